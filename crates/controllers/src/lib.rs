@@ -1,0 +1,1 @@
+//! Background loops: bootstrap objects and housekeeping.

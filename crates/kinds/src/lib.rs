@@ -1,0 +1,1 @@
+//! The built-in API: its resources, and the rules of each kind.

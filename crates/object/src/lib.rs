@@ -1,0 +1,1 @@
+//! The object model: values, schemas, codecs, patches and field ownership.

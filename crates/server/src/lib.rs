@@ -1,0 +1,1 @@
+//! The HTTP server: TLS, routing, negotiation, discovery and OpenAPI.

@@ -1,0 +1,1 @@
+//! The revision log, its index and watches, and the back ends under them.

@@ -1,0 +1,1 @@
+//! The built-in API types: their schemas, and typed views of their values.
