@@ -1,1 +1,14 @@
-//! The object model: values, schemas, codecs, patches and field ownership.
+//! The object model. Built-in kinds and custom resources are the same [`Value`] tree, described by
+//! the same [`Schema`], and everything here is written once against those two. It does no I/O.
+
+mod field_error;
+mod field_path;
+pub mod schema;
+mod status;
+mod value;
+
+pub use field_error::{FieldError, FieldErrorKind};
+pub use field_path::FieldPath;
+pub use schema::Schema;
+pub use status::{Cause, Details, Failure, Qualified, Reason, Status};
+pub use value::{List, Map, RawJson, Str, Value};
