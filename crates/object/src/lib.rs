@@ -3,6 +3,7 @@
 
 mod field_error;
 mod field_path;
+pub mod names;
 pub mod schema;
 mod status;
 mod value;
