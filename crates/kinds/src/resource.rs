@@ -1,0 +1,119 @@
+//! What is served at one path, such as `/apis/apps/v1/deployments`.
+
+use std::sync::Arc;
+
+use keelson_object::schema::Shared;
+use keelson_object::{Qualified, Schema, Str, Value};
+
+use crate::Rules;
+
+/// One version of one resource.
+pub struct Resource {
+    pub group: Str,
+    pub version: Str,
+    pub api_version: Str,
+    pub kind: Str,
+    pub plural: Str,
+    pub singular: Str,
+    pub short_names: Vec<Str>,
+    pub categories: Vec<Str>,
+    pub namespaced: bool,
+    pub schema: Shared<Schema>,
+    pub verbs: &'static [Verb],
+    /// In order of name.
+    pub subresources: Vec<Subresource>,
+    pub storage: Storage,
+    /// The warning that every request for a deprecated resource gets.
+    pub deprecation: Option<Str>,
+    pub rules: Arc<dyn Rules>,
+}
+
+pub enum Storage {
+    /// Every answer is computed, as a review's is.
+    None,
+    /// This is the storage version.
+    Collection {
+        /// Stock's etcd prefix, such as `services/specs`.
+        prefix: Str,
+    },
+    /// Another view of a stored resource. Only this version's defaults and field labels apply: a
+    /// write is prepared and validated, and a table is made, in the storage version.
+    Converted(Conversion),
+}
+
+pub struct Conversion {
+    pub stored: Arc<Resource>,
+    /// Both conversions set `apiVersion`. The registry normalizes their results.
+    pub to_stored: fn(Value) -> Value,
+    pub from_stored: fn(Value) -> Value,
+}
+
+pub struct Subresource {
+    pub name: &'static str,
+    pub role: Role,
+    pub verbs: &'static [Verb],
+    /// What is sent and returned, such as `autoscaling/v1` `Scale`.
+    pub api_version: Str,
+    pub kind: Str,
+    pub schema: Shared<Schema>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The whole object is sent, and only a part of it is taken: `status`, `finalize`, `resize`.
+    Part,
+    Scale,
+    /// A POST that is not stored as such: `binding`, `eviction`, `token`.
+    Action,
+    /// A stream to a kubelet or a proxied request: `log`, `exec`, `proxy`.
+    Connection,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Create,
+    Delete,
+    DeleteCollection,
+    Get,
+    List,
+    Patch,
+    Update,
+    Watch,
+}
+
+impl Verb {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Delete => "delete",
+            Self::DeleteCollection => "deletecollection",
+            Self::Get => "get",
+            Self::List => "list",
+            Self::Patch => "patch",
+            Self::Update => "update",
+            Self::Watch => "watch",
+        }
+    }
+}
+
+impl Resource {
+    pub fn qualified(&self) -> Qualified<'_> {
+        Qualified::new(&self.group, &self.plural)
+    }
+
+    pub fn qualified_kind(&self) -> Qualified<'_> {
+        Qualified::new(&self.group, &self.kind)
+    }
+
+    pub fn subresource(&self, name: &str) -> Option<&Subresource> {
+        self.subresources.iter().find(|subresource| subresource.name == name)
+    }
+
+    /// The storage version of this resource, which may be itself.
+    pub fn stored(self: &Arc<Self>) -> &Arc<Resource> {
+        match &self.storage {
+            Storage::Converted(conversion) => &conversion.stored,
+            _ => self,
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The hook through which writes are changed or refused from above.
+
+use async_trait::async_trait;
+use keelson_object::{Status, Value};
+
+use crate::Request;
+
+/// Objects are in their storage version, or are the body of a subresource such as `scale` or `binding`.
+/// A deletion has no new object. Either method may be called again when a write is retried.
+#[async_trait]
+pub trait Admission: Send + Sync {
+    /// Runs before the kind's own rules. The object is normalized and defaulted again if it changes.
+    async fn mutate(&self, attempt: &Attempt<'_>, object: Option<&mut Value>) -> Result<(), Status>;
+
+    /// Runs last, on the object as it would be stored.
+    async fn validate(&self, attempt: &Attempt<'_>, object: Option<&Value>) -> Result<(), Status>;
+}
+
+/// One write, as admission sees it.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub request: &'a Request,
+    pub operation: Operation,
+    /// The object's name, also where the request has none. Empty until `generateName` is resolved.
+    pub name: &'a str,
+    /// The stored object, in an update or a deletion.
+    pub old: Option<&'a Value>,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+}

@@ -1,0 +1,104 @@
+//! Who asks for what.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use keelson_kinds::{Resource, Subresource};
+use keelson_object::{Map, Schema, Str, Value, value};
+use parking_lot::Mutex;
+
+/// A request that has been authenticated, authorized and routed.
+#[derive(Clone)]
+pub struct Request {
+    pub user: Arc<UserInfo>,
+    pub resource: Arc<Resource>,
+    /// Empty for the main resource.
+    pub subresource: &'static str,
+    /// Empty for a cluster-scoped resource, or for all namespaces.
+    pub namespace: Str,
+    /// Empty for the collection.
+    pub name: Str,
+    pub warnings: Warnings,
+}
+
+impl Request {
+    /// A request that the server makes of itself.
+    pub fn internal(resource: &Arc<Resource>, namespace: &str, name: &str) -> Self {
+        Self {
+            user: UserInfo::server(),
+            resource: resource.clone(),
+            subresource: "",
+            namespace: namespace.into(),
+            name: name.into(),
+            warnings: Warnings::default(),
+        }
+    }
+
+    pub fn through(self, subresource: &'static str) -> Self {
+        Self { subresource, ..self }
+    }
+
+    pub fn subresource(&self) -> Option<&Subresource> {
+        self.resource.subresource(self.subresource)
+    }
+
+    /// The type of the object that this request carries and returns.
+    pub fn body_type(&self) -> BodyType<'_> {
+        match self.subresource() {
+            Some(part) => BodyType { api_version: &part.api_version, kind: &part.kind, schema: &part.schema },
+            None => BodyType {
+                api_version: &self.resource.api_version,
+                kind: &self.resource.kind,
+                schema: &self.resource.schema,
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct BodyType<'a> {
+    pub api_version: &'a Str,
+    pub kind: &'a Str,
+    pub schema: &'a Schema,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct UserInfo {
+    pub name: Str,
+    pub uid: Str,
+    pub groups: Vec<Str>,
+    pub extra: BTreeMap<Str, Vec<Str>>,
+}
+
+impl UserInfo {
+    /// The server's own identity.
+    pub fn server() -> Arc<Self> {
+        let groups = vec!["system:masters".into(), "system:authenticated".into()];
+        Arc::new(Self { name: "system:apiserver".into(), groups, ..Self::default() })
+    }
+
+    pub fn in_group(&self, group: &str) -> bool {
+        self.groups.iter().any(|member| member == group)
+    }
+
+    /// The API's `UserInfo`, not normalized.
+    pub fn to_value(&self) -> Value {
+        let extra: Map = self.extra.iter().map(|(key, values)| (key.clone(), values.clone())).collect();
+        value!({"username": &self.name, "uid": &self.uid, "groups": self.groups.clone(), "extra": extra})
+    }
+}
+
+/// The warnings that go back with the answer, whether it is a success or not. Clones share them.
+#[derive(Clone, Default)]
+pub struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    pub fn add(&self, warning: impl Into<String>) {
+        self.0.lock().push(warning.into());
+    }
+
+    /// In the order in which they were added. A write that was retried repeats its own.
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock())
+    }
+}
