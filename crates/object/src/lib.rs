@@ -4,6 +4,8 @@
 mod field_error;
 mod field_path;
 pub mod names;
+pub mod ownership;
+pub mod patch;
 pub mod schema;
 mod status;
 mod value;
