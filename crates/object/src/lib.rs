@@ -6,12 +6,15 @@ mod field_path;
 pub mod names;
 pub mod ownership;
 pub mod patch;
+mod quantity;
 pub mod schema;
 mod status;
+pub mod time;
 mod value;
 
 pub use field_error::{FieldError, FieldErrorKind};
 pub use field_path::FieldPath;
+pub use quantity::{Notation, Quantity, QuantityError};
 pub use schema::Schema;
 pub use status::{Cause, Details, Failure, Qualified, Reason, Status};
 pub use value::{List, Map, RawJson, Str, Value};
