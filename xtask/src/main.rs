@@ -1,3 +1,17 @@
 //! Development commands.
 
-fn main() {}
+mod codegen;
+
+use clap::Command;
+
+fn main() -> anyhow::Result<()> {
+    let command = Command::new("xtask")
+        .about("Development commands")
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommand(codegen::command());
+    match command.get_matches().subcommand() {
+        Some(("codegen", arguments)) => codegen::run(arguments),
+        _ => anyhow::bail!("unknown command"),
+    }
+}

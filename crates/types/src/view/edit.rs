@@ -23,6 +23,39 @@ pub trait Editor: RefCast<From = Value> + AsRef<Value> + AsMut<Value> + 'static 
     }
 }
 
+/// Declares the editor of a struct, given its view and its schema.
+macro_rules! editor {
+    ($name:ident, $view:ident, $schema:ident) => {
+        #[derive(::ref_cast::RefCast)]
+        #[repr(transparent)]
+        pub struct $name(::keelson_object::Value);
+
+        impl AsRef<::keelson_object::Value> for $name {
+            #[inline]
+            fn as_ref(&self) -> &::keelson_object::Value {
+                &self.0
+            }
+        }
+
+        impl AsMut<::keelson_object::Value> for $name {
+            #[inline]
+            fn as_mut(&mut self) -> &mut ::keelson_object::Value {
+                &mut self.0
+            }
+        }
+
+        impl $crate::view::Editor for $name {
+            type View<'a> = $view<'a>;
+
+            #[inline]
+            fn schema() -> &'static ::keelson_object::Schema {
+                &$schema
+            }
+        }
+    };
+}
+pub(crate) use editor;
+
 /// The content of a slot that holds a leaf, or any JSON.
 pub struct Scalar;
 /// The content of a slot that holds a list.

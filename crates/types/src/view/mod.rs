@@ -12,9 +12,10 @@ mod trail;
 use std::ops::Deref;
 
 pub use collections::{ListOf, MapOf};
+pub(crate) use edit::editor;
 pub use edit::{Editor, Items, Members, Scalar, Slot};
 use keelson_object::{FieldPath, Value};
-pub use scalars::{Binary, Flag, Float, Int, IntOrText, Text, Time};
+pub use scalars::{Amount, Binary, Flag, Float, Int, IntOrText, Text, Time};
 pub use trail::Name;
 use trail::Trail;
 

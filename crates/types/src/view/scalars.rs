@@ -4,7 +4,7 @@ use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use keelson_object::Value;
+use keelson_object::{Quantity, Value};
 
 use super::view;
 
@@ -14,6 +14,10 @@ view! { Float }
 view! { Flag }
 view! { IntOrText }
 view! { Time }
+view! {
+    /// A quantity, such as `500m` or `1Gi`.
+    Amount
+}
 view! {
     /// Bytes, which the tree holds in base64.
     Binary
@@ -93,6 +97,20 @@ impl<'a> IntOrText<'a> {
 
     pub fn as_text(self) -> Option<&'a str> {
         self.value?.as_str()
+    }
+}
+
+impl<'a> Amount<'a> {
+    pub fn option(self) -> Option<Quantity> {
+        Quantity::parse(self.value?.as_str()?).ok()
+    }
+
+    pub fn get(self) -> Quantity {
+        self.option().unwrap_or_else(|| Quantity::from(0))
+    }
+
+    pub fn text(self) -> &'a str {
+        self.value.and_then(Value::as_str).unwrap_or_default()
     }
 }
 

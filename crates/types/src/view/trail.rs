@@ -2,7 +2,7 @@
 
 use keelson_object::FieldPath;
 
-use crate::generated::FIELD_NAMES;
+use crate::FIELD_NAMES;
 
 /// The name of a built-in field, as its place in the table of all names.
 #[derive(Clone, Copy)]
