@@ -2,8 +2,16 @@
 //!
 //! A kind adds only what is particular to it. The verbs reach that through [`Rules`].
 
+mod equivalence;
+mod kind;
 mod resource;
 mod rules;
+mod shared;
+mod table;
+mod validation;
 
 pub use resource::{Conversion, Resource, Role, Storage, Subresource, Verb};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
+pub use table::duration;
+pub use validation::metadata::validate_metadata;
+pub use validation::network::parse_ip;

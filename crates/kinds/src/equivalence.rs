@@ -1,0 +1,39 @@
+//! Whether two values mean the same, as `1Gi` and `1073741824` do, or no list and an empty one.
+
+use keelson_object::{Quantity, Schema, Value};
+use keelson_types::view::Editor;
+
+/// Compares two views of one struct: `same::<PodSpecMut>(spec, old_spec)`.
+pub(crate) fn same<T: Editor>(a: T::View<'_>, b: T::View<'_>) -> bool {
+    equivalent(T::schema(), a.value(), b.value())
+}
+
+pub(crate) fn equivalent(schema: &Schema, a: Option<&Value>, b: Option<&Value>) -> bool {
+    a == b || differently_spelt(schema, a.unwrap_or(&Value::Null), b.unwrap_or(&Value::Null))
+}
+
+fn differently_spelt(schema: &Schema, a: &Value, b: &Value) -> bool {
+    fn entries(value: &Value) -> &[(keelson_object::Str, Value)] {
+        value.as_map().map_or(&[], |map| map.entries())
+    }
+    let alike = |schema: &Schema, a: &Value, b: &Value| a.shares(b) || differently_spelt(schema, a, b);
+    match schema {
+        Schema::Quantity => {
+            let amount = |value: &Value| value.as_str()?.parse::<Quantity>().ok();
+            a == b || amount(a).is_some_and(|a| Some(a) == amount(b))
+        }
+        Schema::List(list) => {
+            let (a, b) = (a.as_list().unwrap_or_default(), b.as_list().unwrap_or_default());
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| alike(&list.items, a, b))
+        }
+        Schema::Map(map) => {
+            let (a, b) = (entries(a), entries(b));
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && alike(&map.values, &a.1, &b.1))
+        }
+        Schema::Struct(members) if !a.is_null() && !b.is_null() => members.fields.iter().all(|field| {
+            let [a, b] = [a, b].map(|value| value.get(&field.name).unwrap_or(&Value::Null));
+            alike(&field.schema, a, b)
+        }),
+        _ => a == b,
+    }
+}

@@ -1,0 +1,193 @@
+//! The rules that all built-in kinds share, around what each [`Kind`] adds.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use keelson_object::{FieldError, Map, Schema, Str, Value};
+use keelson_types::view::{Editor, View};
+
+use crate::equivalence::equivalent;
+use crate::kind::{Kind, Paths, ViewOf};
+use crate::validation::{Errors, Warnings, metadata};
+use crate::{Behaviour, Column, Context, Row, Rules};
+
+const STATUS: &str = "status";
+
+/// What a status write leaves alone, of the metadata, in the kinds that protect all of it.
+const PROTECTED_METADATA: [&str; 6] =
+    ["annotations", "deletionTimestamp", "finalizers", "labels", "ownerReferences", "selfLink"];
+
+/// What the resource table says about a kind.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    pub(crate) behaviour: Behaviour,
+    pub(crate) namespaced: bool,
+    pub(crate) has_status: bool,
+    pub(crate) schema: &'static Schema,
+}
+
+pub(crate) fn rules<K: Kind>(traits: Traits) -> Arc<dyn Rules> {
+    let columns = K::COLUMNS.iter().map(|column| column.describe()).collect();
+    Arc::new(Adapter::<K> { traits, columns, kind: PhantomData })
+}
+
+struct Adapter<K> {
+    traits: Traits,
+    columns: Vec<Column>,
+    kind: PhantomData<fn() -> K>,
+}
+
+impl<K: Kind> Rules for Adapter<K> {
+    fn behaviour(&self) -> &Behaviour {
+        &self.traits.behaviour
+    }
+
+    fn default(&self, object: &mut Value) {
+        K::default(K::Object::new(object));
+    }
+
+    fn prepare(&self, object: &mut Value, old: Option<&Value>, context: &Context<'_>) {
+        let Some(old) = old else {
+            if self.traits.has_status && !K::CREATED_WITH_STATUS {
+                self.traits.reset_status(object);
+            }
+            if K::COUNTS_GENERATIONS {
+                set_generation(object, 1);
+            }
+            return K::prepare(K::Object::new(object), None, context);
+        };
+
+        put_back(object, old, &["metadata", "generation"]);
+        match context.subresource {
+            STATUS => {
+                K::KEPT_BY_STATUS.iter().for_each(|path| keep(object, old, path));
+                return K::prepare_status(K::Object::new(object), View::new(old), context);
+            }
+            "" | "scale" => {
+                if self.traits.has_status {
+                    put_back(object, old, &[STATUS]);
+                }
+                K::prepare(K::Object::new(object), Some(View::new(old)), context);
+            }
+            _ => K::prepare_part(K::Object::new(object), View::new(old), context),
+        }
+        if K::COUNTS_GENERATIONS
+            && K::is_new_generation(View::new(object), View::new(old))
+                .unwrap_or_else(|| self.traits.spec_differs(object, old))
+        {
+            set_generation(object, metadata::of(old).generation().get().saturating_add(1));
+        }
+    }
+
+    fn validate(&self, object: &Value, old: Option<&Value>, context: &Context<'_>) -> Vec<FieldError> {
+        let errors = &mut Errors::default();
+        let meta = metadata::of(object);
+        metadata::validate(meta, old.map(metadata::of), K::NAME, self.traits.namespaced, errors);
+        if K::QUALIFIED_FINALIZERS {
+            metadata::validate_qualified_finalizers(meta.finalizers(), errors);
+        }
+        let object = View::new(object);
+        match (context.subresource, old.map(View::new)) {
+            (STATUS, Some(old)) => K::validate_status(object, old, context, errors),
+            ("" | "scale", old) | (_, old @ None) => K::validate(object, old, context, errors),
+            (_, Some(old)) => K::validate_part(object, old, context, errors),
+        }
+        errors.take()
+    }
+
+    fn warnings(&self, object: &Value, old: Option<&Value>, context: &Context<'_>) -> Vec<String> {
+        let mut warnings = Warnings::default();
+        match context.subresource {
+            STATUS => K::warn_status(View::new(object), &mut warnings),
+            "" | "scale" => K::warn(View::new(object), old.map(View::new), &mut warnings),
+            _ => {}
+        }
+        warnings.into()
+    }
+
+    fn unowned_fields(&self, subresource: &str) -> &[&[&str]] {
+        const ONLY_STATUS: Paths = &[&[STATUS]];
+        K::unowned_fields(subresource).unwrap_or(match subresource {
+            _ if !self.traits.has_status => &[],
+            STATUS => K::KEPT_BY_STATUS,
+            _ => ONLY_STATUS,
+        })
+    }
+
+    fn grace_period(&self, object: &Value, requested: Option<i64>) -> Option<i64> {
+        K::grace_period(View::new(object), requested)
+    }
+
+    fn selectable_fields(&self, object: &Value) -> Vec<(&'static str, Str)> {
+        let object: ViewOf<'_, K> = View::new(object);
+        K::FIELDS.iter().map(|(label, read)| (*label, read(object))).collect()
+    }
+
+    fn field_for_label(&self, label: &str) -> Option<&'static str> {
+        match label {
+            "metadata.name" => Some("metadata.name"),
+            // A cluster-wide kind with fields of its own accepts only those that it has.
+            "metadata.namespace" if self.traits.namespaced || K::FIELDS.is_empty() => Some("metadata.namespace"),
+            _ => {
+                let own = K::FIELDS.iter().map(|(field, _)| (*field, *field));
+                K::FIELD_ALIASES.iter().copied().chain(own).find(|pair| pair.0 == label).map(|pair| pair.1)
+            }
+        }
+    }
+
+    fn scale(&self, object: &Value) -> Option<(i64, i64, String)> {
+        K::scale(View::new(object))
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn row(&self, object: &Value, now: Timestamp) -> Row {
+        Row {
+            cells: K::COLUMNS.iter().map(|column| column.cell(object, now)).collect(),
+            conditions: K::row_conditions(View::new(object), now),
+        }
+    }
+}
+
+impl Traits {
+    fn reset_status(&self, object: &mut Value) {
+        let Some(field) = self.schema.field(STATUS) else { return };
+        let mut status = Value::Map(Map::new());
+        keelson_object::normalize(&mut status, &field.schema);
+        object.ensure_map().insert(Str::new_static(STATUS), status);
+    }
+
+    fn spec_differs(&self, object: &Value, old: &Value) -> bool {
+        let spec = self.schema.field("spec");
+        spec.is_some_and(|spec| !equivalent(&spec.schema, object.get("spec"), old.get("spec")))
+    }
+}
+
+fn set_generation(object: &mut Value, generation: i64) {
+    object.ensure_map().entry("metadata").ensure_map().insert("generation", generation);
+}
+
+fn keep(object: &mut Value, old: &Value, path: &[&'static str]) {
+    match path {
+        ["metadata"] => PROTECTED_METADATA.iter().for_each(|name| put_back(object, old, &["metadata", name])),
+        _ => put_back(object, old, path),
+    }
+}
+
+/// Makes the value at `path` what it is in `old`, set or not.
+fn put_back(object: &mut Value, old: &Value, path: &[&'static str]) {
+    let Some((name, parents)) = path.split_last() else { return };
+    let before = old.at(path.iter().copied());
+    let unchanged = match (object.at(path.iter().copied()), before) {
+        // An equal subtree is still replaced, so that later comparisons find it shared.
+        (Some(now), Some(before)) => now.shares(before),
+        (now, before) => now.is_none() && before.is_none(),
+    };
+    if !unchanged {
+        let parent = parents.iter().fold(object, |value, key| value.ensure_map().entry(Str::new_static(key)));
+        parent.ensure_map().assign(Str::new_static(name), before.cloned());
+    }
+}

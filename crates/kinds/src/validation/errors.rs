@@ -1,0 +1,268 @@
+//! Collecting every rule that an object breaks.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+
+use keelson_object::{FieldError, FieldErrorKind as Reason};
+use keelson_types::view::{ListOf, Node, Text, View};
+
+use super::place::{At, Content, Place};
+use crate::table::join;
+
+/// The methods that test something say whether it held, so that a dependent rule can be skipped.
+#[derive(Default)]
+pub(crate) struct Errors(Vec<FieldError>);
+
+impl Errors {
+    /// The field must pass `rule`. If it is unset, its zero value must.
+    pub(crate) fn check<'a, V: Content<'a>, E: Into<String>>(
+        &mut self,
+        field: V,
+        rule: impl FnOnce(V::Read) -> Result<(), E>,
+    ) -> bool {
+        self.report(field, rule(field.read()))
+    }
+
+    /// The field must pass `rule` if it is set, even to zero.
+    pub(crate) fn check_if_set<'a, V: Content<'a>, E: Into<String>>(
+        &mut self,
+        field: V,
+        rule: impl FnOnce(V::Read) -> Result<(), E>,
+    ) -> bool {
+        !field.is_set() || self.check(field, rule)
+    }
+
+    /// The field must pass `rule` unless it is unset, empty or 0.
+    pub(crate) fn check_unless_blank<'a, V: Content<'a>, E: Into<String>>(
+        &mut self,
+        field: V,
+        rule: impl FnOnce(V::Read) -> Result<(), E>,
+    ) -> bool {
+        field.is_blank() || self.check(field, rule)
+    }
+
+    /// Each item must pass `rule`.
+    pub(crate) fn check_each<'a, V: Content<'a>, E: Into<String>>(
+        &mut self,
+        list: ListOf<'a, V>,
+        rule: impl Fn(V::Read) -> Result<(), E>,
+    ) {
+        for item in list.iter() {
+            self.check(item, &rule);
+        }
+    }
+
+    /// The field must be present, and pass `rule`.
+    pub(crate) fn require<'a, V: Content<'a>, E: Into<String>>(
+        &mut self,
+        field: V,
+        rule: impl FnOnce(V::Read) -> Result<(), E>,
+    ) -> bool {
+        self.present(field) && self.check(field, rule)
+    }
+
+    /// The field must not be unset, empty or 0.
+    pub(crate) fn present<'a>(&mut self, field: impl Content<'a>) -> bool {
+        self.unless(!field.is_blank(), Reason::Required, field, "")
+    }
+
+    /// The field must be set, if only to zero.
+    pub(crate) fn set<'a>(&mut self, field: impl View<'a>) -> bool {
+        self.unless(field.is_set(), Reason::Required, field, "")
+    }
+
+    /// The field must be unset. `why` says when, as in "may not be set when ...".
+    pub(crate) fn unset<'a>(&mut self, field: impl View<'a>, why: &str) -> bool {
+        self.unless(!field.is_set(), Reason::Forbidden, field, why)
+    }
+
+    /// Reports the verdict of a rule about something other than the field's own value, such as a key.
+    pub(crate) fn report<E: Into<String>>(&mut self, field: impl Place, verdict: Result<(), E>) -> bool {
+        verdict.map_err(|broken| self.invalid(field, broken)).is_ok()
+    }
+
+    /// Like [`Self::report`], for a text that has no path of its own: a key, or an item of a set.
+    pub(crate) fn check_within<E: Into<String>>(
+        &mut self,
+        field: impl Place,
+        text: &str,
+        rule: impl FnOnce(&str) -> Result<(), E>,
+    ) -> bool {
+        rule(text).map_err(|broken| self.invalid(field.showing(text), broken)).is_ok()
+    }
+
+    /// The text, which is empty if unset, must be among `choices`.
+    pub(crate) fn one_of(&mut self, field: Text<'_>, choices: &[&str]) -> bool {
+        let known = choices.contains(&field.get());
+        if !known {
+            self.unsupported(field.showing(field.get()), choices);
+        }
+        known
+    }
+
+    pub(crate) fn one_of_if_set(&mut self, field: Text<'_>, choices: &[&str]) -> bool {
+        !field.is_set() || self.one_of(field, choices)
+    }
+
+    pub(crate) fn require_one_of(&mut self, field: Text<'_>, choices: &[&str]) -> bool {
+        self.present(field) && self.one_of(field, choices)
+    }
+
+    pub(crate) fn max_bytes(&mut self, field: Text<'_>, limit: usize) -> bool {
+        let fits = field.get().len() <= limit;
+        if !fits {
+            self.too_long(field, limit);
+        }
+        fits
+    }
+
+    pub(crate) fn max_items<'a, V: View<'a>>(&mut self, list: ListOf<'a, V>, limit: usize) -> bool {
+        let fits = list.len() <= limit;
+        if !fits {
+            self.too_many(list, list.len(), limit);
+        }
+        fits
+    }
+
+    /// The field must be as it was. For a struct that holds quantities, see [`crate::equivalence`].
+    pub(crate) fn immutable<'a, 'b>(&mut self, field: impl View<'a>, old: impl View<'b>) -> bool {
+        let unchanged = field.same_as(&old);
+        if !unchanged {
+            self.changed(field);
+        }
+        unchanged
+    }
+
+    /// `key` must not have been seen before.
+    pub(crate) fn unique<T: Hash + Eq>(&mut self, seen: &mut Seen<T>, key: T, field: impl Place) -> bool {
+        self.unless(seen.insert(key), Reason::Duplicate, field, "")
+    }
+
+    /// No two of the fields may hold the same text.
+    pub(crate) fn distinct<'a>(&mut self, fields: impl IntoIterator<Item = Text<'a>>) {
+        let mut seen = Seen::default();
+        for field in fields {
+            self.unique(&mut seen, field.get(), field);
+        }
+    }
+
+    /// Exactly one of the struct's `members` must be set: none is missing from `parent`, and each
+    /// after the first is forbidden. Gives the position of the first.
+    pub(crate) fn exactly_one(&mut self, parent: impl Place, members: &[Node<'_>], what: &str) -> Option<usize> {
+        let mut set = members.iter().enumerate().filter(|(_, member)| member.is_set());
+        let first = set.next().map(|(position, _)| position);
+        if first.is_none() {
+            self.required(parent, format!("must specify a {what}"));
+        }
+        set.for_each(|(_, extra)| self.forbidden(extra, format!("may not specify more than one {what}")));
+        first
+    }
+
+    pub(crate) fn required(&mut self, field: impl Place, detail: impl Into<String>) {
+        self.add(Reason::Required, field.locate(), detail.into());
+    }
+
+    pub(crate) fn invalid(&mut self, field: impl Place, detail: impl Into<String>) {
+        self.add(Reason::Invalid, field.locate(), detail.into());
+    }
+
+    pub(crate) fn forbidden(&mut self, field: impl Place, detail: impl Into<String>) {
+        self.add(Reason::Forbidden, field.locate(), detail.into());
+    }
+
+    pub(crate) fn changed(&mut self, field: impl Place) {
+        self.invalid(field, "field is immutable");
+    }
+
+    pub(crate) fn duplicate(&mut self, field: impl Place) {
+        self.add(Reason::Duplicate, field.locate(), String::new());
+    }
+
+    pub(crate) fn not_found(&mut self, field: impl Place) {
+        self.add(Reason::NotFound, field.locate(), String::new());
+    }
+
+    pub(crate) fn unsupported(&mut self, field: impl Place, choices: &[&str]) {
+        let choices = join(choices.iter().map(|choice| format!("{choice:?}")), ", ");
+        self.add(Reason::NotSupported, field.locate(), format!("supported values: {choices}"));
+    }
+
+    pub(crate) fn too_long(&mut self, field: impl Place, limit: usize) {
+        self.add(Reason::TooLong, field.locate(), format!("may not be more than {limit} bytes"));
+    }
+
+    pub(crate) fn too_many(&mut self, field: impl Place, count: usize, limit: usize) {
+        let field = field.showing(i64::try_from(count).unwrap_or(i64::MAX));
+        self.add(Reason::TooMany, field, format!("must have at most {limit} items"));
+    }
+
+    /// The number of errors so far.
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Runs `rules` apart from all others, to learn what they alone say.
+    pub(crate) fn of(rules: impl FnOnce(&mut Self)) -> Vec<FieldError> {
+        let mut errors = Self::default();
+        rules(&mut errors);
+        errors.0
+    }
+
+    pub(crate) fn extend(&mut self, errors: impl IntoIterator<Item = FieldError>) {
+        self.0.extend(errors);
+    }
+
+    pub(crate) fn take(&mut self) -> Vec<FieldError> {
+        std::mem::take(&mut self.0)
+    }
+
+    fn unless(&mut self, holds: bool, reason: Reason, field: impl Place, detail: &str) -> bool {
+        if !holds {
+            self.add(reason, field.locate(), detail.to_owned());
+        }
+        holds
+    }
+
+    #[cold]
+    fn add(&mut self, kind: Reason, At { path, value }: At, detail: String) {
+        let shows_value = !matches!(kind, Reason::Required | Reason::Forbidden | Reason::TooLong);
+        self.0.push(FieldError { kind, path, value: value.filter(|_| shows_value), detail });
+    }
+}
+
+/// The keys that have been met so far. Most lists have one item, for which nothing is allocated.
+pub(crate) struct Seen<T> {
+    first: Option<T>,
+    others: HashSet<T>,
+}
+
+impl<T> Default for Seen<T> {
+    fn default() -> Self {
+        Self { first: None, others: HashSet::new() }
+    }
+}
+
+impl<T: Hash + Eq> Seen<T> {
+    /// Whether the key is new.
+    pub(crate) fn insert(&mut self, key: T) -> bool {
+        match &self.first {
+            Some(first) => *first != key && self.others.insert(key),
+            None => self.first.replace(key).is_none(),
+        }
+    }
+
+    pub(crate) fn contains(&self, key: &T) -> bool {
+        self.first.as_ref() == Some(key) || self.others.contains(key)
+    }
+}
+
+impl<T: Hash + Eq> FromIterator<T> for Seen<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(keys: I) -> Self {
+        let mut keys = keys.into_iter();
+        Self { first: keys.next(), others: keys.collect() }
+    }
+}
