@@ -2,7 +2,11 @@
 //!
 //! A kind adds only what is particular to it. The verbs reach that through [`Rules`].
 
+#![allow(dead_code, unused_imports)]
+
+mod catalog;
 mod equivalence;
+mod events;
 mod kind;
 mod resource;
 mod rules;
@@ -10,6 +14,7 @@ mod shared;
 mod table;
 mod validation;
 
+pub use catalog::resources;
 pub use resource::{Conversion, Resource, Role, Storage, Subresource, Verb};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
 pub use table::duration;

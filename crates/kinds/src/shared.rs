@@ -14,6 +14,9 @@ use crate::{Behaviour, Column, Context, Row, Rules};
 
 const STATUS: &str = "status";
 
+/// Some kinds have no `spec`, and keep what is asked of them at the top level.
+const NOT_SPEC: [&str; 4] = ["apiVersion", "kind", "metadata", STATUS];
+
 /// What a status write leaves alone, of the metadata, in the kinds that protect all of it.
 const PROTECTED_METADATA: [&str; 6] =
     ["annotations", "deletionTimestamp", "finalizers", "labels", "ownerReferences", "selfLink"];
@@ -128,7 +131,9 @@ impl<K: Kind> Rules for Adapter<K> {
         match label {
             "metadata.name" => Some("metadata.name"),
             // A cluster-wide kind with fields of its own accepts only those that it has.
-            "metadata.namespace" if self.traits.namespaced || K::FIELDS.is_empty() => Some("metadata.namespace"),
+            "metadata.namespace" if self.traits.namespaced || K::FIELDS.is_empty() => {
+                Some("metadata.namespace")
+            }
             _ => {
                 let own = K::FIELDS.iter().map(|(field, _)| (*field, *field));
                 K::FIELD_ALIASES.iter().copied().chain(own).find(|pair| pair.0 == label).map(|pair| pair.1)
@@ -154,15 +159,14 @@ impl<K: Kind> Rules for Adapter<K> {
 
 impl Traits {
     fn reset_status(&self, object: &mut Value) {
-        let Some(field) = self.schema.field(STATUS) else { return };
-        let mut status = Value::Map(Map::new());
-        keelson_object::normalize(&mut status, &field.schema);
+        let status = Value::Map(Map::new());
         object.ensure_map().insert(Str::new_static(STATUS), status);
     }
 
     fn spec_differs(&self, object: &Value, old: &Value) -> bool {
-        let spec = self.schema.field("spec");
-        spec.is_some_and(|spec| !equivalent(&spec.schema, object.get("spec"), old.get("spec")))
+        let fields = self.schema.as_struct().map_or(&[][..], |members| &members.fields);
+        let mut wanted = fields.iter().filter(|field| !NOT_SPEC.contains(&field.name.as_str()));
+        wanted.any(|field| !equivalent(&field.schema, object.get(&field.name), old.get(&field.name)))
     }
 }
 

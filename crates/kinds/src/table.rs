@@ -35,7 +35,11 @@ enum Cell<K: Kind> {
 impl<K: Kind> Printed<K> {
     pub(crate) const NAME: Self = Self {
         format: "name",
-        ..Self::new("Name", "The name of the object.", Cell::Metadata(|object, _| metadata::of(object).name().get().into()))
+        ..Self::new(
+            "Name",
+            "The name of the object.",
+            Cell::Metadata(|object, _| metadata::of(object).name().get().into()),
+        )
     };
 
     pub(crate) const AGE: Self = Self::new(
@@ -44,9 +48,10 @@ impl<K: Kind> Printed<K> {
         Cell::Metadata(|object, now| age(metadata::of(object).creation_timestamp(), now).into()),
     );
 
-    pub(crate) const CREATED_AT: Self = Self::typed("Created At", "date", "When the object was created.", |object| {
-        object.value().and_then(|object| metadata::of(object).creation_timestamp().value()).into()
-    });
+    pub(crate) const CREATED_AT: Self =
+        Self::typed("Created At", "date", "When the object was created.", |object| {
+            object.value().and_then(|object| metadata::of(object).creation_timestamp().value()).into()
+        });
 
     pub(crate) const fn text(
         name: &'static str,
@@ -169,7 +174,8 @@ pub fn duration(seconds: i64) -> String {
         return "<invalid>".to_owned();
     }
     let seconds = seconds.max(0);
-    let (_, (size, unit), minor) = SCALES.into_iter().find(|scale| seconds < scale.0).unwrap_or((0, YEAR, None));
+    let (_, (size, unit), minor) =
+        SCALES.into_iter().find(|scale| seconds < scale.0).unwrap_or((0, YEAR, None));
     match minor.map(|(minor_size, minor_unit)| (seconds % size / minor_size, minor_unit)) {
         Some((rest @ 1.., minor_unit)) => format!("{}{unit}{rest}{minor_unit}", seconds / size),
         _ => format!("{}{unit}", seconds / size),

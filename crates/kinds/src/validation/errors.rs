@@ -148,7 +148,12 @@ impl Errors {
 
     /// Exactly one of the struct's `members` must be set: none is missing from `parent`, and each
     /// after the first is forbidden. Gives the position of the first.
-    pub(crate) fn exactly_one(&mut self, parent: impl Place, members: &[Node<'_>], what: &str) -> Option<usize> {
+    pub(crate) fn exactly_one(
+        &mut self,
+        parent: impl Place,
+        members: &[Node<'_>],
+        what: &str,
+    ) -> Option<usize> {
         let mut set = members.iter().enumerate().filter(|(_, member)| member.is_set());
         let first = set.next().map(|(position, _)| position);
         if first.is_none() {

@@ -17,7 +17,9 @@ pub(crate) fn validate_labels<'a>(labels: MapOf<'a, Text<'a>>, errors: &mut Erro
 pub(crate) fn validate_annotations<'a>(annotations: MapOf<'a, Text<'a>>, errors: &mut Errors) {
     for key in annotations.keys() {
         // Unlike a label's, the domain may be in any case.
-        errors.check_within(annotations, key, |key| qualified_name(key).or_else(|_| qualified_name(&key.to_lowercase())));
+        errors.check_within(annotations, key, |key| {
+            qualified_name(key).or_else(|_| qualified_name(&key.to_lowercase()))
+        });
     }
     if annotations.strings().map(|(key, value)| key.len() + value.len()).sum::<usize>() > ANNOTATION_BYTES {
         errors.too_long(annotations, ANNOTATION_BYTES);
@@ -30,7 +32,11 @@ pub(crate) fn validate_selector(selector: LabelSelector<'_>, errors: &mut Errors
 
 /// The values in expressions were once unchecked. An object that was stored with a bad one, as
 /// [`has_bad_value`] tells, must stay writable.
-pub(crate) fn validate_selector_tolerating(selector: LabelSelector<'_>, bad_values: bool, errors: &mut Errors) {
+pub(crate) fn validate_selector_tolerating(
+    selector: LabelSelector<'_>,
+    bad_values: bool,
+    errors: &mut Errors,
+) {
     validate_labels(selector.match_labels(), errors);
     for expression in selector.match_expressions().iter() {
         let values = expression.values();
@@ -39,7 +45,8 @@ pub(crate) fn validate_selector_tolerating(selector: LabelSelector<'_>, bad_valu
                 errors.required(values, "must be specified when `operator` is 'In' or 'NotIn'");
             }
             "Exists" | "DoesNotExist" if !values.is_empty() => {
-                errors.forbidden(values, "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
+                errors
+                    .forbidden(values, "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
             }
             "In" | "NotIn" | "Exists" | "DoesNotExist" => {}
             _ => errors.invalid(expression.operator(), "not a valid selector operator"),

@@ -100,8 +100,12 @@ fn validate_owners<'a>(owners: ListOf<'a, OwnerReference<'a>>, errors: &mut Erro
         let api_version = owner.api_version().get();
         let version = api_version.split_once('/').map_or(api_version, |(_, version)| version);
         let version = if version.contains('/') { "" } else { version };
-        let parts =
-            [("apiVersion", version), ("kind", owner.kind().get()), ("name", owner.name().get()), ("uid", owner.uid().get())];
+        let parts = [
+            ("apiVersion", version),
+            ("kind", owner.kind().get()),
+            ("name", owner.name().get()),
+            ("uid", owner.uid().get()),
+        ];
         for (name, _) in parts.iter().filter(|(_, text)| text.is_empty()) {
             errors.check_within(owners.with_child(name), "", non_empty);
         }
@@ -135,7 +139,9 @@ pub(crate) fn standard_or_qualified_finalizer(name: &str) -> Verdict {
 }
 
 fn validate_manager(entry: ManagedFieldsEntry<'_>, errors: &mut Errors) {
-    errors.check(entry.operation(), |name| must(matches!(name, "Apply" | "Update"), "must be `Apply` or `Update`"));
+    errors.check(entry.operation(), |name| {
+        must(matches!(name, "Apply" | "Update"), "must be `Apply` or `Update`")
+    });
     errors.check_unless_blank(entry.fields_type(), |name| must(name == "FieldsV1", "must be `FieldsV1`"));
     errors.max_bytes(entry.manager(), 128);
     errors.check(entry.manager(), |name| {

@@ -29,7 +29,8 @@ fn parse_as_written(text: &str) -> Option<IpAddr> {
     }
     let Some((groups, last)) = text.rsplit_once(':') else { return parse_padded_v4(text).map(IpAddr::V4) };
     let unpadded = |group: &str| u16::from_str_radix(group, 16).ok().filter(|_| !group.starts_with('+'));
-    let respell = |group: &str| unpadded(group).map_or_else(|| group.to_owned(), |number| format!("{number:x}"));
+    let respell =
+        |group: &str| unpadded(group).map_or_else(|| group.to_owned(), |number| format!("{number:x}"));
     let last = parse_padded_v4(last).map_or_else(|| respell(last), |address| address.to_string());
     let groups: Vec<_> = groups.splitn(9, ':').map(respell).chain([last]).collect();
     groups.join(":").parse::<Ipv6Addr>().ok().map(IpAddr::V6)
@@ -70,7 +71,8 @@ pub(crate) fn routable_ip(text: &str) -> Verdict {
 
 /// Whether there is an address of each family.
 pub(crate) fn is_dual_stack(addresses: impl Iterator<Item = IpAddr> + Clone) -> bool {
-    addresses.clone().any(|address| address.is_ipv4()) && addresses.into_iter().any(|address| address.is_ipv6())
+    addresses.clone().any(|address| address.is_ipv4())
+        && addresses.into_iter().any(|address| address.is_ipv6())
 }
 
 impl Warnings {
@@ -79,7 +81,10 @@ impl Warnings {
         let text = field.get();
         let Some(address) = parse_ip(text) else { return };
         if text.parse() != Ok(address) {
-            self.at(field, format_args!("non-standard IP address {text:?} {WILL_BE_INVALID}: use \"{address}\""));
+            self.at(
+                field,
+                format_args!("non-standard IP address {text:?} {WILL_BE_INVALID}: use \"{address}\""),
+            );
         } else if address.is_ipv6() && address.to_string() != text {
             self.at(field, format_args!("IPv6 address {text:?} {NOT_CANONICAL} (\"{address}\")"));
         }
@@ -93,13 +98,19 @@ impl Warnings {
         if ambiguous {
             let single = IpNet::from(written.addr());
             let choices = format!("should be \"{range}\" or \"{single}\"?");
-            self.at(field.clone(), format_args!("CIDR value {text:?} is ambiguous in this context ({choices})"));
+            self.at(
+                field.clone(),
+                format_args!("CIDR value {text:?} is ambiguous in this context ({choices})"),
+            );
         }
         let standard = text.split_once('/').is_some_and(|(address, length)| {
             address.parse() == Ok(written.addr()) && length == written.prefix_len().to_string()
         });
         if !standard {
-            self.at(field, format_args!("non-standard CIDR value {text:?} {WILL_BE_INVALID}: use \"{range}\""));
+            self.at(
+                field,
+                format_args!("non-standard CIDR value {text:?} {WILL_BE_INVALID}: use \"{range}\""),
+            );
         } else if !ambiguous && range.to_string() != text {
             self.at(field, format_args!("IPv6 CIDR value {text:?} {NOT_CANONICAL} (\"{range}\")"));
         }
@@ -127,16 +138,27 @@ mod tests {
         ] {
             assert_eq!(parse_ip(text).map(|address| address.to_string()).as_deref(), meaning, "{text}");
         }
-        for (text, meaning) in
-            [("10.0.0.1/08", Some("10.0.0.1/8")), ("::ffff:1.2.3.0/120", Some("1.2.3.0/24")), ("1.2.3.4/33", None)]
-        {
+        for (text, meaning) in [
+            ("10.0.0.1/08", Some("10.0.0.1/8")),
+            ("::ffff:1.2.3.0/120", Some("1.2.3.0/24")),
+            ("1.2.3.4/33", None),
+        ] {
             assert_eq!(parse_cidr(text).map(|range| range.to_string()).as_deref(), meaning, "{text}");
         }
     }
 
     #[test]
     fn special_addresses_are_not_routable() {
-        for text in ["0.0.0.0", "::", "127.1.2.3", "::ffff:127.0.0.1", "169.254.1.1", "fe80::1", "224.0.0.9", "ff12::1"] {
+        for text in [
+            "0.0.0.0",
+            "::",
+            "127.1.2.3",
+            "::ffff:127.0.0.1",
+            "169.254.1.1",
+            "fe80::1",
+            "224.0.0.9",
+            "ff12::1",
+        ] {
             assert!(routable_ip(text).is_err(), "{text}");
         }
         assert_eq!(routable_ip("224.0.1.1"), Ok(()));

@@ -2,8 +2,8 @@
 
 use std::ops::Deref;
 
-use keelson_object::{FieldPath, Value};
-use keelson_types::view::{Int, IntOrText, ListOf, MapOf, Node, Text, View};
+use keelson_object::{FieldPath, Quantity, Value};
+use keelson_types::view::{Amount, Int, IntOrText, ListOf, MapOf, Node, Text, View};
 
 pub(crate) trait Place: Sized {
     fn locate(self) -> At;
@@ -99,6 +99,18 @@ impl<'a> Content<'a> for Int<'a> {
 
     fn is_blank(self) -> bool {
         self.get() == 0
+    }
+}
+
+impl<'a> Content<'a> for Amount<'a> {
+    type Read = Quantity;
+
+    fn read(self) -> Quantity {
+        self.get()
+    }
+
+    fn is_blank(self) -> bool {
+        self.get().is_zero()
     }
 }
 

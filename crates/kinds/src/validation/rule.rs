@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use keelson_object::Quantity;
 pub(crate) use keelson_object::names::{
     dns1035_label, dns1123_label as dns_label, dns1123_subdomain as dns_subdomain, label_value,
     qualified_name,
@@ -23,6 +24,14 @@ pub(crate) fn non_negative(number: i64) -> Verdict {
 
 pub(crate) fn positive(number: i64) -> Verdict {
     must(number > 0, "must be greater than 0")
+}
+
+pub(crate) fn non_negative_amount(amount: Quantity) -> Verdict {
+    non_negative(amount.sign().into())
+}
+
+pub(crate) fn positive_amount(amount: Quantity) -> Verdict {
+    positive(amount.sign().into())
 }
 
 pub(crate) fn in_range(range: RangeInclusive<i64>) -> impl Fn(i64) -> Result<(), String> {
@@ -47,7 +56,9 @@ pub(crate) fn non_empty(text: &str) -> Verdict {
 
 /// A length limit that is reported as an invalid value, unlike `Errors::max_bytes`.
 pub(crate) fn no_longer_than(limit: usize) -> impl Fn(&str) -> Result<(), String> {
-    move |text| if text.len() <= limit { Ok(()) } else { Err(format!("must be no more than {limit} characters")) }
+    move |text| {
+        if text.len() <= limit { Ok(()) } else { Err(format!("must be no more than {limit} characters")) }
+    }
 }
 
 /// An IANA service name.
@@ -135,7 +146,8 @@ pub(crate) fn fully_qualified_domain(name: &str) -> Verdict {
 
 /// Such as `acme.io/foo`.
 pub(crate) fn domain_prefixed_path(text: &str) -> Verdict {
-    let (domain, path) = text.split_once('/').ok_or("must be a domain-prefixed path, such as 'acme.io/foo'")?;
+    let (domain, path) =
+        text.split_once('/').ok_or("must be a domain-prefixed path, such as 'acme.io/foo'")?;
     dns_subdomain(domain)?;
     must(
         is_made_of(path, |byte| byte.is_ascii_alphanumeric() || b"/-._~%!$&'()*+,;=:".contains(&byte)),

@@ -1,0 +1,222 @@
+//! The table of every built-in resource, with groups and versions in their order in discovery.
+
+mod entry;
+mod outline;
+
+use std::sync::Arc;
+
+use entry::{Entry, Sub, cluster, namespaced};
+use outline::{Configuration, FreelyNamed, Generational, Guarded, Plain};
+
+use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
+use crate::{Resource, Role, events};
+
+/// Every resource that is served by default.
+pub fn resources() -> Vec<Arc<Resource>> {
+    let mut resources = Vec::new();
+    for (api_version, entries) in GROUPS {
+        for entry in *entries {
+            let resource = entry.build(api_version, &resources);
+            resources.extend(resource.map(Arc::new));
+        }
+    }
+    resources
+}
+
+const ALL: &[&str] = &["all"];
+const EXTENSIONS: &[&str] = &["api-extensions"];
+const EDIT: &[Verb] = &[Get, Patch, Update];
+const POST: &[Verb] = &[Create];
+
+const STATUS: Sub = part("status");
+const SCALE: Sub =
+    Sub { name: "scale", role: Role::Scale, verbs: EDIT, body: Some(("autoscaling/v1", "Scale")) };
+
+const fn part(name: &'static str) -> Sub {
+    Sub { name, role: Role::Part, verbs: EDIT, body: None }
+}
+
+const fn action(name: &'static str, api_version: &'static str, kind: &'static str) -> Sub {
+    Sub { name, role: Role::Action, verbs: POST, body: Some((api_version, kind)) }
+}
+
+const fn stream(name: &'static str, options: &'static str) -> Sub {
+    Sub { name, role: Role::Connection, verbs: &[Create, Get], body: Some(("v1", options)) }
+}
+
+const fn proxy(options: &'static str) -> Sub {
+    Sub { verbs: &[Create, Delete, Get, Patch, Update], ..stream("proxy", options) }
+}
+
+const POD_SUBRESOURCES: &[Sub] = &[
+    stream("attach", "PodAttachOptions"),
+    action("binding", "v1", "Binding"),
+    part("ephemeralcontainers"),
+    action("eviction", "policy/v1", "Eviction"),
+    stream("exec", "PodExecOptions"),
+    Sub { verbs: &[Get], ..stream("log", "Pod") },
+    stream("portforward", "PodPortForwardOptions"),
+    proxy("PodProxyOptions"),
+    part("resize"),
+    STATUS,
+];
+
+#[rustfmt::skip]
+const GROUPS: &[(&str, &[Entry])] = &[
+    ("v1", &[
+        namespaced::<Plain>("Binding", "bindings").computed(POST),
+        cluster::<Plain>("ComponentStatus", "componentstatuses").short(&["cs"]).computed(&[Get, List])
+            .deprecated("v1 ComponentStatus is deprecated in v1.19+"),
+        namespaced::<Plain>("ConfigMap", "configmaps").short(&["cm"]),
+        namespaced::<Plain>("Endpoints", "endpoints").short(&["ep"]).stored_at("services/endpoints")
+            .creates_on_update()
+            .deprecated("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
+        namespaced::<Plain>("Event", "events").short(&["ev"])
+            .creates_on_update().ignores_propagation().expires(),
+        namespaced::<Plain>("LimitRange", "limitranges").short(&["limits"]).creates_on_update(),
+        cluster::<Plain>("Namespace", "namespaces").short(&["ns"])
+            .verbs(&[Create, Delete, Get, List, Patch, Update, Watch])
+            .with(&[Sub { verbs: &[Update], ..part("finalize") }, STATUS]).returns_deleted_object(),
+        cluster::<Plain>("Node", "nodes").short(&["no"]).stored_at("minions")
+            .with(&[proxy("NodeProxyOptions"), STATUS]),
+        namespaced::<Plain>("PersistentVolumeClaim", "persistentvolumeclaims").short(&["pvc"])
+            .with(&[STATUS]).returns_deleted_object(),
+        cluster::<Plain>("PersistentVolume", "persistentvolumes").short(&["pv"])
+            .with(&[STATUS]).returns_deleted_object(),
+        namespaced::<Generational>("Pod", "pods").short(&["po"]).categories(ALL)
+            .with(POD_SUBRESOURCES).returns_deleted_object().indexed_by("spec.nodeName"),
+        namespaced::<Generational>("PodTemplate", "podtemplates").returns_deleted_object(),
+        namespaced::<Generational>("ReplicationController", "replicationcontrollers").short(&["rc"])
+            .categories(ALL).stored_at("controllers").with(&[SCALE, STATUS]).orphans_by_default(),
+        namespaced::<Plain>("ResourceQuota", "resourcequotas").short(&["quota"])
+            .with(&[STATUS]).returns_deleted_object(),
+        namespaced::<Plain>("Secret", "secrets"),
+        namespaced::<Plain>("ServiceAccount", "serviceaccounts").short(&["sa"])
+            .with(&[action("token", "authentication.k8s.io/v1", "TokenRequest")]).returns_deleted_object(),
+        namespaced::<Plain>("Service", "services").short(&["svc"]).categories(ALL).stored_at("services/specs")
+            .with(&[proxy("ServiceProxyOptions"), STATUS]).creates_on_update().returns_deleted_object(),
+    ]),
+    ("apiregistration.k8s.io/v1", &[
+        cluster::<FreelyNamed>("APIService", "apiservices").categories(EXTENSIONS)
+            .stored_at("apiregistration.k8s.io/apiservices").with(&[STATUS]).needs_resource_version(),
+    ]),
+    ("apps/v1", &[
+        namespaced::<Plain>("ControllerRevision", "controllerrevisions"),
+        namespaced::<Generational>("DaemonSet", "daemonsets").short(&["ds"]).categories(ALL).with(&[STATUS]),
+        namespaced::<Generational>("Deployment", "deployments").short(&["deploy"]).categories(ALL)
+            .with(&[SCALE, STATUS]),
+        namespaced::<Generational>("ReplicaSet", "replicasets").short(&["rs"]).categories(ALL)
+            .with(&[SCALE, STATUS]),
+        namespaced::<Generational>("StatefulSet", "statefulsets").short(&["sts"]).categories(ALL)
+            .with(&[SCALE, STATUS]),
+    ]),
+    ("events.k8s.io/v1", &[
+        namespaced::<events::Events>("Event", "events").short(&["ev"])
+            .stored_as("v1", events::to_core, events::from_core)
+            .creates_on_update().ignores_propagation().expires(),
+    ]),
+    ("authentication.k8s.io/v1", &[
+        cluster::<Plain>("SelfSubjectReview", "selfsubjectreviews").computed(POST),
+        cluster::<Plain>("TokenReview", "tokenreviews").computed(POST),
+    ]),
+    ("authorization.k8s.io/v1", &[
+        namespaced::<Plain>("LocalSubjectAccessReview", "localsubjectaccessreviews").computed(POST),
+        cluster::<Plain>("SelfSubjectAccessReview", "selfsubjectaccessreviews").computed(POST),
+        cluster::<Plain>("SelfSubjectRulesReview", "selfsubjectrulesreviews").computed(POST),
+        cluster::<Plain>("SubjectAccessReview", "subjectaccessreviews").computed(POST),
+    ]),
+    ("autoscaling/v2", &[
+        namespaced::<Plain>("HorizontalPodAutoscaler", "horizontalpodautoscalers")
+            .short(&["hpa"]).categories(ALL).with(&[STATUS]),
+    ]),
+    ("batch/v1", &[
+        namespaced::<Generational>("CronJob", "cronjobs").short(&["cj"]).categories(ALL).with(&[STATUS]),
+        namespaced::<Generational>("Job", "jobs").categories(ALL).with(&[STATUS]).orphans_by_default(),
+    ]),
+    ("certificates.k8s.io/v1", &[
+        cluster::<FreelyNamed>("CertificateSigningRequest", "certificatesigningrequests").short(&["csr"])
+            .with(&[part("approval"), STATUS]),
+    ]),
+    ("networking.k8s.io/v1", &[
+        cluster::<Generational>("IngressClass", "ingressclasses"),
+        namespaced::<Generational>("Ingress", "ingresses").short(&["ing"]).stored_at("ingress").with(&[STATUS]),
+        cluster::<FreelyNamed>("IPAddress", "ipaddresses").short(&["ip"]),
+        namespaced::<Generational>("NetworkPolicy", "networkpolicies").short(&["netpol"]),
+        cluster::<Plain>("ServiceCIDR", "servicecidrs").with(&[STATUS]),
+    ]),
+    ("policy/v1", &[
+        namespaced::<Generational>("PodDisruptionBudget", "poddisruptionbudgets").short(&["pdb"])
+            .with(&[STATUS]).needs_resource_version(),
+    ]),
+    ("rbac.authorization.k8s.io/v1", &[
+        cluster::<FreelyNamed>("ClusterRoleBinding", "clusterrolebindings").creates_on_update(),
+        cluster::<FreelyNamed>("ClusterRole", "clusterroles").creates_on_update(),
+        namespaced::<FreelyNamed>("RoleBinding", "rolebindings").creates_on_update(),
+        namespaced::<FreelyNamed>("Role", "roles").creates_on_update(),
+    ]),
+    ("storage.k8s.io/v1", &[
+        cluster::<Plain>("CSIDriver", "csidrivers").needs_resource_version().returns_deleted_object(),
+        cluster::<Plain>("CSINode", "csinodes").needs_resource_version().returns_deleted_object(),
+        namespaced::<Plain>("CSIStorageCapacity", "csistoragecapacities").needs_resource_version(),
+        cluster::<Plain>("StorageClass", "storageclasses").short(&["sc"]).returns_deleted_object(),
+        cluster::<Guarded>("VolumeAttachment", "volumeattachments").with(&[STATUS])
+            .needs_resource_version().returns_deleted_object(),
+        cluster::<Plain>("VolumeAttributesClass", "volumeattributesclasses").short(&["vac"])
+            .returns_deleted_object(),
+    ]),
+    ("admissionregistration.k8s.io/v1", &[
+        cluster::<Configuration>("MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+            .categories(EXTENSIONS).needs_resource_version(),
+        cluster::<Configuration>("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
+            .categories(EXTENSIONS).with(&[STATUS]).needs_resource_version(),
+        cluster::<Configuration>("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
+            .categories(EXTENSIONS).needs_resource_version(),
+        cluster::<Configuration>("ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
+            .categories(EXTENSIONS).needs_resource_version(),
+    ]),
+    ("apiextensions.k8s.io/v1", &[
+        cluster::<Configuration>("CustomResourceDefinition", "customresourcedefinitions").short(&["crd", "crds"])
+            .categories(EXTENSIONS).stored_at("apiextensions.k8s.io/customresourcedefinitions")
+            .with(&[STATUS]).needs_resource_version(),
+    ]),
+    ("scheduling.k8s.io/v1", &[
+        cluster::<Plain>("PriorityClass", "priorityclasses").short(&["pc"]),
+    ]),
+    ("coordination.k8s.io/v1", &[
+        namespaced::<Plain>("Lease", "leases").creates_on_update().needs_resource_version().urgent(),
+    ]),
+    ("node.k8s.io/v1", &[
+        cluster::<Plain>("RuntimeClass", "runtimeclasses").creates_on_update().needs_resource_version(),
+    ]),
+    ("discovery.k8s.io/v1", &[
+        namespaced::<Generational>("EndpointSlice", "endpointslices"),
+    ]),
+    ("resource.k8s.io/v1", &[
+        cluster::<Generational>("DeviceClass", "deviceclasses").returns_deleted_object(),
+        namespaced::<Guarded>("ResourceClaim", "resourceclaims").with(&[STATUS]).returns_deleted_object(),
+        namespaced::<Plain>("ResourceClaimTemplate", "resourceclaimtemplates").returns_deleted_object(),
+        cluster::<Generational>("ResourceSlice", "resourceslices").returns_deleted_object(),
+    ]),
+    ("flowcontrol.apiserver.k8s.io/v1", &[
+        cluster::<Configuration>("FlowSchema", "flowschemas").with(&[STATUS]),
+        cluster::<Configuration>("PriorityLevelConfiguration", "prioritylevelconfigurations").with(&[STATUS]),
+    ]),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_becomes_a_resource() {
+        let resources = resources();
+        assert_eq!(resources.len(), GROUPS.iter().map(|(_, entries)| entries.len()).sum::<usize>());
+        for resource in resources {
+            assert!(
+                resource.subresources.is_sorted_by_key(|subresource| subresource.name),
+                "{}",
+                resource.kind
+            );
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The kinds that have only the shared rules: those of metadata, status and generation.
+
+use keelson_types::meta::v1::PartialObjectMetadataMut;
+
+use crate::kind::{Kind, Paths};
+use crate::validation::NameRule;
+
+/// Declares kinds that differ from the default in their constants alone.
+macro_rules! outlines {
+    ($($(#[$doc:meta])* $name:ident { $($constant:ident: $type:ty = $value:expr),* })+) => {$(
+        $(#[$doc])*
+        pub(super) struct $name;
+
+        impl Kind for $name {
+            type Object = PartialObjectMetadataMut;
+            $(const $constant: $type = $value;)*
+        }
+    )+};
+}
+
+const SPEC_AND_METADATA: Paths = &[&["spec"], &["metadata"]];
+
+outlines! {
+    Plain {}
+    FreelyNamed { NAME: NameRule = NameRule::PATH_SEGMENT }
+    Generational { COUNTS_GENERATIONS: bool = true }
+    /// A write to its status leaves its metadata alone.
+    Guarded { KEPT_BY_STATUS: Paths = SPEC_AND_METADATA }
+    /// Configures the server itself.
+    Configuration { COUNTS_GENERATIONS: bool = true, KEPT_BY_STATUS: Paths = SPEC_AND_METADATA }
+}
