@@ -8,6 +8,7 @@ pub mod ownership;
 pub mod patch;
 mod quantity;
 pub mod schema;
+pub mod selector;
 mod status;
 pub mod time;
 mod value;
