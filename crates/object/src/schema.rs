@@ -163,7 +163,25 @@ impl Schema {
 
 impl StructSchema {
     pub fn field(&self, name: &str) -> Option<&Field> {
-        let index = self.fields.binary_search_by(|field| field.name.as_str().cmp(name)).ok()?;
-        self.fields.get(index)
+        self.find(name).map(|(_, field)| field)
+    }
+
+    /// The field `name` and its index. In a small struct a scan wins, because few names have the right length.
+    #[inline]
+    pub(crate) fn find(&self, name: &str) -> Option<(usize, &Field)> {
+        let index = if self.fields.len() <= 64 {
+            self.fields.iter().position(|field| field.is_named(name))?
+        } else {
+            self.fields.binary_search_by(|field| field.name.as_str().cmp(name)).ok()?
+        };
+        Some((index, self.fields.get(index)?))
+    }
+}
+
+impl Field {
+    #[inline]
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        let own = self.name.as_str();
+        own.len() == name.len() && (std::ptr::eq(own, name) || own == name)
     }
 }

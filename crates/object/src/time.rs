@@ -108,6 +108,10 @@ impl UnixTime {
         Self::new(local.ok()?.duration_since(EPOCH).as_secs() - Cursor(zone).offset()?, nanos)
     }
 
+    pub(crate) fn is_unset(self, precision: Precision) -> bool {
+        self.seconds == Self::UNSET.seconds && (precision == Precision::Second || self.nanos < 1000)
+    }
+
     pub(crate) fn spell(self, precision: Precision) -> Spelling {
         let civil = EPOCH.checked_add(SignedDuration::from_secs(self.seconds)).unwrap_or(EPOCH);
         let mut bytes = *b"0000-00-00T00:00:00.000000Z";

@@ -1,0 +1,33 @@
+//! YAML 1.1, as a way of writing JSON. Only the first document of a stream is read.
+
+mod read;
+mod scalar;
+mod write;
+
+pub use write::encode;
+
+use crate::decoding::{DecodeError, Decoded};
+use crate::{Schema, Value, json, normalize};
+
+/// Reads any YAML value as it stands. Of duplicate keys, the last wins.
+pub fn parse(yaml: &[u8]) -> Result<Value, DecodeError> {
+    parse_with_findings(yaml).map(|decoded| decoded.value)
+}
+
+/// As [`parse`], and reports duplicate keys.
+pub fn parse_with_findings(yaml: &[u8]) -> Result<Decoded, DecodeError> {
+    // Programs nearly always send JSON, which means the same and is read many times faster.
+    if yaml.trim_ascii_start().starts_with(b"{")
+        && let Ok(decoded) = json::parse_with_findings(yaml)
+    {
+        return Ok(decoded);
+    }
+    read::document(yaml)
+}
+
+/// Reads an object into normal form, and reports unknown and duplicate fields.
+pub fn decode(yaml: &[u8], schema: &Schema) -> Result<Decoded, DecodeError> {
+    let mut decoded = parse_with_findings(yaml)?;
+    decoded.findings.extend(normalize(&mut decoded.value, schema)?);
+    Ok(decoded)
+}

@@ -1,0 +1,209 @@
+//! Building a tree from a YAML parser's events.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+
+use super::scalar;
+use crate::decoding::{DecodeError, Decoded, MAX_DOCUMENT_DEPTH, Place, too_deep};
+use crate::normal::{Builder, rules};
+use crate::{Value, json};
+
+/// How much aliases may add to a document: a byte for each value, and the length of each string.
+const MAX_ALIASED_BYTES: usize = 3 << 20;
+
+pub(super) fn document(yaml: &[u8]) -> Result<Decoded, DecodeError> {
+    let text = to_text(yaml)?;
+    let mut reader = Reader {
+        parser: Parser::new_from_str(&text),
+        builder: Builder::roomy(),
+        anchors: HashMap::new(),
+        total: Size::default(),
+        aliased: Size::default(),
+        deepest: 0,
+    };
+    let value = loop {
+        match reader.next()? {
+            Event::StreamStart | Event::DocumentStart(_) => {}
+            Event::StreamEnd => break Value::Null,
+            event => break reader.node(event, &Place::ROOT)?,
+        }
+    };
+    Ok(Decoded { value, findings: reader.builder.findings })
+}
+
+/// UTF-8, or UTF-16 after a byte-order mark, as Windows tools save it.
+fn to_text(yaml: &[u8]) -> Result<Cow<'_, str>, DecodeError> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
+        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect(),
+        _ => None,
+    };
+    let text = match yaml {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes).map(Cow::Owned),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes).map(Cow::Owned),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).ok().map(Cow::Borrowed),
+    };
+    let text = text.ok_or_else(|| malformed("the text is neither UTF-8 nor UTF-16"))?;
+    if text.contains(|c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}')) {
+        return Err(malformed("control characters are not allowed"));
+    }
+    Ok(text)
+}
+
+fn malformed(problem: impl Display) -> DecodeError {
+    DecodeError::new(format_args!("invalid YAML: {problem}"))
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    builder: Builder,
+    anchors: HashMap<usize, Anchored>,
+    /// What has been read so far, with aliases expanded.
+    total: Size,
+    aliased: Size,
+    /// The greatest depth reached inside the node being read.
+    deepest: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    values: usize,
+    bytes: usize,
+}
+
+impl Size {
+    fn add(&mut self, other: Self) {
+        self.values += other.values;
+        self.bytes += other.bytes;
+    }
+}
+
+/// An alias shares this value, but whoever walks the tree pays for every use of it.
+struct Anchored {
+    value: Value,
+    size: Size,
+    height: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<Event<'a>, DecodeError> {
+        self.parser.next_event().map_or(Ok(Event::StreamEnd), |event| Ok(event.map_err(malformed)?.0))
+    }
+
+    fn node(&mut self, event: Event<'a>, place: &Place<'_>) -> Result<Value, DecodeError> {
+        let before = self.total;
+        let deepest_outside = std::mem::replace(&mut self.deepest, place.depth);
+        self.total.add(Size { values: 1, bytes: 1 });
+        let (anchor, value) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                self.total.bytes += text.len();
+                (anchor, read_scalar(&text, style, tag.as_deref(), place)?)
+            }
+            Event::SequenceStart(anchor, _) => (anchor, self.sequence(place)?),
+            Event::MappingStart(anchor, _) => (anchor, self.mapping(place)?),
+            Event::Alias(anchor) => (0, self.alias(anchor, place)?),
+            _ => return Err(malformed("expected a value")),
+        };
+        if anchor != 0 {
+            let size =
+                Size { values: self.total.values - before.values, bytes: self.total.bytes - before.bytes };
+            self.anchors
+                .insert(anchor, Anchored { value: value.clone(), size, height: self.deepest - place.depth });
+        }
+        self.deepest = self.deepest.max(deepest_outside);
+        Ok(value)
+    }
+
+    fn alias(&mut self, anchor: usize, place: &Place<'_>) -> Result<Value, DecodeError> {
+        let anchored = self.anchors.get(&anchor).ok_or_else(|| malformed("an anchor contains itself"))?;
+        self.total.add(anchored.size);
+        self.aliased.add(anchored.size);
+        self.deepest = place.depth + anchored.height;
+        if self.deepest > MAX_DOCUMENT_DEPTH {
+            return Err(too_deep());
+        }
+        let is_nearly_all_aliases =
+            self.total.values > 1000 && self.aliased.values * 100 > self.total.values * 99;
+        if is_nearly_all_aliases || self.aliased.bytes > MAX_ALIASED_BYTES {
+            return Err(malformed("the document contains excessive aliasing"));
+        }
+        Ok(anchored.value.clone())
+    }
+
+    fn sequence(&mut self, place: &Place<'_>) -> Result<Value, DecodeError> {
+        place.may_nest(MAX_DOCUMENT_DEPTH)?;
+        self.deepest += 1;
+        let first = self.builder.items.len();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return self.builder.close_list(first),
+                event => {
+                    let item = self.node(event, &place.index(self.builder.items.len() - first))?;
+                    self.builder.items.push(item);
+                }
+            }
+        }
+    }
+
+    fn mapping(&mut self, place: &Place<'_>) -> Result<Value, DecodeError> {
+        place.may_nest(MAX_DOCUMENT_DEPTH)?;
+        self.deepest += 1;
+        let first = self.builder.entries.len();
+        loop {
+            let event = self.next()?;
+            if event == Event::MappingEnd {
+                return self.builder.close_map(first, place);
+            }
+            let is_merge = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<");
+            let key = scalar::key(self.node(event, &place.key("?"))?)
+                .ok_or_else(|| place.error("a key must be a string, a number or a boolean"))?;
+            let event = self.next()?;
+            let value = self.node(event, &place.key(&key))?;
+            if is_merge {
+                self.merge(&value, place)?;
+            } else {
+                self.builder.entries.push((key, value));
+            }
+        }
+    }
+
+    /// Of several maps, the first wins. As in stock, they also win over the keys written before `<<`.
+    fn merge(&mut self, maps: &Value, place: &Place<'_>) -> Result<(), DecodeError> {
+        for map in maps.as_list().unwrap_or(std::slice::from_ref(maps)).iter().rev() {
+            let map = map.as_map().ok_or_else(|| place.error("<< takes a map or a list of maps"))?;
+            self.builder.entries.extend_from_slice(map.entries());
+        }
+        Ok(())
+    }
+}
+
+fn read_scalar(
+    text: &str,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+    place: &Place<'_>,
+) -> Result<Value, DecodeError> {
+    let value = match tag.map(|tag| if tag.is_yaml_core_schema() { tag.suffix.as_str() } else { "str" }) {
+        None if style == ScalarStyle::Plain => scalar::resolve(text),
+        Some("binary") => {
+            let bytes = rules::decode_base64(text).map_err(|_| place.error("!!binary takes base64"))?;
+            Some(json::to_text(&bytes).as_ref().into())
+        }
+        Some(name @ ("null" | "bool" | "int" | "float")) => match (name, scalar::resolve(text)) {
+            ("null", value @ Some(Value::Null))
+            | ("bool", value @ Some(Value::Bool(_)))
+            | ("int" | "float", value @ Some(Value::Int(_)))
+            | ("float", value @ Some(Value::Float(_))) => value,
+            _ => return Err(place.error(format_args!("the value is not a !!{name}"))),
+        },
+        _ => None,
+    };
+    match value {
+        Some(Value::Float(number)) if !number.is_finite() => {
+            Err(place.error("JSON has no infinity and no NaN"))
+        }
+        value => Ok(value.unwrap_or_else(|| text.into())),
+    }
+}
