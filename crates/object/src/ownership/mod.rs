@@ -1,10 +1,27 @@
 //! Field ownership: `metadata.managedFields` and server-side apply.
-#![allow(unused_variables, clippy::unused_async)]
+//!
+//! Every write passes through here, so its cost follows what changed: the diff skips shared subtrees, and a
+//! manager's fields are parsed and rewritten only if the write gives it or takes from it a path.
+
+mod apply;
+mod changes;
+mod config;
+mod diff;
+mod entry;
+mod field_set;
+mod fields_v1;
+mod last_applied;
+mod prune;
+mod scale;
+mod shape;
+mod update;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{Schema, Status, Value};
+use self::entry::{Entry, Operation};
+pub use self::scale::Replicas;
+use crate::{RawJson, Schema, Status, Value, normalize, time, value};
 
 /// One manager's write to one resource. Objects are given and returned in `api_version`.
 pub struct Ownership<'a> {
@@ -51,36 +68,70 @@ impl Converter for SingleVersion {
     }
 }
 
-impl Ownership<'_> {
-    /// Records a create (no `live`), an update or a patch in `new`'s managedFields.
-    pub async fn update(&self, live: Option<&Value>, new: &mut Value) {}
-
-    /// Merges `config` into `live`. The result still has to be normalized and defaulted.
-    pub async fn apply(&self, live: Option<&Value>, config: &Value, force: bool) -> Result<Value, Status> {
-        Err(Status::internal("server-side apply is not available"))
+/// Puts `live`'s managedFields back if `new` differs from it in nothing but their times, so that a write
+/// which normalizing, defaulting or admission has undone commits nothing.
+pub fn restore_times(live: &Value, new: &mut Value) {
+    fn timeless(entry: &Value) -> impl Iterator<Item = impl PartialEq> {
+        entry.as_map().into_iter().flat_map(|entry| entry.iter()).filter(|(name, _)| *name != "time")
+    }
+    let (Some(Value::List(before)), Some(Value::List(after))) =
+        (entry::managed_fields(live), entry::managed_fields(new))
+    else {
+        return;
+    };
+    if before != after
+        && before.len() == after.len()
+        && before.iter().zip(after).all(|(a, b)| timeless(a).eq(timeless(b)))
+    {
+        let mut restored = new.clone();
+        entry::set_managed_fields(&mut restored, Some(before.clone().into()));
+        if restored == *live {
+            *new = restored;
+        }
     }
 }
 
-/// Puts `live`'s managedFields back if `new` differs from it in nothing but their times.
-pub fn restore_times(live: &Value, new: &mut Value) {}
-
 /// Whether the object's managedFields can be read. `trusted` is an object whose entries are known to be.
 pub fn is_well_formed(object: &Value, trusted: &Value) -> bool {
-    true
+    entry::managed_fields(object) == entry::managed_fields(trusted)
+        || entry::read_untrusted(object, &[]).is_some()
 }
 
-/// Carries the ownership of a replica count between an object and its `Scale`.
-pub struct Replicas<'a> {
-    /// The object's version.
-    pub api_version: &'a str,
-    /// Where each version keeps the count. The path is empty in a version that has none.
-    pub paths: &'a [(&'a str, &'a [&'a str])],
-}
+impl<'a> Ownership<'a> {
+    fn own_version(&self) -> Version<'a> {
+        Version { schema: self.schema, unowned: self.unowned }
+    }
 
-impl Replicas<'_> {
-    /// Gives `scale` an entry for each manager of `parent`'s count.
-    pub fn to_scale(&self, parent: &Value, scale: &mut Value) {}
+    fn version(&self, api_version: &str) -> Option<Version<'a>> {
+        if api_version == self.api_version {
+            Some(self.own_version())
+        } else {
+            self.converter.version(api_version)
+        }
+    }
 
-    /// Makes the managers of `scale`'s count those of `parent`'s.
-    pub fn to_parent(&self, scale: &Value, parent: &mut Value) {}
+    async fn convert(&self, object: &Value, api_version: &str) -> Result<Value, Status> {
+        if object.get("apiVersion").and_then(Value::as_str) == Some(api_version) {
+            return Ok(object.clone());
+        }
+        self.converter.convert(object, api_version).await
+    }
+
+    /// What a create starts from. Structs that are never absent, such as a `spec`, are thus nobody's addition.
+    fn blank_object(&self) -> Value {
+        let mut blank = value!({"apiVersion": self.api_version, "kind": self.kind});
+        _ = normalize(&mut blank, self.schema);
+        blank
+    }
+
+    fn new_entry(&self, manager: &str, operation: Operation) -> Entry {
+        Entry {
+            manager: if manager.is_empty() { "unknown" } else { manager }.into(),
+            operation,
+            api_version: self.api_version.into(),
+            subresource: self.subresource.into(),
+            time: Some(time::format(self.now)),
+            text: RawJson::from_trusted("{}"),
+        }
+    }
 }

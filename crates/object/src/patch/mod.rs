@@ -1,25 +1,37 @@
-//! JSON patch, JSON merge patch and strategic merge patch.
-#![allow(unused_variables)]
+//! JSON patch, JSON merge patch and strategic merge patch. Server-side apply is in [`crate::ownership`].
+//!
+//! What a patch does not touch stays shared with the original, so that a later diff can skip it.
 
-use crate::{Schema, Status, Value};
+mod json_patch;
+mod list_order;
+mod merge;
+mod strategic;
 
-pub struct JsonPatch;
+pub use json_patch::JsonPatch;
+pub use merge::merge;
+pub use strategic::strategic;
 
-impl JsonPatch {
-    pub fn parse(patch: &Value) -> Result<Self, Status> {
-        Err(Status::internal("JSON patch is not available"))
-    }
+use crate::{Map, Reason, Status, Value};
 
-    /// After an error the object is partly patched.
-    pub fn apply(&self, object: &mut Value) -> Result<(), Status> {
-        Err(Status::internal("JSON patch is not available"))
-    }
+fn as_object(patch: &Value) -> Result<&Map, Status> {
+    patch.as_map().ok_or_else(|| {
+        Status::bad_request(format_args!("the patch must be an object, not {}", patch.type_name()))
+    })
 }
 
-pub fn merge(object: &mut Value, patch: &Value) -> Result<(), Status> {
-    Err(Status::internal("merge patch is not available"))
+/// A patch that is well formed, but does not fit the object.
+fn unprocessable(why: impl std::fmt::Display) -> Status {
+    Status::new(Reason::Invalid, why).with_causes([])
 }
 
-pub fn strategic(object: &mut Value, patch: &Value, schema: &Schema) -> Result<(), Status> {
-    Err(Status::internal("strategic merge patch is not available"))
+/// A copy in which no map has a null member: in a patch, null asks for absence.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Map(map) => {
+            let members = map.iter().filter(|(_, member)| !member.is_null());
+            Map::from_sorted(members.map(|(key, member)| (key.clone(), without_nulls(member)))).into()
+        }
+        Value::List(items) => items.iter().map(without_nulls).collect(),
+        scalar => scalar.clone(),
+    }
 }

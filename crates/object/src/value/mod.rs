@@ -2,10 +2,12 @@
 
 mod convert;
 mod map;
+mod order;
 
 use std::sync::Arc;
 
 pub use map::Map;
+pub(crate) use order::{Ordered, join};
 
 /// Short strings are inline, known field names are static, and the rest are shared.
 pub type Str = smol_str::SmolStr;
