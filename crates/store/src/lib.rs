@@ -1,1 +1,29 @@
-//! The revision log, its index and watches, and the back ends under them.
+//! The revision log. Every object is held in memory as it is served, in a [`Collection`] that
+//! answers gets, lists and watches without waiting for a disk. Writes are compare-and-swaps that
+//! become visible once a back end has made them durable. It knows nothing of kinds.
+//!
+//! A write travels `store` > `writer` > `journal` (`embedded`) > `collection` > observers > `watch`.
+
+mod change;
+mod collection;
+mod embedded;
+mod entry;
+mod error;
+mod filter;
+mod index;
+mod journal;
+mod snapshot;
+mod store;
+mod watch;
+mod write;
+mod writer;
+
+pub use change::{Event, EventKind};
+pub use collection::{Collection, Observed, Subscription};
+pub use entry::{Attributes, Entry, Key, Revision};
+pub use error::{Error, OpenError};
+pub use filter::Filter;
+pub use snapshot::{Cursor, Snapshot};
+pub use store::{Backend, Codec, Loaded, Options, Store};
+pub use watch::{Batch, Watch};
+pub use write::{Expected, Write};

@@ -1,0 +1,126 @@
+//! The redb file that holds every object as of one revision.
+//!
+//! It is open only while it is read at start or takes in a log. So it costs an idle server no
+//! memory, and each attempt starts afresh, as redb requires after an I/O error.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use redb::backends::FileBackend;
+use redb::{
+    Builder, Database, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition,
+};
+
+use super::Directory;
+use super::row::{self, Rows};
+use crate::{OpenError, Revision};
+
+const OBJECTS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("objects");
+const REVISION: TableDefinition<(), u64> = TableDefinition::new("revision");
+
+const CACHE_BYTES: usize = 2 << 20;
+
+pub(super) struct Checkpoint {
+    path: PathBuf,
+    revision: Revision,
+    transaction: ReadTransaction,
+    _database: Box<dyn ReadableDatabase>,
+}
+
+impl Checkpoint {
+    /// Verifies every page. `None` if there is no such file.
+    pub(super) fn open(path: &Path) -> Result<Option<Self>, OpenError> {
+        if !path.try_exists().map_err(OpenError::io(path))? {
+            return Ok(None);
+        }
+        Self::verify(path).map(Some).map_err(explain(path))
+    }
+
+    fn verify(path: &Path) -> Result<Self, redb::Error> {
+        let mut builder = builder();
+        builder.set_check_integrity_on_open(true);
+        let database: Box<dyn ReadableDatabase> = match builder.open_read_only(path) {
+            Ok(database) => Box::new(database),
+            // A crash left it open, and only a writer can recover it.
+            Err(DatabaseError::RepairAborted) => Box::new(builder.open(path)?),
+            Err(error) => return Err(error.into()),
+        };
+        let transaction = database.begin_read()?;
+        let revision = transaction.open_table(REVISION)?.get(())?.map(|revision| Revision(revision.value()));
+        let revision = revision.ok_or_else(|| redb::Error::Corrupted("it has no revision".into()))?;
+        Ok(Self { path: path.into(), revision, transaction, _database: database })
+    }
+
+    pub(super) fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    pub(super) fn for_each(
+        self,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), OpenError>,
+    ) -> Result<(), OpenError> {
+        let objects = self.transaction.open_table(OBJECTS).map_err(explain(&self.path))?;
+        for row in objects.iter().map_err(explain(&self.path))? {
+            let (key, value) = row.map_err(explain(&self.path))?;
+            visit(key.value(), value.value())?;
+        }
+        Ok(())
+    }
+}
+
+/// Brings the checkpoint up to `revision`, creating it if need be. Doing so twice is harmless.
+pub(super) fn write(
+    directory: &Directory,
+    name: &str,
+    rows: &Rows<'_>,
+    revision: Revision,
+) -> Result<(), OpenError> {
+    let path = directory.path.join(name);
+    let update = |database| update(database, rows, revision).map_err(explain(&path));
+    if path.try_exists().map_err(OpenError::io(&path))? {
+        update(builder().open(&path))
+    } else {
+        directory.create(name, |file| update(builder().create_with_backend(FileBackend::new(file))))
+    }
+}
+
+fn update(
+    database: Result<Database, DatabaseError>,
+    rows: &Rows<'_>,
+    revision: Revision,
+) -> Result<(), redb::Error> {
+    let database = database?;
+    let transaction = database.begin_write()?;
+    {
+        let mut objects = transaction.open_table(OBJECTS)?;
+        for (key, value) in rows {
+            if row::is_deletion(value) {
+                objects.remove(key)?
+            } else {
+                objects.insert(key, value)?
+            };
+        }
+        transaction.open_table(REVISION)?.insert((), revision.0)?;
+    }
+    transaction.commit()?;
+    Ok(database.close()?)
+}
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.set_cache_size(CACHE_BYTES);
+    builder
+}
+
+fn explain<E: Into<redb::Error>>(path: &Path) -> impl Fn(E) -> OpenError {
+    move |error| match error.into() {
+        redb::Error::Io(error)
+            if !matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) =>
+        {
+            OpenError::io(path)(error)
+        }
+        redb::Error::DatabaseAlreadyOpen => OpenError::Locked(path.into()),
+        error @ redb::Error::PreviousIo => OpenError::io(path)(std::io::Error::other(error.to_string())),
+        error => OpenError::damaged(path, error),
+    }
+}

@@ -1,0 +1,226 @@
+//! The back end on a local disk: two logs that take turns, and a checkpoint that absorbs the one
+//! that is resting. `docs/storage.md` describes the files.
+
+mod checkpoint;
+mod log;
+mod row;
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
+
+use checkpoint::Checkpoint;
+use log::Log;
+use row::Rows;
+
+use crate::journal::{Journal, Record};
+use crate::{Error, OpenError, Revision};
+
+const LOGS: [&str; 2] = ["log.0", "log.1"];
+const CHECKPOINT: &str = "objects.redb";
+const PRIVATE: u32 = 0o700;
+
+type Visit<'a> = dyn FnMut(Record<'_>) -> Result<(), OpenError> + 'a;
+
+pub(crate) struct Embedded {
+    active: Log,
+    /// The other log, once there has been need of it.
+    resting: Option<Log>,
+    absorption: Absorption,
+    log_bytes: u64,
+    /// The length of the active log at which to try the next step towards a switch.
+    next_attempt: u64,
+    /// Last, so that the lock outlives all use of the files.
+    directory: Directory,
+}
+
+/// How far the resting log has got into the checkpoint.
+enum Absorption {
+    Due,
+    Running(JoinHandle<Result<(), OpenError>>),
+    Done,
+}
+
+impl Embedded {
+    /// Shows `visit` the latest record of every key, and returns the latest revision.
+    pub(crate) fn open(
+        path: &Path,
+        log_bytes: u64,
+        visit: &mut Visit<'_>,
+    ) -> Result<(Self, Revision), OpenError> {
+        let directory = Directory::lock(path)?;
+        let mut logs = Vec::new();
+        for name in LOGS {
+            logs.extend(Log::open(&path.join(name))?);
+        }
+        logs.sort_by_key(Log::base);
+        let checkpoint = Checkpoint::open(&path.join(CHECKPOINT))?;
+        let mut active = match logs.pop() {
+            Some(log) if !log.is_superseded() => log,
+            None if checkpoint.is_none() => Log::create(&directory, LOGS[0], Some(Revision::FIRST))?,
+            _ => return Err(OpenError::damaged(path, "its latest log file is missing")),
+        };
+        let mut resting = logs.pop();
+
+        let absorbed = checkpoint.as_ref().map_or(Revision::FIRST, Checkpoint::revision);
+        let earlier = resting.as_mut().filter(|log| log.base() == absorbed).map(Log::recover).transpose()?;
+        if earlier.as_ref().map_or(absorbed, |contents| contents.revision) != active.base() {
+            return Err(OpenError::damaged(path, "its checkpoint and its log files do not fit together"));
+        }
+        let latest = active.recover()?;
+        let logged: Rows<'_> = earlier.iter().chain([&latest]).flat_map(log::Contents::rows).collect();
+
+        let mut scratch = Vec::new();
+        let mut load = |key: &[u8], value: &[u8]| {
+            let record = row::decode(key, value, &mut scratch);
+            visit(record.ok_or_else(|| OpenError::damaged(path, "an object does not match its checksum"))?)
+        };
+        if let Some(checkpoint) = checkpoint {
+            checkpoint
+                .for_each(|key, value| if logged.contains_key(key) { Ok(()) } else { load(key, value) })?;
+        }
+        logged.iter().try_for_each(|(key, value)| load(key, value))?;
+
+        // A crash may have come in the middle of a switch, or between a rename and its sync.
+        if let Some(log) = resting.as_mut().filter(|log| !log.is_superseded()) {
+            log.supersede().map_err(OpenError::io(log.path()))?;
+        }
+        directory.handle.sync_all().map_err(OpenError::io(path))?;
+        let absorption = if earlier.is_some() { Absorption::Due } else { Absorption::Done };
+        Ok((Self { active, resting, absorption, log_bytes, next_attempt: 0, directory }, latest.revision))
+    }
+
+    /// Switches logs if the active one is full and the other is free. Until then the active one grows.
+    fn make_room(&mut self) -> Result<(), Error> {
+        if self.active.len() < self.next_attempt {
+            return Ok(());
+        }
+        self.absorption = match std::mem::replace(&mut self.absorption, Absorption::Due) {
+            Absorption::Running(thread) if thread.is_finished() => match thread.join() {
+                Ok(Ok(())) => Absorption::Done,
+                Ok(Err(error)) => return self.try_later(error),
+                Err(_) => return Err(Error::Failed("a checkpoint panicked".into())),
+            },
+            other => other,
+        };
+        if matches!(self.absorption, Absorption::Done) && self.active.len() >= self.log_bytes {
+            let spare = self.resting.take().map_or_else(|| Log::create(&self.directory, LOGS[1], None), Ok);
+            match spare {
+                Ok(spare) => self.switch_to(spare).map_err(|error| failed(self.active.path(), &error))?,
+                Err(error) => return self.try_later(error),
+            }
+        }
+        if let (Absorption::Due, Some(log)) = (&self.absorption, &self.resting) {
+            match self.absorb(log.path().into()) {
+                Ok(thread) => self.absorption = Absorption::Running(thread),
+                Err(error) => return self.try_later(OpenError::Thread(error)),
+            }
+        }
+        Ok(())
+    }
+
+    fn switch_to(&mut self, mut spare: Log) -> io::Result<()> {
+        spare.restart(self.active.revision(), self.log_bytes)?;
+        let full = std::mem::replace(&mut self.active, spare);
+        (self.absorption, self.next_attempt) = (Absorption::Due, 0);
+        self.resting.insert(full).supersede()
+    }
+
+    fn absorb(&self, log: PathBuf) -> io::Result<JoinHandle<Result<(), OpenError>>> {
+        let directory = self.directory.try_clone()?;
+        thread::Builder::new().name("store-checkpoint".into()).spawn(move || {
+            let mut log = Log::open(&log)?.ok_or_else(|| OpenError::damaged(&log, "it is missing"))?;
+            let contents = log.recover()?;
+            checkpoint::write(&directory, CHECKPOINT, &contents.rows().collect(), contents.revision)
+        })
+    }
+
+    /// A lack of space, descriptors or threads passes. Damage, or a device's error, does not.
+    fn try_later(&mut self, error: OpenError) -> Result<(), Error> {
+        const EIO: i32 = 5;
+        match &error {
+            OpenError::Io { path, source } if source.raw_os_error() == Some(EIO) => Err(failed(path, source)),
+            OpenError::Damaged { path, cause } => Err(failed(path, cause)),
+            _ => {
+                tracing::warn!("a checkpoint is put off: {error}");
+                self.next_attempt = self.active.len() + self.log_bytes / 4;
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Journal for Embedded {
+    fn append(&mut self, records: &[Record<'_>]) -> Result<(), Error> {
+        self.make_room()?;
+        self.active.write(records).map_err(|error| match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => Error::Full,
+            _ => failed(self.active.path(), &error),
+        })?;
+        // After a failed sync the kernel may have dropped the data, and a second one would succeed.
+        self.active.sync().map_err(|error| failed(self.active.path(), &error))
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        if let Absorption::Running(thread) = std::mem::replace(&mut self.absorption, Absorption::Due) {
+            // The log is kept until the checkpoint has it, so a failure here loses nothing.
+            drop(thread.join());
+        }
+        if let Err(error) = self.active.seal() {
+            tracing::warn!("cannot mark {} as cleanly closed: {error}", self.active.path().display());
+        }
+    }
+}
+
+fn failed(path: &Path, cause: &dyn std::fmt::Display) -> Error {
+    Error::Failed(format!("{}: {cause}", path.display()).into())
+}
+
+/// The data directory, locked for as long as this or a clone lives.
+struct Directory {
+    path: PathBuf,
+    handle: File,
+}
+
+impl Directory {
+    fn lock(path: &Path) -> Result<Self, OpenError> {
+        let handle = Self::prepare(path).map_err(OpenError::io(path))?;
+        match handle.try_lock() {
+            Ok(()) => Ok(Self { path: path.into(), handle }),
+            Err(TryLockError::WouldBlock) => Err(OpenError::Locked(path.into())),
+            Err(TryLockError::Error(error)) => Err(OpenError::io(path)(error)),
+        }
+    }
+
+    fn prepare(path: &Path) -> io::Result<File> {
+        let path = std::path::absolute(path)?;
+        let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+        DirBuilder::new().recursive(true).mode(PRIVATE).create(&path)?;
+        for parent in path.ancestors().skip(1).take(missing) {
+            File::open(parent)?.sync_all()?;
+        }
+        if missing == 0 && fs::read_dir(&path)?.next().is_none() {
+            // A mounted volume may belong to someone else. The files are private either way.
+            drop(fs::set_permissions(&path, Permissions::from_mode(PRIVATE)));
+        }
+        File::open(path)
+    }
+
+    fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { path: self.path.clone(), handle: self.handle.try_clone()? })
+    }
+
+    /// Makes a file that appears whole or not at all. `fill` must sync what it writes.
+    fn create<T>(&self, name: &str, fill: impl FnOnce(File) -> Result<T, OpenError>) -> Result<T, OpenError> {
+        let draft = self.path.join(format!("{name}.new"));
+        let file =
+            File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(&draft);
+        let filled = fill(file.map_err(OpenError::io(&draft))?)?;
+        let renamed = fs::rename(&draft, self.path.join(name)).and_then(|()| self.handle.sync_all());
+        renamed.map(|()| filled).map_err(OpenError::io(&draft))
+    }
+}

@@ -1,0 +1,210 @@
+//! One stored object: its key, its revision, its bytes, and what selectors can see of it.
+
+use std::fmt;
+
+use bytes::Bytes;
+use keelson_object::Str;
+
+pub(crate) const NAME_FIELD: &str = "metadata.name";
+pub(crate) const NAMESPACE_FIELD: &str = "metadata.namespace";
+
+/// One version of an object.
+pub struct Entry {
+    pub key: Key,
+    /// The revision that last wrote it.
+    pub revision: Revision,
+    /// The object as it is served, with its resourceVersion.
+    pub bytes: Bytes,
+    pub attributes: Attributes,
+}
+
+impl Entry {
+    /// A selectable field. One that the object lacks is empty.
+    pub fn field(&self, name: &str) -> &str {
+        match name {
+            NAME_FIELD => self.key.name(),
+            NAMESPACE_FIELD => self.key.namespace(),
+            _ => self.attributes.field(name).unwrap_or_default(),
+        }
+    }
+
+    /// About how much memory it holds.
+    pub(crate) fn footprint(&self) -> usize {
+        size_of::<Self>() + self.bytes.len() + self.attributes.packed.len()
+    }
+}
+
+/// Leaves out the bytes, which may be a Secret's.
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.key, self.revision)
+    }
+}
+
+/// A position in the log of all changes. It is what clients see as a resourceVersion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Revision(pub u64);
+
+impl Revision {
+    /// The revision of an empty store. To clients, 0 means "any".
+    pub(crate) const FIRST: Self = Self(1);
+
+    pub(crate) fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
+    pub(crate) fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Where an object is in its collection. Keys sort as the text `namespace/name`, as in etcd.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    path: Str,
+    /// Part of the identity, so that a name with a slash never reaches into a namespace.
+    name_start: usize,
+}
+
+impl Key {
+    /// The namespace of a cluster-scoped object is empty.
+    pub fn new(namespace: &str, name: &str) -> Self {
+        if namespace.is_empty() {
+            return Self { path: name.into(), name_start: 0 };
+        }
+        Self { path: [namespace, "/", name].into_iter().collect(), name_start: namespace.len() + 1 }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.path.get(..self.name_start.saturating_sub(1)).unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.get(self.name_start..).unwrap_or_default()
+    }
+
+    /// `namespace/name`, or the name alone.
+    pub fn as_str(&self) -> &str {
+        &self.path
+    }
+
+    /// The least key that is greater than all of a namespace's: '0' follows '/'.
+    pub(crate) fn past_namespace(namespace: &str) -> Self {
+        Self { path: [namespace, "0"].into_iter().collect(), name_start: 0 }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.path)
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.fmt(f)
+    }
+}
+
+/// An object's labels and selectable fields, packed into one allocation.
+///
+/// Each string follows its length, which is written six bits to a byte so that the whole stays text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Attributes {
+    packed: Box<str>,
+    fields_start: usize,
+}
+
+const MORE_LENGTH: u8 = 0x40;
+
+impl Attributes {
+    /// The name and namespace come from the key, and need not be among the fields.
+    pub fn new(
+        labels: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+        fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Self {
+        let mut packed = String::new();
+        for (key, value) in labels {
+            pack(&mut packed, [key.as_ref(), value.as_ref()]);
+        }
+        let fields_start = packed.len();
+        for (name, value) in fields {
+            let (name, value) = (name.as_ref(), value.as_ref());
+            if !value.is_empty() && name != NAME_FIELD && name != NAMESPACE_FIELD {
+                pack(&mut packed, [name, value]);
+            }
+        }
+        Self { packed: packed.into(), fields_start }
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        pairs(self.packed.get(..self.fields_start).unwrap_or_default())
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels().find(|(candidate, _)| *candidate == key).map(|(_, value)| value)
+    }
+
+    fn field(&self, name: &str) -> Option<&str> {
+        pairs(self.packed.get(self.fields_start..)?).find(|(candidate, _)| *candidate == name).map(|(_, v)| v)
+    }
+}
+
+fn pack(packed: &mut String, pair: [&str; 2]) {
+    for text in pair {
+        let mut length = text.len();
+        while length >= usize::from(MORE_LENGTH) {
+            packed.push(char::from(MORE_LENGTH | (length as u8 % MORE_LENGTH)));
+            length >>= 6;
+        }
+        packed.push(char::from(length as u8));
+        packed.push_str(text);
+    }
+}
+
+fn pairs(mut packed: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || Some((unpack(&mut packed)?, unpack(&mut packed)?)))
+}
+
+fn unpack<'a>(packed: &mut &'a str) -> Option<&'a str> {
+    let mut length = 0;
+    for (position, byte) in packed.bytes().enumerate() {
+        length |= usize::from(byte % MORE_LENGTH) << (6 * position);
+        if byte < MORE_LENGTH {
+            let (text, rest) = packed.get(position + 1..)?.split_at_checked(length)?;
+            *packed = rest;
+            return Some(text);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attributes_keep_text_of_any_length() {
+        for length in [0, 1, 31, 32, 63, 64, 2048, 5000] {
+            let text = "é".repeat(length) + "\0";
+            let attributes = Attributes::new([("a", ""), ("b", &text)], [("b", "field"), (&text, &text)]);
+            assert_eq!(attributes.labels().collect::<Vec<_>>(), [("a", ""), ("b", text.as_str())]);
+            assert_eq!(attributes.field(&text), Some(text.as_str()));
+            assert_eq!((attributes.field("a"), attributes.label(&text)), (None, None));
+        }
+    }
+
+    #[test]
+    fn keys_sort_as_text_and_keep_their_parts() {
+        assert!(Key::new("a-b", "z") < Key::new("a", "a"));
+        assert!(Key::new("a", "é") < Key::past_namespace("a"));
+        assert_ne!(Key::new("", "a/b"), Key::new("a", "b"));
+        assert_eq!((Key::new("a", "b/c").namespace(), Key::new("a", "b/c").name()), ("a", "b/c"));
+    }
+}

@@ -1,0 +1,202 @@
+//! A collection at one revision, and cursors over it.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use keelson_object::Str;
+
+use crate::entry::{NAME_FIELD, NAMESPACE_FIELD};
+use crate::{Collection, Entry, Filter, Key, Revision, Watch};
+
+/// A cursor finds this many entries for each descent of the tree.
+const LOOKAHEAD: usize = 64;
+
+/// Later writes do not change it, and it never expires while it is held.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(crate) collection: Collection,
+    pub(crate) entries: Entries,
+    pub(crate) revision: Revision,
+}
+
+impl Snapshot {
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Arc<Entry>> {
+        self.entries.get(key)
+    }
+
+    /// Every entry, in the order of keys.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.entries.all.iter().map(|entry| &entry.0)
+    }
+
+    /// The entries that match, in the order of keys, beginning after the key `after`.
+    pub fn cursor(&self, filter: Filter, after: Option<Key>) -> Cursor {
+        let namespace = filter.required_value(NAMESPACE_FIELD).filter(|namespace| !namespace.is_empty());
+        let (start, end) = match (namespace, filter.required_value(NAME_FIELD)) {
+            (namespace, Some(name)) if namespace.is_some() || !self.entries.namespaced => {
+                let key = Key::new(namespace.unwrap_or_default(), name);
+                (Bound::Included(key.clone()), Bound::Included(key))
+            }
+            (Some(namespace), _) => {
+                (Bound::Included(Key::new(namespace, "")), Bound::Excluded(Key::past_namespace(namespace)))
+            }
+            (None, _) => (Bound::Unbounded, Bound::Unbounded),
+        };
+        let start = match (start, after) {
+            (Bound::Included(first), Some(after)) if after < first => Bound::Included(first),
+            (_, Some(after)) => Bound::Excluded(after),
+            (start, None) => start,
+        };
+        Cursor { candidates: Some(self.entries.candidates(&filter)), filter, start, end, found: Vec::new() }
+    }
+
+    /// A watch that first gives each entry that matches as `Added`, and then the later changes.
+    pub fn watch(&self, filter: Filter) -> Watch {
+        let initial = self.cursor(filter.clone(), None);
+        Watch::new(self.collection.clone(), self.revision, filter, Some(initial))
+    }
+}
+
+/// An iterator that owns its snapshot.
+#[derive(Clone)]
+pub struct Cursor {
+    /// `None` once all have been looked at.
+    candidates: Option<OrdSet<ByKey>>,
+    filter: Filter,
+    start: Bound<Key>,
+    end: Bound<Key>,
+    /// The next entries, last first.
+    found: Vec<Arc<Entry>>,
+}
+
+impl Cursor {
+    /// How many entries are still to come. Without selectors it does not look at them.
+    pub fn remaining(&self) -> usize {
+        let all_match = self.filter.requirements() == 0
+            && self.filter.labels.is_empty()
+            && self.filter.namespace.as_deref() != Some("");
+        self.found.len() + self.unseen().filter(|entry| all_match || self.filter.matches(entry)).count()
+    }
+
+    fn unseen(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        let backwards = matches!(
+            (&self.start, &self.end),
+            (Bound::Excluded(start), Bound::Included(end) | Bound::Excluded(end)) if start >= end
+        );
+        let candidates = self.candidates.iter().filter(move |_| !backwards);
+        let bounds = (self.start.as_ref(), self.end.as_ref());
+        candidates.flat_map(move |set| set.range::<_, Key>(bounds)).map(|entry| &entry.0)
+    }
+}
+
+impl Iterator for Cursor {
+    type Item = Arc<Entry>;
+
+    fn next(&mut self) -> Option<Arc<Entry>> {
+        if self.found.is_empty() {
+            let mut found = std::mem::take(&mut self.found);
+            found.extend(self.unseen().filter(|entry| self.filter.matches(entry)).take(LOOKAHEAD).cloned());
+            match found.get(LOOKAHEAD - 1) {
+                Some(last) => self.start = Bound::Excluded(last.key.clone()),
+                None => self.candidates = None,
+            }
+            found.reverse();
+            self.found = found;
+        }
+        self.found.pop()
+    }
+}
+
+/// Persistent trees: a clone is free, and a change copies only nodes that a clone still shares.
+#[derive(Clone)]
+pub(crate) struct Entries {
+    all: OrdSet<ByKey>,
+    indexed_field: Option<&'static str>,
+    by_indexed_value: OrdMap<Str, OrdSet<ByKey>>,
+    /// Whether any entry has ever had a namespace.
+    namespaced: bool,
+}
+
+impl Entries {
+    pub(crate) fn new(indexed_field: Option<&'static str>) -> Self {
+        Self { all: OrdSet::new(), indexed_field, by_indexed_value: OrdMap::new(), namespaced: false }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(crate) fn get(&self, key: &Key) -> Option<&Arc<Entry>> {
+        self.all.get(key).map(|entry| &entry.0)
+    }
+
+    pub(crate) fn insert(&mut self, entry: Arc<Entry>) -> Option<Arc<Entry>> {
+        self.namespaced |= !entry.key.namespace().is_empty();
+        let old = self.all.insert(ByKey(entry.clone())).map(|old| old.0);
+        if let Some(field) = self.indexed_field {
+            old.iter().for_each(|old| self.unindex(old));
+            self.by_indexed_value.entry(entry.field(field).into()).or_default().insert(ByKey(entry));
+        }
+        old
+    }
+
+    pub(crate) fn remove(&mut self, key: &Key) -> Option<Arc<Entry>> {
+        let old = self.all.remove(key)?.0;
+        self.unindex(&old);
+        Some(old)
+    }
+
+    fn unindex(&mut self, entry: &Entry) {
+        let Some(value) = self.indexed_field.map(|field| entry.field(field)) else { return };
+        if let Some(set) = self.by_indexed_value.get_mut(value) {
+            set.remove(&entry.key);
+            if set.is_empty() {
+                self.by_indexed_value.remove(value);
+            }
+        }
+    }
+
+    fn candidates(&self, filter: &Filter) -> OrdSet<ByKey> {
+        match self.indexed_field.and_then(|field| filter.required_value(field)) {
+            Some(value) => self.by_indexed_value.get(value).cloned().unwrap_or_default(),
+            None => self.all.clone(),
+        }
+    }
+}
+
+/// An entry that compares as its key, so that a tree spends one pointer on it.
+#[derive(Clone)]
+struct ByKey(Arc<Entry>);
+
+impl Borrow<Key> for ByKey {
+    fn borrow(&self) -> &Key {
+        &self.0.key
+    }
+}
+
+impl Ord for ByKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.key.cmp(&other.0.key)
+    }
+}
+
+impl PartialOrd for ByKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key == other.0.key
+    }
+}
+
+impl Eq for ByKey {}

@@ -1,0 +1,83 @@
+//! A change that a caller asks for.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use keelson_object::Value;
+
+use crate::journal::Deadline;
+use crate::{Attributes, Collection, Key, Revision};
+
+/// One compare-and-swap, for [`Store::commit`](crate::Store::commit).
+pub struct Write {
+    pub(crate) collection: Collection,
+    pub(crate) key: Key,
+    pub(crate) expected: Expected,
+    pub(crate) action: Action,
+    pub(crate) deadline: Option<Deadline>,
+    pub(crate) tree: Option<Value>,
+    pub(crate) urgent: bool,
+}
+
+/// The state that a key must be in for a write to go ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    Absent,
+    At(Revision),
+}
+
+pub(crate) enum Action {
+    Put { bytes: Bytes, attributes: Attributes },
+    Delete { final_object: Option<Bytes> },
+}
+
+impl Write {
+    /// Stores `bytes`, which hold no resourceVersion. The codec stamps them to make the served form.
+    pub fn put(
+        collection: &Collection,
+        key: Key,
+        expected: Expected,
+        bytes: Bytes,
+        attributes: Attributes,
+    ) -> Self {
+        Self::new(collection, key, expected, Action::Put { bytes, attributes })
+    }
+
+    /// Removes the entry at `revision`. Watchers are shown `final_object` if given, or else that entry.
+    pub fn delete(
+        collection: &Collection,
+        key: Key,
+        revision: Revision,
+        final_object: Option<Bytes>,
+    ) -> Self {
+        Self::new(collection, key, Expected::At(revision), Action::Delete { final_object })
+    }
+
+    /// Has the entry deleted after this long, unless it is written again first.
+    pub fn time_to_live(self, time_to_live: Option<Duration>) -> Self {
+        Self { deadline: time_to_live.map(Deadline::after), ..self }
+    }
+
+    /// Hands observers the decoded object, to save them decoding it. The store does not keep it.
+    pub fn tree(self, tree: Value) -> Self {
+        Self { tree: Some(tree), ..self }
+    }
+
+    /// Puts the write ahead of ordinary ones that are waiting.
+    pub fn urgent(self, urgent: bool) -> Self {
+        Self { urgent, ..self }
+    }
+
+    fn new(collection: &Collection, key: Key, expected: Expected, action: Action) -> Self {
+        let collection = collection.clone();
+        Self { collection, key, expected, action, deadline: None, tree: None, urgent: false }
+    }
+
+    /// What is to be stored, or `None` for a deletion.
+    pub(crate) fn stored_bytes(&self) -> Option<&[u8]> {
+        match &self.action {
+            Action::Put { bytes, .. } => Some(bytes),
+            Action::Delete { .. } => None,
+        }
+    }
+}

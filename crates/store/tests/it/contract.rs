@@ -1,0 +1,200 @@
+//! What every back end promises. Each case runs on all of them.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use keelson_object::Value;
+use keelson_store::{Backend, Error, Event, Expected, Filter, Options, Revision, Store, Write};
+use parking_lot::Mutex;
+
+use crate::fixture::*;
+
+fn check(options: Options, case: impl AsyncFn(Store)) {
+    let directory = tempfile::tempdir().unwrap();
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_time().build().unwrap();
+    for backend in [Backend::Memory, Backend::Embedded(directory.path().into())] {
+        let case = case(open(backend, options.clone()).unwrap());
+        runtime.block_on(async { tokio::time::timeout(Duration::from_secs(120), case).await }).unwrap();
+    }
+}
+
+fn short_history() -> Options {
+    Options { history_bytes: 16 << 10, ..Options::default() }
+}
+
+#[test]
+fn a_group_commits_whole_or_not_at_all() {
+    check(Options::default(), async |store| {
+        let (pods, nodes) = (store.collection("pods"), store.collection("nodes"));
+        let both = store.commit_all(vec![put(&pods, "n/a", "x"), put(&nodes, "a", "y")]).await.unwrap();
+        assert_eq!(both.iter().map(|entry| show(entry)).collect::<Vec<_>>(), ["n/a 2:x", "a 3:y"]);
+
+        for second in [swap(&nodes, "a", Expected::Absent, "z"), put(&pods, "n/b", "again")] {
+            let refused = store.commit_all(vec![put(&pods, "n/b", "z"), second]).await;
+            assert!(matches!(refused, Err(Error::Conflict { position: 1, .. })));
+        }
+        assert_eq!((contents(&pods), store.barrier().await.unwrap()), (vec!["n/a 2:x".into()], Revision(3)));
+    });
+}
+
+#[test]
+fn racing_writers_lose_no_update_and_a_watcher_misses_none() {
+    check(Options::default(), async |store| {
+        let pods = store.collection("pods");
+        let start = store.commit(put(&pods, "n/a", "0")).await.unwrap();
+        let mut watch = pods.watch(start.revision, Filter::default());
+        for _ in 0..8 {
+            let (store, pods, mut seen) = (store.clone(), pods.clone(), start.clone());
+            tokio::spawn(async move {
+                let mut left = 50;
+                while left > 0 {
+                    let count: u32 = show(&seen).rsplit(':').next().unwrap().parse().unwrap();
+                    let write = swap(&pods, "n/a", Expected::At(seen.revision), &(count + 1).to_string());
+                    match store.commit(write).await {
+                        Ok(entry) => (seen, left) = (entry, left - 1),
+                        Err(Error::Conflict { current, .. }) => seen = current.unwrap(),
+                        Err(error) => panic!("{error}"),
+                    }
+                }
+            });
+        }
+        let wanted: Vec<_> = (1..=400).map(|count| format!("MODIFIED n/a {}:{count}", count + 2)).collect();
+        assert_eq!(events(&mut watch, 400).await, wanted);
+    });
+}
+
+#[test]
+fn a_write_outlives_its_future_and_a_close() {
+    check(Options::default(), async |store| {
+        let pods = store.collection("pods");
+        let mut watch = pods.watch(store.revision(), Filter::default());
+        drop(store.commit(put(&pods, "n/a", "x")));
+        store.wait_for(Revision(2)).await.unwrap();
+        drop(store.commit(put(&pods, "n/b", "x")));
+        store.close();
+        assert_eq!(events(&mut watch, 2).await, ["ADDED n/a 2:x", "ADDED n/b 3:x"]);
+        assert!(matches!(watch.next().await, Err(Error::Closed)));
+        assert!(matches!(store.commit(put(&pods, "n/c", "x")).await, Err(Error::Closed)));
+        assert!(store.health().is_err() && store.wait_for(Revision(4)).await.is_err());
+    });
+}
+
+#[test]
+fn observers_see_each_change_before_it_is_acknowledged() {
+    check(Options::default(), async |store| {
+        let (pods, seen) = (store.collection("pods"), Arc::new(Mutex::new(Vec::new())));
+        store.commit(put(&pods, "n/a", "x")).await.unwrap();
+        let (log, reader) = (seen.clone(), pods.clone());
+        let subscription = pods.observe(move |change| {
+            let [old, new] = [change.old, change.new].map(|entry| entry.map(|entry| entry.revision.0));
+            assert_eq!(reader.get(change.key).map(|entry| entry.revision.0), new);
+            log.lock().push((old, new, change.tree.is_some()));
+        });
+        store.commit(put(&pods, "n/a", "y").tree(Value::Null)).await.unwrap();
+        store.commit(delete(&pods, "n/a")).await.unwrap();
+        drop(subscription);
+        store.commit(put(&pods, "n/a", "z")).await.unwrap();
+        assert_eq!(*seen.lock(), [(None, Some(2), false), (Some(2), Some(3), true), (Some(3), None, false)]);
+    });
+}
+
+#[test]
+fn a_deletion_can_show_a_final_object() {
+    check(Options::default(), async |store| {
+        let pods = store.collection("pods");
+        let first = store.commit(put(&pods, "n/a", "web")).await.unwrap();
+        let mut watch = pods.watch(first.revision, filter("", "tier=web", ""));
+        let write = Write::delete(&pods, key("n/a"), first.revision, Some("last".into()));
+        assert_eq!(show(&store.commit(write).await.unwrap()), "n/a 3:last");
+        assert_eq!(events(&mut watch, 1).await, ["DELETED n/a 3:last"]);
+    });
+}
+
+#[test]
+fn entries_expire_unless_written_again() {
+    check(Options::default(), async |store| {
+        let notes = store.collection("events");
+        let lasting = |path, millis| put(&notes, path, "x").time_to_live(Some(Duration::from_millis(millis)));
+        let mut watch = notes.watch(store.revision(), filter("", "", "metadata.name=brief"));
+        store.commit(lasting("n/renewed", 300)).await.unwrap();
+        // On a stalled machine the entry may expire first, and is then created anew.
+        while store.commit(lasting("n/renewed", 3_600_000)).await.is_err() {}
+        store.commit(lasting("n/brief", 300)).await.unwrap();
+        assert!(events(&mut watch, 2).await[1].starts_with("DELETED n/brief"));
+        assert!(notes.get(&key("n/renewed")).is_some() && notes.len() == 1);
+    });
+}
+
+#[test]
+fn initial_events_end_at_their_revision() {
+    check(Options::default(), async |store| {
+        let (pods, text) = (store.collection("pods"), "x".repeat(1000));
+        store.commit_all((0..600).map(|n| put(&pods, &format!("n/{n:03}"), &text)).collect()).await.unwrap();
+        let mut watch = pods.snapshot().watch(Filter::default());
+        store.commit(put(&pods, "n/599", "y")).await.unwrap();
+        let mut revisions = Vec::new();
+        while watch.reached().is_none() {
+            let batch = watch.next().await.unwrap();
+            revisions.extend(batch.events.iter().map(|event| event.entry.revision.0));
+            assert_eq!(batch.ends_snapshot, watch.reached());
+        }
+        assert_eq!((revisions, watch.reached()), ((2..602).collect(), Some(Revision(601))));
+        assert_eq!(events(&mut watch, 1).await, ["MODIFIED n/599 602:y"]);
+    });
+}
+
+#[test]
+fn only_those_who_would_miss_something_expire() {
+    check(short_history(), async |store| {
+        let (pods, nodes, start) = (store.collection("pods"), store.collection("nodes"), store.revision());
+        let mut slow = pods.watch(start, Filter::default());
+        let mut unconcerned = pods.watch(start, filter("", "tier=db", ""));
+        assert!(unconcerned.try_next().unwrap().is_none());
+        for _ in 0..200 {
+            store.commit(put(&pods, "n/a", "web")).await.unwrap();
+        }
+        assert!(matches!(slow.next().await, Err(Error::Expired { .. })));
+        assert!(matches!(pods.snapshot_at(start), Err(Error::Expired { .. })));
+        assert!(matches!(pods.snapshot_at(Revision(999)), Err(Error::NotReached { .. })));
+        assert_eq!(unconcerned.reached(), Some(Revision(201)));
+
+        store.commit_all(vec![put(&pods, "n/b", "db"), put(&nodes, "a", "x")]).await.unwrap();
+        assert_eq!(events(&mut unconcerned, 1).await, ["ADDED n/b 202:db"]);
+        assert_eq!(events(&mut nodes.watch(start, Filter::default()), 1).await, ["ADDED a 203:x"]);
+    });
+}
+
+#[test]
+fn history_ages_out_while_idle() {
+    check(Options { history_age: Duration::from_millis(20), ..Options::default() }, async |store| {
+        let pods = store.collection("pods");
+        let first = Arc::downgrade(&store.commit(put(&pods, "n/a", "x")).await.unwrap());
+        store.commit(put(&pods, "n/a", "y")).await.unwrap();
+        while first.strong_count() > 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        assert!(pods.snapshot_at(Revision(2)).is_err() && pods.snapshot_at(Revision(3)).is_ok());
+    });
+}
+
+#[test]
+fn an_event_is_encoded_once_for_each_slot_and_kind() {
+    check(short_history(), async |store| {
+        let pods = store.collection("pods");
+        store.commit(put(&pods, "n/a", "web")).await.unwrap();
+        store.commit(put(&pods, "n/a", "db")).await.unwrap();
+        let seen =
+            |labels| pods.watch(Revision(2), filter("", labels, "")).try_next().unwrap().unwrap().events;
+        let encode = |events: Vec<Event>, slot, text: &str| {
+            events[0].encoded(slot, || Ok::<_, Infallible>(Bytes::from(text.to_owned()))).unwrap()
+        };
+        assert_eq!(encode(seen(""), 0, "first"), "first");
+        assert_eq!(encode(seen("tier"), 0, "unused"), "first");
+        assert_eq!(encode(seen(""), 1, "other slot"), "other slot");
+        assert_eq!(encode(seen("tier=db"), 0, "other kind"), "other kind");
+        encode(seen(""), 2, &"x".repeat(16 << 10));
+        assert_eq!(encode(seen(""), 0, "past the budget"), "past the budget");
+    });
+}
