@@ -8,6 +8,9 @@ use super::{Ownership, config, fields_v1, last_applied, shape};
 use crate::value::Ordered;
 use crate::{Cause, Reason, Status, Value};
 
+/// Spelt out, many paths below one long key can be far larger than their object. The rest are left out.
+const MAX_CONFLICT_BYTES: usize = 1 << 20;
+
 impl Ownership<'_> {
     /// Merges `config`, as the client sent it, into `live`. The result has its managedFields, and is still
     /// to be normalized and defaulted.
@@ -98,7 +101,7 @@ impl Ownership<'_> {
 
 /// Clients parse both the message and the causes.
 fn conflict_status(conflicts: &[(&Entry, FieldSet)]) -> Status {
-    let (mut causes, mut lines) = (Vec::new(), Vec::new());
+    let (mut causes, mut lines, mut room) = (Vec::new(), Vec::new(), MAX_CONFLICT_BYTES);
     for (rival, paths) in conflicts {
         let mut name = format!("{:?}", rival.manager);
         if !rival.subresource.is_empty() {
@@ -108,7 +111,7 @@ fn conflict_status(conflicts: &[(&Entry, FieldSet)]) -> Status {
             name += &format!(" using {}", rival.api_version);
         }
         lines.push(format!("conflicts with {name}:"));
-        for field in paths.spell() {
+        for field in paths.spell("", &mut room) {
             lines.push(format!("- {field}"));
             causes.push(Cause {
                 reason: "FieldManagerConflict".into(),

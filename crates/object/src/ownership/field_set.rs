@@ -123,19 +123,26 @@ impl FieldSet {
         });
     }
 
-    /// The paths as messages spell them. At each place, those that end there come first.
-    pub(super) fn spell(&self) -> Vec<String> {
+    /// The paths as messages spell them, until `room` bytes are used. At each place, those that end there
+    /// come first.
+    pub(super) fn spell(&self, prefix: &str, room: &mut usize) -> Vec<String> {
+        let ends = self.children.iter().filter(|(_, child)| child.member).map(|(step, _)| (step, None));
+        let branches = self.children.iter().filter(|(_, child)| !child.children.is_empty());
         let mut paths = Vec::new();
-        self.spell_into("", &mut paths);
-        paths
-    }
-
-    fn spell_into(&self, prefix: &str, paths: &mut Vec<String>) {
-        let members = self.children.iter().filter(|(_, child)| child.member);
-        paths.extend(members.map(|(step, _)| format!("{prefix}{step}")));
-        for (step, child) in self.children.iter().filter(|(_, child)| !child.children.is_empty()) {
-            child.spell_into(&format!("{prefix}{step}"), paths);
+        for (step, branch) in ends.chain(branches.map(|(step, child)| (step, Some(child)))) {
+            if *room == 0 {
+                break;
+            }
+            let path = format!("{prefix}{step}");
+            match branch {
+                Some(branch) => paths.extend(branch.spell(&path, room)),
+                None => {
+                    *room = room.saturating_sub(path.len());
+                    paths.push(path);
+                }
+            }
         }
+        paths
     }
 }
 

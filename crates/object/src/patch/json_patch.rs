@@ -113,6 +113,7 @@ impl Editor<'_> {
             }
             Action::Test(expected) => {
                 let found = if path.is_empty() { self.object.clone() } else { self.read(path)? };
+                self.measure(&found, 0)?;
                 (Ordered(&found) == Ordered(expected)).then_some(()).ok_or("the test failed")
             }
         }

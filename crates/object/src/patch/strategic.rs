@@ -1,7 +1,7 @@
 //! Strategic merge patch: a merge patch in which lists merge by key, and directives say the rest.
 
-use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
 use super::list_order::{MergeKey, Positions};
@@ -14,6 +14,9 @@ const PATCH: &str = "$patch";
 const RETAIN_KEYS: &str = "$retainKeys";
 const SET_ORDER: &str = "$setElementOrder";
 const DELETE_FROM: &str = "$deleteFromPrimitiveList";
+
+/// Each merge into an item costs as much as the item is large.
+const MAX_REPEATS: usize = 32;
 
 pub fn strategic(object: &mut Value, patch: &Value, schema: &Schema) -> Result<(), Status> {
     *object = merge_map(object.ensure_map(), as_object(patch)?, schema)?.into();
@@ -83,11 +86,17 @@ fn merge_list(old: &[Value], patch: &[Value], key: MergeKey, schema: &Schema) ->
     let before = key.positions(edit.kept.iter().copied())?;
 
     let mut items: Vec<Value> = edit.kept.iter().copied().cloned().collect();
-    let mut positions = before.clone();
+    let (mut positions, mut repeats) = (before.clone(), BTreeMap::new());
     for item in edit.given.iter().copied() {
         let position = *positions.entry(key.of(item)?).or_insert(items.len());
         match (items.get_mut(position), item) {
-            (Some(Value::Map(old)), Value::Map(patch)) => *old = merge_map(old, patch, schema)?,
+            (Some(Value::Map(old)), Value::Map(patch)) => {
+                if *repeats.entry(position).and_modify(|count| *count += 1).or_insert(1) > MAX_REPEATS {
+                    let why = format!("a patch may merge into one list item {MAX_REPEATS} times");
+                    return Err(Status::too_large(why));
+                }
+                *old = merge_map(old, patch, schema)?;
+            }
             (Some(_), _) => {}
             (None, _) => items.push(item.clone()),
         }

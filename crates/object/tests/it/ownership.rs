@@ -237,6 +237,19 @@ fn apply_reports_conflicts() {
 }
 
 #[test]
+fn a_report_of_conflicts_is_bounded() {
+    let config = |number: i64| {
+        let members = (0..1000).map(|index| (format!("m{index}"), number)).collect();
+        value!({"spec": {"free": {("k".repeat(100_000)): Value::Map(members)}}})
+    };
+    let mut server = Server::default();
+    server.write("apply", "a", &config(1)).unwrap();
+    let status = server.write("apply", "b", &config(2)).unwrap_err();
+    assert_eq!(status.code, 409);
+    assert!(status.message.len() < 2 << 20);
+}
+
+#[test]
 fn apply_refuses_a_configuration_that_does_not_fit() {
     check(
         r#"apply a {nothing: 1} ! .spec.nothing: field not declared in schema

@@ -134,6 +134,15 @@ fn strategic_lists() {
 }
 
 #[test]
+fn a_strategic_patch_may_not_name_one_item_endlessly() {
+    for (times, code) in [(32, 200), (33, 413)] {
+        let patch = value!({"parts": vec![data("{name: a}"); times]});
+        let result = strategic(&mut data("{parts: [{name: a}]}"), &patch);
+        assert_eq!(result.map_or_else(|status| status.code, |()| 200), code);
+    }
+}
+
+#[test]
 fn patches_reach_into_raw_json_and_share_the_rest() {
     let original = value!({"raw": RawJson::from_trusted(r#"{"a":1}"#), "labels": {"a": "x"}});
     let patches: [(Patcher, _); 3] = [
