@@ -1,0 +1,77 @@
+//! `/livez`, `/readyz` and `/healthz`.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use http::StatusCode;
+
+use crate::query::Query;
+use crate::response::{self, Response};
+
+const PROBES: [&str; 3] = ["livez", "readyz", "healthz"];
+
+/// One thing that must be true of a healthy server.
+pub struct Check {
+    pub name: &'static str,
+    /// A restart does not help when this fails, so only `/readyz` runs it.
+    pub is_for_readiness: bool,
+    /// Says what is wrong.
+    pub run: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
+}
+
+pub(crate) struct Health(pub(crate) Vec<Check>);
+
+impl Health {
+    /// `None` if `path` is not that of a probe or of one of its checks.
+    pub(crate) fn respond(&self, path: &str, query: &Query<'_>) -> Option<Response> {
+        let mut parts = path.strip_prefix('/')?.splitn(2, '/');
+        let probe = parts.next().filter(|probe| PROBES.contains(probe))?;
+        let Some(name) = parts.next() else { return Some(self.report(probe, query)) };
+        Some(match (self.checks(probe).find(|check| check.name == name)?.run)() {
+            Ok(()) => response::text(StatusCode::OK, "ok"),
+            Err(why) => {
+                response::text(StatusCode::INTERNAL_SERVER_ERROR, format!("internal server error: {why}\n"))
+            }
+        })
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = String> {
+        PROBES.into_iter().flat_map(|probe| {
+            let checks = self.checks(probe).map(move |check| format!("/{probe}/{}", check.name));
+            checks.chain([format!("/{probe}")])
+        })
+    }
+
+    fn checks(&self, probe: &str) -> impl Iterator<Item = &Check> {
+        self.0.iter().filter(move |check| !check.is_for_readiness || probe == "readyz")
+    }
+
+    fn report(&self, probe: &str, query: &Query<'_>) -> Response {
+        let mut excluded: BTreeSet<_> =
+            query.pairs().filter(|(key, _)| *key == "exclude").map(|(_, name)| name.trim()).collect();
+        let (mut report, mut is_healthy) = (String::new(), true);
+        for Check { name, run, .. } in self.checks(probe) {
+            let outcome = if excluded.remove(name) { Ok("excluded: ok") } else { run().map(|()| "ok") };
+            let _ = match outcome {
+                Ok(verdict) => writeln!(report, "[+]{name} {verdict}"),
+                Err(why) => {
+                    // Anyone may read this report. A single check's path needs authorization.
+                    tracing::info!("{probe} check {name} failed: {why}");
+                    is_healthy = false;
+                    writeln!(report, "[-]{name} failed: reason withheld")
+                }
+            };
+        }
+        if !excluded.is_empty() {
+            let names: Vec<_> = excluded.iter().map(|name| format!("{name:?}")).collect();
+            let _ = writeln!(report, "warn: there is no such check to exclude: {}", names.join(","));
+        }
+        match (is_healthy, query.get("verbose")) {
+            (true, None) => response::text(StatusCode::OK, "ok"),
+            (true, Some(_)) => response::text(StatusCode::OK, format!("{report}{probe} check passed\n")),
+            (false, _) => {
+                response::text(StatusCode::INTERNAL_SERVER_ERROR, format!("{report}{probe} check failed\n"))
+            }
+        }
+    }
+}

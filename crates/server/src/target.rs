@@ -1,0 +1,109 @@
+//! What a method and URL ask for, before anything is known about which resources exist.
+
+use http::Method;
+use keelson_kinds::Verb;
+use smallvec::SmallVec;
+
+use crate::query::Query;
+
+/// A request under `/api/VERSION/` or `/apis/GROUP/VERSION/`. Parts that are not given are empty.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Target<'a> {
+    /// `None` for a method that has no meaning in the API.
+    pub(crate) verb: Option<Verb>,
+    pub(crate) group: &'a str,
+    pub(crate) version: &'a str,
+    pub(crate) namespace: &'a str,
+    pub(crate) resource: &'a str,
+    pub(crate) name: &'a str,
+    pub(crate) subresource: &'a str,
+    /// The path goes on after the subresource, as a proxied one does.
+    pub(crate) has_tail: bool,
+    /// The path has the legacy `/watch/` segment.
+    pub(crate) is_watch_path: bool,
+}
+
+impl<'a> Target<'a> {
+    /// `None` for any other path. `path` is percent-decoded already, so no part holds a slash.
+    pub(crate) fn parse(method: &Method, path: &'a str, query: &Query<'_>) -> Option<Self> {
+        let segments: SmallVec<[&str; 10]> = path.trim_matches('/').split('/').take(10).collect();
+        let (group, version, rest) = match *segments {
+            ["api", version, ref rest @ ..] => ("", version, rest),
+            ["apis", group, version, ref rest @ ..] if !group.is_empty() => (group, version, rest),
+            _ => return None,
+        };
+        let (is_watch_path, rest) = match rest {
+            ["watch", rest @ ..] if !rest.is_empty() => (true, rest),
+            _ => (false, rest),
+        };
+        // A Namespace counts as being inside itself, so that a Role can grant access to it.
+        let (namespace, rest) = match *rest {
+            ["namespaces", name] | ["namespaces", name, "status" | "finalize", ..] => (name, rest),
+            ["namespaces", namespace, ref inside @ ..] => (namespace, inside),
+            _ => ("", rest),
+        };
+        let part = |index: usize| rest.get(index).copied().unwrap_or_default();
+        let (resource, name, subresource) = (*rest.first()?, part(1), part(2));
+
+        let verb = match *method {
+            _ if is_watch_path => Some(Verb::Watch),
+            Method::GET | Method::HEAD if !name.is_empty() => Some(Verb::Get),
+            Method::GET | Method::HEAD if query.is_on("watch") => Some(Verb::Watch),
+            Method::GET | Method::HEAD => Some(Verb::List),
+            Method::POST => Some(Verb::Create),
+            Method::PUT => Some(Verb::Update),
+            Method::PATCH => Some(Verb::Patch),
+            Method::DELETE if name.is_empty() => Some(Verb::DeleteCollection),
+            Method::DELETE => Some(Verb::Delete),
+            _ => None,
+        };
+        let has_tail = rest.len() > 3;
+        Some(Self { verb, group, version, namespace, resource, name, subresource, has_tail, is_watch_path })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Expects `verb group version namespace resource name subresource`, with `-` for an empty part.
+    #[track_caller]
+    fn check(request: &str, expected: &str) {
+        let (method, url) = request.split_once(' ').unwrap();
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        let shown = Target::parse(&method.parse().unwrap(), path, &Query::parse(query)).map(|t| {
+            let verb = t.verb.map_or("", Verb::as_str);
+            [verb, t.group, t.version, t.namespace, t.resource, t.name, t.subresource]
+                .map(|part| if part.is_empty() { "-" } else { part })
+                .join(" ")
+        });
+        assert_eq!(shown.as_deref().unwrap_or("not a resource"), expected);
+    }
+
+    #[test]
+    fn paths() {
+        check("GET /api/v1/pods", "list - v1 - pods - -");
+        check("GET /apis/apps/v1/namespaces/n/deployments/d/scale/", "get apps v1 n deployments d scale");
+        check("GET /api/v1/nodes/a/proxy/b/c/d/e/f/g/h/i", "get - v1 - nodes a proxy");
+        check("GET /api/v1/watch/namespaces/n/pods/p", "watch - v1 n pods p -");
+        for path in ["/", "/api", "/api/v1/", "/apis/apps/v1", "/apis//v1/pods", "/healthz/a/b/c"] {
+            check(&format!("GET {path}"), "not a resource");
+        }
+    }
+
+    #[test]
+    fn a_namespace_is_inside_itself() {
+        check("GET /api/v1/namespaces", "list - v1 - namespaces - -");
+        check("GET /api/v1/namespaces/n", "get - v1 n namespaces n -");
+        check("PUT /api/v1/namespaces/n/finalize", "update - v1 n namespaces n finalize");
+    }
+
+    #[test]
+    fn verbs() {
+        check("GET /api/v1/pods?watch", "watch - v1 - pods - -");
+        check("GET /api/v1/pods?watch=False&watch=1", "list - v1 - pods - -");
+        check("GET /api/v1/nodes/a?watch=1", "get - v1 - nodes a -");
+        check("DELETE /api/v1/nodes", "deletecollection - v1 - nodes - -");
+        check("OPTIONS /api/v1/nodes", "- - v1 - nodes - -");
+    }
+}
