@@ -1,6 +1,7 @@
 //! Development commands.
 
 mod codegen;
+mod roundtrip;
 
 use clap::Command;
 
@@ -9,9 +10,11 @@ fn main() -> anyhow::Result<()> {
         .about("Development commands")
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommand(codegen::command());
+        .subcommand(codegen::command())
+        .subcommand(roundtrip::command());
     match command.get_matches().subcommand() {
         Some(("codegen", arguments)) => codegen::run(arguments),
+        Some(("roundtrip", arguments)) => roundtrip::run(arguments),
         _ => anyhow::bail!("unknown command"),
     }
 }

@@ -1,6 +1,8 @@
 //! JSON, read and written as Go does.
 
 mod read;
+#[cfg(test)]
+mod tests;
 mod text;
 pub(crate) mod write;
 

@@ -2,6 +2,8 @@
 
 mod read;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use write::encode;
