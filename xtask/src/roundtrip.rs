@@ -55,7 +55,12 @@ enum Checked {
 fn check(file: &Path) -> Result<Checked> {
     let their_protobuf = fs::read(file)?;
     let Envelope { api_version, kind, message } = Envelope::open(&their_protobuf)?;
-    let Some(schema) = keelson_types::schema_of(api_version, kind) else { return Ok(Checked::UnknownKind) };
+    // A watch event does not say what it is, but its file is named GROUP.VERSION.KIND.pb.
+    let name = file.file_stem().and_then(|stem| stem.to_str()?.rsplit('.').next()).unwrap_or_default();
+    let names_itself = !kind.is_empty();
+    let Some(schema) = keelson_types::schema_of(api_version, if names_itself { kind } else { name }) else {
+        return Ok(Checked::UnknownKind);
+    };
     let type_meta = TypeMeta { api_version, kind };
     let read =
         |extension| fs::read(file.with_extension(extension)).with_context(|| format!("reading .{extension}"));
@@ -80,11 +85,13 @@ fn check(file: &Path) -> Result<Checked> {
     }
 
     let mut decoded = protobuf::decode(message, schema)?;
-    decoded.ensure_map().insert("apiVersion", api_version);
-    decoded.ensure_map().insert("kind", kind);
+    if names_itself {
+        decoded.ensure_map().insert("apiVersion", api_version);
+        decoded.ensure_map().insert("kind", kind);
+    }
     same_as_theirs("decoded protobuf", &json::to_vec(&decoded))?;
     let mut transcoded = Vec::new();
-    protobuf::to_json(message, schema, Some(type_meta), &mut transcoded)?;
+    protobuf::to_json(message, schema, names_itself.then_some(type_meta), &mut transcoded)?;
     same_as_theirs("transcoded protobuf", &transcoded)?;
 
     for (what, object) in [("JSON", &object), ("protobuf", &decoded)] {

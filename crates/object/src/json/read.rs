@@ -206,12 +206,12 @@ impl<'a> Node<'a> {
         if let Some(earlier) = &self.earlier {
             self.reader.builder.inherit(slots, schema, earlier);
         }
-        self.reader.build(|builder| {
-            if builder.entries.len() == first {
-                return builder.close_struct(slots, schema);
+        self.reader.build(|builder| match builder.close_struct(slots, schema)? {
+            Value::Map(declared) if builder.entries.len() > first => {
+                builder.entries.extend(declared);
+                builder.close_map(first, place)
             }
-            builder.settle_fields(slots, schema);
-            builder.close_map(first, place)
+            declared => Ok(declared),
         })
     }
 

@@ -1,5 +1,7 @@
 //! Assembling normal structs, maps and lists from members that arrive in any order.
 
+use ecow::EcoVec;
+
 use super::rules;
 use crate::decoding::{DecodeError, Finding, Findings, MAX_VALUES, Place};
 use crate::schema::{Field, StructSchema};
@@ -10,8 +12,9 @@ use crate::{Map, Schema, Str, Value};
 #[derive(Default)]
 pub(crate) struct Builder {
     pub(crate) findings: Findings,
-    /// One slot for each field of each open struct.
+    /// One slot for each field of each open struct. Those past `slots_in_use` are empty.
     slots: Vec<Option<Value>>,
+    slots_in_use: usize,
     pub(crate) entries: Vec<(Str, Value)>,
     pub(crate) items: Vec<Value>,
     values_made: usize,
@@ -34,8 +37,11 @@ impl Builder {
 
     #[inline]
     pub(crate) fn open_struct(&mut self, schema: &StructSchema) -> Slots {
-        let first = self.slots.len();
-        self.slots.resize_with(first + schema.fields.len(), || None);
+        let first = self.slots_in_use;
+        self.slots_in_use += schema.fields.len();
+        if self.slots.len() < self.slots_in_use {
+            self.slots.resize_with(self.slots_in_use, || None);
+        }
         Slots(first)
     }
 
@@ -55,28 +61,31 @@ impl Builder {
         }
     }
 
-    /// Moves the fields that the normal form has onto `entries`, in order.
-    #[inline]
-    pub(crate) fn settle_fields(&mut self, slots: Slots, schema: &StructSchema) {
-        for (slot, field) in self.slots.drain(slots.0..).zip(schema.fields.iter()) {
-            let value = match slot {
-                None | Some(Value::Null) if rules::is_always_written(field) => {
-                    let unset = rules::unset(field);
-                    self.values_made += descendants(&unset);
-                    unset
-                }
-                None | Some(Value::Null) => continue,
-                Some(value) if rules::omits(field, &value) => continue,
-                Some(value) => value,
-            };
-            self.entries.push((field.name.clone(), value));
-        }
-    }
-
+    /// Makes a map of the fields that the normal form has.
     pub(crate) fn close_struct(&mut self, slots: Slots, schema: &StructSchema) -> Result<Value, DecodeError> {
-        let first = self.entries.len();
-        self.settle_fields(slots, schema);
-        self.take_map(first)
+        let fields = &*schema.fields;
+        self.slots_in_use = slots.0;
+        let slots = &mut self.slots[slots.0..];
+        let mut written = 0;
+        for (slot, field) in slots.iter_mut().zip(fields) {
+            match slot {
+                None | Some(Value::Null) if rules::is_always_written(field) => {
+                    self.values_made += descendants(slot.insert(rules::unset(field)));
+                    written += 1;
+                }
+                None => {}
+                Some(value) if value.is_null() || rules::omits(field, value) => *slot = None,
+                Some(_) => written += 1,
+            }
+        }
+        let mut entries = EcoVec::with_capacity(written);
+        for (slot, field) in slots.iter_mut().zip(fields) {
+            if slot.is_some() {
+                entries.push((field.name.clone(), slot.take().unwrap_or_default()));
+            }
+        }
+        self.count(written)?;
+        Ok(Value::Map(Map::from_entries(entries)))
     }
 
     /// Makes a map of the entries from `first` on. Of those with the same key, the last wins.
@@ -95,7 +104,8 @@ impl Builder {
             }
             self.entries.truncate(last + 1);
         }
-        self.take_map(first)
+        self.count(self.entries.len() - first)?;
+        Ok(Value::Map(Map::from_sorted(self.entries.drain(first..))))
     }
 
     /// Lays a map over an earlier occurrence of it, as Go's decoders do.
@@ -133,12 +143,6 @@ impl Builder {
             return Err(DecodeError::new(format_args!("the object holds more than {MAX_VALUES} values")));
         }
         Ok(())
-    }
-
-    #[inline]
-    fn take_map(&mut self, first: usize) -> Result<Value, DecodeError> {
-        self.count(self.entries.len() - first)?;
-        Ok(Value::Map(Map::from_sorted(self.entries.drain(first..))))
     }
 }
 

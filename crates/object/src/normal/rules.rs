@@ -50,18 +50,26 @@ pub(crate) fn omits_zero(field: &Field) -> bool {
 /// Whether the field is left out when it has this value, which is normal and not null.
 #[inline]
 pub(crate) fn omits(field: &Field, value: &Value) -> bool {
-    omits_zero(field)
-        && match (&*field.schema, value) {
-            (Schema::Any, _) => false,
-            (Schema::Struct(_) | Schema::Quantity | Schema::IntOrString, _) => *value == zero(&field.schema),
-            (_, Value::Bool(flag)) => !flag,
-            (_, Value::Int(number)) => *number == 0,
-            (_, Value::Float(number)) => *number == 0.0,
-            (_, Value::Str(text)) => text.is_empty(),
-            (_, Value::List(items)) => items.is_empty(),
-            (_, Value::Map(map)) => map.is_empty(),
-            (_, Value::Null | Value::Raw(_)) => false,
-        }
+    omits_zero(field) && is_zero(value, &field.schema)
+}
+
+#[inline]
+fn is_zero(value: &Value, schema: &Schema) -> bool {
+    match (schema, value) {
+        (Schema::Any, _) | (_, Value::Null | Value::Raw(_)) => false,
+        (Schema::Struct(_) | Schema::Quantity | Schema::IntOrString, _) => equals_zero(value, schema),
+        (_, Value::Bool(flag)) => !flag,
+        (_, Value::Int(number)) => *number == 0,
+        (_, Value::Float(number)) => *number == 0.0,
+        (_, Value::Str(text)) => text.is_empty(),
+        (_, Value::List(items)) => items.is_empty(),
+        (_, Value::Map(map)) => map.is_empty(),
+    }
+}
+
+#[cold]
+fn equals_zero(value: &Value, schema: &Schema) -> bool {
+    *value == zero(schema)
 }
 
 /// The others are structs in Go, which `omitempty` never leaves out.

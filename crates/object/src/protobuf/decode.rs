@@ -108,7 +108,12 @@ impl Decoder {
             match content_of(number, layout) {
                 Some(&WireContent::Field(index)) => {
                     let field = &declared[index];
-                    let earlier = self.builder.slot(slots, index).take();
+                    let slot = self.builder.slot(slots, index);
+                    if is_omitted(payload, field) {
+                        *slot = None;
+                        continue;
+                    }
+                    let earlier = slot.take();
                     let run = Run { number, first: payload, rest: &mut rest };
                     let value = self.field(run, &field.schema, earlier, &place.key(&field.name))?;
                     *self.builder.slot(slots, index) = Some(value);
@@ -268,6 +273,17 @@ impl<'m> Run<'_, 'm> {
         }
         Ok(())
     }
+}
+
+/// Go writes every zero, so most of a message's fields end here.
+#[inline]
+fn is_omitted(payload: Payload<'_>, field: &Field) -> bool {
+    let is_zero = matches!(
+        (payload, &*field.schema),
+        (Payload::Bytes([]), Schema::String)
+            | (Payload::Varint(0), Schema::Bool | Schema::Int32 | Schema::Int64)
+    );
+    is_zero && rules::omits_zero(field)
 }
 
 /// Numbers ascend from 1 with few gaps, so a field is at or just before the place that its number gives.

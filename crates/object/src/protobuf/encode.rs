@@ -17,7 +17,7 @@ pub fn encode(value: &Value, schema: &Schema, out: &mut Vec<u8>) {
 
 fn message(value: &Value, schema: &StructSchema, out: &mut Vec<u8>) {
     let declared = &*schema.fields;
-    let mut values: SmallVec<[&Value; 48]> = smallvec![&Value::Null; declared.len()];
+    let mut values: SmallVec<[&Value; 64]> = smallvec![&Value::Null; declared.len()];
     // Members and fields are both in order of name.
     let mut next = 0;
     for (key, value) in value.as_map().into_iter().flat_map(|map| map.iter()) {

@@ -48,7 +48,7 @@ pub(super) struct Fields<'a>(pub(super) &'a [u8]);
 
 impl<'a> Fields<'a> {
     /// The next field's number and content.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<(u32, Payload<'a>)>, Malformed> {
         if self.0.is_empty() {
             return Ok(None);

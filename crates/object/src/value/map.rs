@@ -22,7 +22,10 @@ impl Map {
 
     /// Takes entries whose keys are already strictly ascending.
     pub fn from_sorted(entries: impl IntoIterator<Item = (Str, Value)>) -> Self {
-        let entries: EcoVec<_> = entries.into_iter().collect();
+        Self::from_entries(entries.into_iter().collect())
+    }
+
+    pub(crate) fn from_entries(entries: EcoVec<(Str, Value)>) -> Self {
         debug_assert!(entries.is_sorted_by(|a, b| a.0 < b.0));
         Self(entries)
     }
