@@ -1,5 +1,6 @@
-//! Turns the table of built-in types into static schemas and typed views.
+//! Turns the table of built-in types into static schemas, typed views and OpenAPI definitions.
 
+mod definitions;
 mod names;
 mod schemas;
 mod table;
@@ -17,6 +18,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result {
     println!("cargo::rerun-if-changed=table");
+    println!("cargo::rerun-if-env-changed={}", keelson_descriptions::SOURCE_VARIABLE);
     let mut files = Vec::new();
     for entry in fs::read_dir("table")? {
         let path = entry?.path();
@@ -28,6 +30,8 @@ fn main() -> Result {
     let table = Table::parse(&files)?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("types.rs"), rust(&table)?)?;
+    let api_versions = fs::read_to_string("table/api-versions")?;
+    fs::write(out.join("definitions.deflate"), definitions::compressed(&table, &api_versions)?)?;
     Ok(())
 }
 
@@ -42,6 +46,7 @@ fn rust(table: &Table) -> Result<String> {
         groups.entry(package.directory).or_default().push(package);
     }
     for (directory, packages) in groups {
+        writeln!(out, "#[allow(clippy::should_implement_trait, reason = \"a field is named `not`\")]")?;
         writeln!(out, "pub mod {directory} {{")?;
         for package in packages {
             writeln!(out, "/// `{}`.\npub mod {} {{", package.api_version, package.version)?;

@@ -109,7 +109,7 @@ impl<'a> Table<'a> {
         Ok(fields)
     }
 
-    pub(crate) fn fields_as_declared(&self, item: &Item<'a>) -> Result<Vec<Line<'a>>> {
+    fn fields_as_declared(&self, item: &Item<'a>) -> Result<Vec<Line<'a>>> {
         let mut fields = Vec::new();
         for line in &item.lines {
             match line.embedded() {

@@ -5,6 +5,9 @@
 //! schema. An enumeration, such as `core::v1::PullPolicy`, lists its `VALUES`. The build script makes
 //! them all from the files in `table/`.
 
+pub mod openapi;
+#[cfg(test)]
+mod tests;
 pub mod view;
 mod vocabulary;
 

@@ -33,10 +33,8 @@ pub(super) fn of(packages: &BTreeMap<&'static str, Package>, minor: u8) -> Resul
     let mut reader = Reader { packages, minor, wanted: Vec::new() };
     let mut table = Table::default();
     for (&name, package) in packages {
-        let group = package.source.constant("GroupName").with_context(|| format!("{name} names no group"))?;
-        let version = name.rsplit('/').next().unwrap_or_default();
-        let api_version = if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") };
-        let header = format!("package {name} apiVersion={api_version} openapi={}", package.openapi_prefix);
+        let Package { api_version, openapi_prefix, .. } = package;
+        let header = format!("package {name} apiVersion={api_version} openapi={openapi_prefix}");
         table.0.insert(name, File { header, entries: BTreeMap::new() });
 
         let roots = package.source.types.iter().filter(|(name, declaration)| {
@@ -68,6 +66,16 @@ struct Scope<'a> {
     declaration: &'a Declaration,
 }
 
+impl<'a> Scope<'a> {
+    /// The package, as the last two parts of its path, and the name that an identifier refers to.
+    fn resolve(self, identifier: &'a str) -> Result<(&'a str, &'a str)> {
+        let Some((alias, name)) = identifier.split_once('.') else { return Ok((self.package, identifier)) };
+        let path = self.declaration.imports.get(alias).with_context(|| format!("no import {alias}"))?;
+        let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
+        Ok((&path[start..], name))
+    }
+}
+
 impl<'a> Reader<'a> {
     fn entry(&mut self, package: &'a str, name: &'a str) -> Result<Entry> {
         let Package { source, messages, .. } = &self.packages[package];
@@ -77,7 +85,8 @@ impl<'a> Reader<'a> {
         let (keyword, words) = match &declaration.body {
             Body::Named(_) if declaration.markers.has("enum") => {
                 let constants = source.constants.iter().filter(|(_, constant)| constant.type_name == name);
-                let mut values: Vec<_> = constants.filter_map(|(name, _)| source.constant(name)).collect();
+                let mut values =
+                    constants.map(|(name, _)| self.constant(name, scope)).collect::<Result<Vec<_>>>()?;
                 values.sort_unstable();
                 values.dedup();
                 ("enum", values.iter().map(|value| format!("{value:?}")).collect())
@@ -150,8 +159,22 @@ impl<'a> Reader<'a> {
 
     fn literal(&self, default: &str, scope: Scope<'a>) -> Result<String> {
         let Some(name) = default.strip_prefix("ref(") else { return Ok(default.to_owned()) };
-        let text = self.packages[scope.package].source.constant(name.trim_end_matches(')'));
-        Ok(format!("{:?}", text.with_context(|| format!("unknown constant in {default}"))?))
+        Ok(format!("{:?}", self.constant(name.trim_end_matches(')'), scope)?))
+    }
+
+    /// The text of a constant, which may be defined as another one, or a conversion of it.
+    fn constant(&self, expression: &'a str, scope: Scope<'a>) -> Result<&'a str> {
+        let (package, name) = scope.resolve(expression)?;
+        let source = &self.packages.get(package).with_context(|| format!("{package} is not read"))?.source;
+        if let Some(text) = source.constant(name) {
+            return Ok(text);
+        }
+        let other =
+            &source.constants.get(name).with_context(|| format!("unknown constant {name}"))?.expression;
+        self.constant(
+            other.trim_end_matches(')').rsplit('(').next().unwrap_or(other),
+            Scope { package, ..scope },
+        )
     }
 
     /// A Go type as the file of the package `home` spells it.
@@ -168,15 +191,7 @@ impl<'a> Reader<'a> {
             return Ok(format!("{{}}{}", self.spell(values, scope, home)?));
         }
 
-        let (package, name) = match expression.split_once('.') {
-            Some((alias, name)) => {
-                let path =
-                    scope.declaration.imports.get(alias).with_context(|| format!("no import {alias}"))?;
-                let start = path.rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
-                (&path[start..], name)
-            }
-            None => (scope.package, expression),
-        };
+        let (package, name) = scope.resolve(expression)?;
         let qualified = format!("{package}.{name}");
         if let Some(word) = primitive(&qualified) {
             return Ok(word.to_owned());
@@ -204,7 +219,6 @@ fn topology(markers: &Markers) -> Vec<String> {
         markers.get("listType").map(|list_type| format!("list={list_type}")),
         (!keys.is_empty()).then(|| format!("keys={keys}")),
         markers.get("mapType").or(markers.get("structType")).map(|map_type| format!("map={map_type}")),
-        markers.has("union").then(|| "union".to_owned()),
         markers.has("unionDiscriminator").then(|| "discriminator".to_owned()),
     ];
     words.into_iter().flatten().collect()

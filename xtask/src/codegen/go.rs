@@ -33,7 +33,7 @@ pub(super) struct Member {
 
 pub(super) struct Constant {
     pub(super) type_name: String,
-    expression: String,
+    pub(super) expression: String,
 }
 
 /// The `+name=value` lines of a comment.
@@ -69,10 +69,9 @@ impl Source {
         }
     }
 
-    /// The text of a string constant.
+    /// The text of a string constant, if this package spells it out.
     pub(super) fn constant(&self, name: &str) -> Option<&str> {
-        let expression = self.constants.get(name)?.expression.as_str();
-        expression.split('"').nth(1).or_else(|| self.constant(expression))
+        self.constants.get(name)?.expression.split('"').nth(1)
     }
 
     fn add_constant(&mut self, line: &str) {

@@ -26,7 +26,8 @@ pub(crate) fn command() -> Command {
 
 pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/types/table");
-    let wanted = derive()?.files();
+    let mut wanted = derive()?.files();
+    wanted.insert("api-versions".to_owned(), upstream::api_versions()?.join("\n") + "\n");
     let present = read_files(&directory)?;
     let changed = wanted.iter().filter(|&(name, text)| present.get(name) != Some(text));
     let obsolete = present.keys().filter(|name| !wanted.contains_key(*name));
@@ -59,7 +60,7 @@ fn read_files(directory: &Path) -> Result<BTreeMap<String, String>> {
     for entry in fs::read_dir(directory).with_context(|| format!("reading {}", directory.display()))? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name.ends_with(".txt") {
+        if name != "README.md" {
             files.insert(name, fs::read_to_string(entry.path())?);
         }
     }

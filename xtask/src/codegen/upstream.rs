@@ -50,7 +50,11 @@ const MODULES: &[(&str, &str, &[&str])] = &[
     ),
 ];
 
+/// Directories whose groups have no options or watch events of their own.
+const UNREGISTERED: &[&str] = &["apidiscovery", "meta", "testapigroup"];
+
 pub(super) struct Package {
+    pub(super) api_version: String,
     /// What OpenAPI puts before a type's name, such as `io.k8s.api.core.v1`.
     pub(super) openapi_prefix: String,
     pub(super) source: go::Source,
@@ -62,15 +66,17 @@ pub(super) struct Package {
 pub(super) fn load(minor: u8, patch: u8) -> Result<BTreeMap<&'static str, Package>> {
     let mut packages = BTreeMap::new();
     for &(module, parent, names) in MODULES {
-        let root = download(&format!("k8s.io/{module}@v0.{minor}.{patch}"))?.join(parent);
+        let root = download(module, minor, patch)?.join(parent);
         for &name in names {
             let directory = root.join(name);
             if !directory.exists() {
                 continue;
             }
+            let source = read_source(&directory)?;
             let package = Package {
+                api_version: api_version(&source, name.rsplit('/').next().unwrap_or_default())?,
                 openapi_prefix: format!("io.k8s.{module}.{parent}{name}").replace('/', "."),
-                source: read_source(&directory)?,
+                source,
                 messages: messages(&fs::read_to_string(directory.join("generated.proto"))?),
             };
             packages.insert(name, package);
@@ -79,8 +85,39 @@ pub(super) fn load(minor: u8, patch: u8) -> Result<BTreeMap<&'static str, Packag
     Ok(packages)
 }
 
-fn download(module: &str) -> Result<PathBuf> {
-    let output = Command::new("go").args(["mod", "download", "-json", module]).output();
+/// Every group and version that stock registers in the newest release, served or not.
+pub(super) fn api_versions() -> Result<Vec<String>> {
+    let (minor, patch) = RELEASES[0];
+    let mut found = Vec::new();
+    for &(module, parent, _) in MODULES {
+        for group in fs::read_dir(download(module, minor, patch)?.join(parent))? {
+            let group = group?;
+            if !group.path().is_dir() || UNREGISTERED.iter().any(|name| group.file_name() == *name) {
+                continue;
+            }
+            for version in fs::read_dir(group.path())? {
+                let version = version?;
+                if version.path().join("generated.proto").exists() {
+                    let source = read_source(&version.path())?;
+                    found.push(api_version(&source, &version.file_name().to_string_lossy())?);
+                }
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+fn api_version(source: &go::Source, version: &str) -> Result<String> {
+    Ok(match source.constant("GroupName").context("a package names no group")? {
+        "" => version.to_owned(),
+        group => format!("{group}/{version}"),
+    })
+}
+
+fn download(module: &str, minor: u8, patch: u8) -> Result<PathBuf> {
+    let module = format!("k8s.io/{module}@v0.{minor}.{patch}");
+    let output = Command::new("go").args(["mod", "download", "-json", &module]).output();
     let output = output.context("running `go`, which must be installed")?;
     let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
     match answer["Dir"].as_str() {
