@@ -4,16 +4,26 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod autoscaling;
 mod catalog;
+mod coordination;
+mod core;
+mod discovery;
 mod equivalence;
 mod events;
 mod kind;
+mod networking;
+mod policy;
+mod rbac;
 mod resource;
 mod rules;
+mod scheduling;
 mod shared;
 mod table;
 mod validation;
 
+pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
+pub use autoscaling::validate_scale;
 pub use catalog::resources;
 pub use resource::{Conversion, Resource, Role, Storage, Subresource, Verb};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};

@@ -86,6 +86,8 @@ pub struct Context<'a> {
     pub policy: &'a Policy,
     /// The caller, as a map of `username`, `uid`, `groups` and `extra`.
     pub requester: &'a (dyn Fn() -> Value + Sync),
+    /// Warns the client of what preparing did, which cannot be told afterwards.
+    pub warn: &'a (dyn Fn(String) + Sync),
 }
 
 /// The server's settings that rules depend on.

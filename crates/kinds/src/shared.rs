@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use keelson_object::{FieldError, Map, Schema, Str, Value};
+use keelson_object::{FieldError, Map, Schema, Str, Value, normalize};
 use keelson_types::view::{Editor, View};
 
 use crate::equivalence::equivalent;
@@ -32,12 +32,14 @@ pub(crate) struct Traits {
 
 pub(crate) fn rules<K: Kind>(traits: Traits) -> Arc<dyn Rules> {
     let columns = K::COLUMNS.iter().map(|column| column.describe()).collect();
-    Arc::new(Adapter::<K> { traits, columns, kind: PhantomData })
+    let empty_status = traits.empty_status().filter(|_| !K::CREATED_WITH_STATUS);
+    Arc::new(Adapter::<K> { traits, columns, empty_status, kind: PhantomData })
 }
 
 struct Adapter<K> {
     traits: Traits,
     columns: Vec<Column>,
+    empty_status: Option<Value>,
     kind: PhantomData<fn() -> K>,
 }
 
@@ -52,8 +54,8 @@ impl<K: Kind> Rules for Adapter<K> {
 
     fn prepare(&self, object: &mut Value, old: Option<&Value>, context: &Context<'_>) {
         let Some(old) = old else {
-            if self.traits.has_status && !K::CREATED_WITH_STATUS {
-                self.traits.reset_status(object);
+            if let Some(status) = &self.empty_status {
+                object.ensure_map().insert(Str::new_static(STATUS), status);
             }
             if K::COUNTS_GENERATIONS {
                 set_generation(object, 1);
@@ -158,9 +160,11 @@ impl<K: Kind> Rules for Adapter<K> {
 }
 
 impl Traits {
-    fn reset_status(&self, object: &mut Value) {
-        let status = Value::Map(Map::new());
-        object.ensure_map().insert(Str::new_static(STATUS), status);
+    /// The status that a new object gets, if the server decides it.
+    fn empty_status(&self) -> Option<Value> {
+        let field = self.schema.field(STATUS).filter(|_| self.has_status)?;
+        let mut status = Value::Map(Map::new());
+        normalize(&mut status, &field.schema).ok().map(|_| status)
     }
 
     fn spec_differs(&self, object: &Value, old: &Value) -> bool {

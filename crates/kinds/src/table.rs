@@ -14,7 +14,16 @@ pub(crate) const NONE: &str = "<none>";
 pub(crate) const UNKNOWN: &str = "<unknown>";
 pub(crate) const UNSET: &str = "<unset>";
 
-/// A column, with the way to fill it: `Printed::text("Type", "How it is reached.", |service| ...)`.
+/// Lists the columns of `Self`, each as a constant or constructor of [`Printed`]:
+/// `columns![NAME, text("Type", "How it is reached.", |service| ...).wide(), AGE]`.
+macro_rules! columns {
+    ($($column:ident $(($($argument:expr),+ $(,)?))? $(.$option:ident())?),+ $(,)?) => {
+        &[$($crate::table::Printed::<Self>::$column $(($($argument),+))? $(.$option())?),+]
+    };
+}
+pub(crate) use columns;
+
+/// A column, with the way to fill it.
 pub(crate) struct Printed<K: Kind> {
     name: &'static str,
     description: &'static str,
@@ -130,6 +139,10 @@ pub(crate) fn or(text: impl Display, placeholder: &str) -> String {
 
 pub(crate) fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+pub(crate) fn count(items: usize) -> Value {
+    i64::try_from(items).unwrap_or(i64::MAX).into()
 }
 
 /// The first three items, and how many more there are.

@@ -9,7 +9,10 @@ use entry::{Entry, Sub, cluster, namespaced};
 use outline::{Configuration, FreelyNamed, Generational, Guarded, Plain};
 
 use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
-use crate::{Resource, Role, events};
+use crate::core::*;
+use crate::{
+    Resource, Role, autoscaling, coordination, discovery, events, networking, policy, rbac, scheduling,
+};
 
 /// Every resource that is served by default.
 pub fn resources() -> Vec<Arc<Resource>> {
@@ -65,19 +68,19 @@ const POD_SUBRESOURCES: &[Sub] = &[
 const GROUPS: &[(&str, &[Entry])] = &[
     ("v1", &[
         namespaced::<Plain>("Binding", "bindings").computed(POST),
-        cluster::<Plain>("ComponentStatus", "componentstatuses").short(&["cs"]).computed(&[Get, List])
+        cluster::<component_status::ComponentStatuses>("ComponentStatus", "componentstatuses").short(&["cs"]).computed(&[Get, List])
             .deprecated("v1 ComponentStatus is deprecated in v1.19+"),
-        namespaced::<Plain>("ConfigMap", "configmaps").short(&["cm"]),
-        namespaced::<Plain>("Endpoints", "endpoints").short(&["ep"]).stored_at("services/endpoints")
+        namespaced::<config_map::ConfigMaps>("ConfigMap", "configmaps").short(&["cm"]),
+        namespaced::<endpoints::EndpointLists>("Endpoints", "endpoints").short(&["ep"]).stored_at("services/endpoints")
             .creates_on_update()
             .deprecated("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
-        namespaced::<Plain>("Event", "events").short(&["ev"])
+        namespaced::<event::Events>("Event", "events").short(&["ev"])
             .creates_on_update().ignores_propagation().expires(),
         namespaced::<Plain>("LimitRange", "limitranges").short(&["limits"]).creates_on_update(),
-        cluster::<Plain>("Namespace", "namespaces").short(&["ns"])
+        cluster::<namespace::Namespaces>("Namespace", "namespaces").short(&["ns"])
             .verbs(&[Create, Delete, Get, List, Patch, Update, Watch])
             .with(&[Sub { verbs: &[Update], ..part("finalize") }, STATUS]).returns_deleted_object(),
-        cluster::<Plain>("Node", "nodes").short(&["no"]).stored_at("minions")
+        cluster::<node::Nodes>("Node", "nodes").short(&["no"]).stored_at("minions")
             .with(&[proxy("NodeProxyOptions"), STATUS]),
         namespaced::<Plain>("PersistentVolumeClaim", "persistentvolumeclaims").short(&["pvc"])
             .with(&[STATUS]).returns_deleted_object(),
@@ -90,10 +93,10 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .categories(ALL).stored_at("controllers").with(&[SCALE, STATUS]).orphans_by_default(),
         namespaced::<Plain>("ResourceQuota", "resourcequotas").short(&["quota"])
             .with(&[STATUS]).returns_deleted_object(),
-        namespaced::<Plain>("Secret", "secrets"),
-        namespaced::<Plain>("ServiceAccount", "serviceaccounts").short(&["sa"])
+        namespaced::<secret::Secrets>("Secret", "secrets"),
+        namespaced::<service_account::ServiceAccounts>("ServiceAccount", "serviceaccounts").short(&["sa"])
             .with(&[action("token", "authentication.k8s.io/v1", "TokenRequest")]).returns_deleted_object(),
-        namespaced::<Plain>("Service", "services").short(&["svc"]).categories(ALL).stored_at("services/specs")
+        namespaced::<service::Services>("Service", "services").short(&["svc"]).categories(ALL).stored_at("services/specs")
             .with(&[proxy("ServiceProxyOptions"), STATUS]).creates_on_update().returns_deleted_object(),
     ]),
     ("apiregistration.k8s.io/v1", &[
@@ -126,8 +129,13 @@ const GROUPS: &[(&str, &[Entry])] = &[
         cluster::<Plain>("SubjectAccessReview", "subjectaccessreviews").computed(POST),
     ]),
     ("autoscaling/v2", &[
-        namespaced::<Plain>("HorizontalPodAutoscaler", "horizontalpodautoscalers")
+        namespaced::<autoscaling::Autoscalers>("HorizontalPodAutoscaler", "horizontalpodautoscalers")
             .short(&["hpa"]).categories(ALL).with(&[STATUS]),
+    ]),
+    ("autoscaling/v1", &[
+        namespaced::<autoscaling::v1::Autoscalers>("HorizontalPodAutoscaler", "horizontalpodautoscalers")
+            .short(&["hpa"]).categories(ALL).with(&[STATUS])
+            .stored_as("autoscaling/v2", autoscaling::v1::to_v2, autoscaling::v1::from_v2),
     ]),
     ("batch/v1", &[
         namespaced::<Generational>("CronJob", "cronjobs").short(&["cj"]).categories(ALL).with(&[STATUS]),
@@ -139,20 +147,20 @@ const GROUPS: &[(&str, &[Entry])] = &[
     ]),
     ("networking.k8s.io/v1", &[
         cluster::<Generational>("IngressClass", "ingressclasses"),
-        namespaced::<Generational>("Ingress", "ingresses").short(&["ing"]).stored_at("ingress").with(&[STATUS]),
+        namespaced::<networking::Ingresses>("Ingress", "ingresses").short(&["ing"]).stored_at("ingress").with(&[STATUS]),
         cluster::<FreelyNamed>("IPAddress", "ipaddresses").short(&["ip"]),
         namespaced::<Generational>("NetworkPolicy", "networkpolicies").short(&["netpol"]),
         cluster::<Plain>("ServiceCIDR", "servicecidrs").with(&[STATUS]),
     ]),
     ("policy/v1", &[
-        namespaced::<Generational>("PodDisruptionBudget", "poddisruptionbudgets").short(&["pdb"])
+        namespaced::<policy::DisruptionBudgets>("PodDisruptionBudget", "poddisruptionbudgets").short(&["pdb"])
             .with(&[STATUS]).needs_resource_version(),
     ]),
     ("rbac.authorization.k8s.io/v1", &[
-        cluster::<FreelyNamed>("ClusterRoleBinding", "clusterrolebindings").creates_on_update(),
-        cluster::<FreelyNamed>("ClusterRole", "clusterroles").creates_on_update(),
-        namespaced::<FreelyNamed>("RoleBinding", "rolebindings").creates_on_update(),
-        namespaced::<FreelyNamed>("Role", "roles").creates_on_update(),
+        cluster::<rbac::ClusterRoleBindings>("ClusterRoleBinding", "clusterrolebindings").creates_on_update(),
+        cluster::<rbac::ClusterRoles>("ClusterRole", "clusterroles").creates_on_update(),
+        namespaced::<rbac::RoleBindings>("RoleBinding", "rolebindings").creates_on_update(),
+        namespaced::<rbac::Roles>("Role", "roles").creates_on_update(),
     ]),
     ("storage.k8s.io/v1", &[
         cluster::<Plain>("CSIDriver", "csidrivers").needs_resource_version().returns_deleted_object(),
@@ -180,16 +188,16 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .with(&[STATUS]).needs_resource_version(),
     ]),
     ("scheduling.k8s.io/v1", &[
-        cluster::<Plain>("PriorityClass", "priorityclasses").short(&["pc"]),
+        cluster::<scheduling::PriorityClasses>("PriorityClass", "priorityclasses").short(&["pc"]),
     ]),
     ("coordination.k8s.io/v1", &[
-        namespaced::<Plain>("Lease", "leases").creates_on_update().needs_resource_version().urgent(),
+        namespaced::<coordination::Leases>("Lease", "leases").creates_on_update().needs_resource_version().urgent(),
     ]),
     ("node.k8s.io/v1", &[
         cluster::<Plain>("RuntimeClass", "runtimeclasses").creates_on_update().needs_resource_version(),
     ]),
     ("discovery.k8s.io/v1", &[
-        namespaced::<Generational>("EndpointSlice", "endpointslices"),
+        namespaced::<discovery::EndpointSlices>("EndpointSlice", "endpointslices"),
     ]),
     ("resource.k8s.io/v1", &[
         cluster::<Generational>("DeviceClass", "deviceclasses").returns_deleted_object(),

@@ -7,7 +7,7 @@ use keelson_object::{FieldError, FieldErrorKind as Reason};
 use keelson_types::view::{ListOf, Node, Text, View};
 
 use super::place::{At, Content, Place};
-use crate::table::join;
+use crate::table::{self, join};
 
 /// The methods that test something say whether it held, so that a dependent rule can be skipped.
 #[derive(Default)]
@@ -187,6 +187,10 @@ impl Errors {
         self.add(Reason::NotFound, field.locate(), String::new());
     }
 
+    pub(crate) fn internal(&mut self, field: impl Place, detail: &str) {
+        self.add(Reason::Internal, field.redacted(), detail.to_owned());
+    }
+
     pub(crate) fn unsupported(&mut self, field: impl Place, choices: &[&str]) {
         let choices = join(choices.iter().map(|choice| format!("{choice:?}")), ", ");
         self.add(Reason::NotSupported, field.locate(), format!("supported values: {choices}"));
@@ -197,7 +201,7 @@ impl Errors {
     }
 
     pub(crate) fn too_many(&mut self, field: impl Place, count: usize, limit: usize) {
-        let field = field.showing(i64::try_from(count).unwrap_or(i64::MAX));
+        let field = field.showing(table::count(count));
         self.add(Reason::TooMany, field, format!("must have at most {limit} items"));
     }
 

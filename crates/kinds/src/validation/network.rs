@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 use keelson_types::view::Text;
 
-use super::{Verdict, Warnings, is_made_of, must};
+use super::{Verdict, Warnings, dns_subdomain, is_made_of, must};
 
 /// Reads an address as the older fields do. Leading zeros are decimal, and `::ffff:1.2.3.4` is IPv4.
 pub fn parse_ip(text: &str) -> Option<IpAddr> {
@@ -48,6 +48,20 @@ fn parse_number<T: std::str::FromStr>(digits: &str) -> Option<T> {
 /// An address in one of the older fields.
 pub(crate) fn ip(text: &str) -> Verdict {
     must(parse_ip(text).is_some(), "must be a valid IP address, such as 10.9.8.7 or 2001:db8::ffff")
+}
+
+/// An address in one of the newer fields, which take one spelling only.
+pub(crate) fn canonical_ip(text: &str) -> Result<(), String> {
+    ip(text)?;
+    match parse_ip(text).map(|address| address.to_string()) {
+        Some(canonical) if canonical != text => Err(format!("must be in canonical form ({canonical:?})")),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn host_name(text: &str) -> Verdict {
+    must(parse_ip(text).is_none(), "must be a DNS name, not an IP address")?;
+    dns_subdomain(text)
 }
 
 /// A range in one of the older fields.

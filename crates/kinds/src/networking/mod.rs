@@ -1,0 +1,5 @@
+//! `networking.k8s.io`.
+
+mod ingress;
+
+pub(crate) use ingress::Ingresses;
