@@ -16,6 +16,8 @@ pub struct Failure {
     pub reason: Reason,
     pub message: String,
     pub details: Option<Details>,
+    /// Where a list whose snapshot has expired can go on from.
+    pub continue_token: Option<String>,
 }
 
 /// The variants' names are the reasons on the wire.
@@ -107,7 +109,7 @@ impl Display for Qualified<'_> {
 
 impl Status {
     pub fn new(reason: Reason, message: impl Display) -> Self {
-        Self(Box::new(Failure { code: reason.code(), reason, message: message.to_string(), details: None }))
+        Self(Box::new(Failure { code: reason.code(), reason, message: message.to_string(), details: None, continue_token: None }))
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -187,6 +189,11 @@ impl Status {
         self
     }
 
+    pub fn with_continue(mut self, token: String) -> Self {
+        self.0.continue_token = Some(token);
+        self
+    }
+
     pub fn with_code(mut self, code: u16) -> Self {
         self.0.code = code;
         self
@@ -200,7 +207,8 @@ impl Status {
     pub fn to_value(&self) -> Value {
         let reason = (self.reason != Reason::Unknown).then(|| format!("{:?}", self.reason));
         without_empty(value!({
-            "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "code": self.code,
+            "kind": "Status", "apiVersion": "v1", "status": "Failure", "code": self.code,
+            "metadata": without_empty(value!({"continue": self.continue_token.as_ref()})),
             "message": &self.message, "reason": reason, "details": self.details.as_ref().map(Details::to_value),
         }))
     }

@@ -1,7 +1,36 @@
-//! The verbs over any resource.
+//! The verbs over any resource. There is no handler per kind: a kind's rules come from
+//! `keelson_kinds`, and the few kinds that read or write other objects are in [`kinds`].
+//!
+//! [`Objects`] reads what is stored. [`Registry`] adds the verbs, and with them admission.
 
 mod admission;
+mod catalog;
+mod codec;
+mod delete;
+mod kinds;
+mod metadata;
+mod objects;
+mod options;
+mod read;
+mod registry;
 mod request;
+mod served;
+mod version;
+mod write;
 
 pub use admission::{Admission, Attempt, Operation};
+pub use catalog::Catalog;
+pub use delete::Deleted;
+pub use keelson_store::{Backend, Event, EventKind, Filter, OpenError, Revision, Subscription};
+pub use kinds::ServiceRanges;
+pub use metadata::{metadata, metadata_mut};
+pub use objects::{Change, Objects, Stored};
+pub use options::{
+    DeleteOptions, FieldValidation, ListOptions, Preconditions, Propagation, Query, RevisionMatch, WriteKind,
+    WriteOptions,
+};
+pub use read::{Events, Items, Listing, Watching};
+pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, Wiring};
 pub use request::{BodyType, Request, UserInfo, Warnings};
+pub use served::Served;
+pub use write::{Patch, PatchType, Written};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use keelson_kinds::{Resource, Subresource};
-use keelson_object::{Map, Schema, Str, Value, value};
+use keelson_kinds::{Resource, Role, Subresource};
+use keelson_object::{Map, Schema, Status, Str, Value, value};
 use parking_lot::Mutex;
 
 /// A request that has been authenticated, authorized and routed.
@@ -42,6 +42,20 @@ impl Request {
         self.resource.subresource(self.subresource)
     }
 
+    /// Whether the body is the resource's own kind, and not, say, its `Scale`.
+    pub fn carries_own_kind(&self) -> bool {
+        self.subresource().is_none_or(|subresource| subresource.role == Role::Part)
+    }
+
+    /// Whether this is a request for `plural` of the core group.
+    pub(crate) fn is_for(&self, plural: &str) -> bool {
+        self.resource.group.is_empty() && self.resource.plural == plural
+    }
+
+    pub(crate) fn not_found(&self) -> Status {
+        Status::not_found(self.resource.qualified(), &self.name)
+    }
+
     /// The type of the object that this request carries and returns.
     pub fn body_type(&self) -> BodyType<'_> {
         match self.subresource() {
@@ -60,6 +74,17 @@ pub struct BodyType<'a> {
     pub api_version: &'a Str,
     pub kind: &'a Str,
     pub schema: &'a Schema,
+}
+
+impl BodyType<'_> {
+    /// Gives an object the `apiVersion` and `kind` that a client may leave out.
+    pub(crate) fn label(self, object: &mut Value) {
+        for (field, wanted) in [("apiVersion", self.api_version), ("kind", self.kind)] {
+            if object.get(field).and_then(Value::as_str) != Some(wanted) {
+                object.ensure_map().insert(field, wanted);
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,0 +1,69 @@
+//! The kinds whose verbs read or write other objects.
+
+mod binding;
+mod component_status;
+mod eviction;
+mod pod_condition;
+pub(crate) mod scale;
+mod service;
+
+use keelson_object::{Status, Value};
+use keelson_store::Write;
+pub use service::ServiceRanges;
+
+use crate::{DeleteOptions, Registry, Request};
+
+/// Gives an object what it asks for of a shared pool, and the writes that record it.
+pub(crate) fn claim(
+    registry: &Registry,
+    request: &Request,
+    object: &mut Value,
+    live: Option<&Value>,
+    dry_run: bool,
+) -> Result<Vec<Write>, Status> {
+    if request.is_for("services") && request.subresource.is_empty() {
+        return service::claim(registry, object, live, dry_run);
+    }
+    Ok(Vec::new())
+}
+
+/// The writes that go with an object's removal.
+pub(crate) fn release(registry: &Registry, request: &Request, live: &Value) -> Result<Vec<Write>, Status> {
+    if request.is_for("services") { service::release(registry, live) } else { Ok(Vec::new()) }
+}
+
+/// The objects, by name, of a resource that is read but not stored.
+pub(crate) fn computed(registry: &Registry, request: &Request) -> Option<Vec<(&'static str, Value)>> {
+    request.is_for("componentstatuses").then(|| component_status::all(registry))
+}
+
+/// Carries out a POST that acts on the Pod `name`.
+pub(crate) async fn perform(
+    registry: &Registry,
+    request: &Request,
+    name: &str,
+    body: &Value,
+    dry_run: bool,
+) -> Result<(), Status> {
+    let kind = request.body_type().kind;
+    if crate::metadata(body).name() != name {
+        return Err(Status::bad_request(format_args!("name in URL does not match name in {kind} object")));
+    }
+    let pods = registry.objects().catalog().require("", "pods")?.clone();
+    let pod = Request { resource: pods, subresource: "", name: name.into(), ..request.clone() };
+    match kind.as_str() {
+        "Binding" => binding::bind(registry, &pod, body, dry_run).await,
+        "Eviction" => eviction::evict(registry, &pod, body, dry_run).await,
+        _ => Err(Status::method_not_allowed(request.resource.qualified(), "create")),
+    }
+}
+
+pub(crate) fn warn_of_deletion(request: &Request, options: &DeleteOptions) {
+    let resource = &request.resource;
+    if resource.group == "batch" && resource.plural == "jobs" && options.propagation.is_none() {
+        request.warnings.add(
+            "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to \
+             remove them or set propagationPolicy=Orphan to suppress this warning",
+        );
+    }
+}

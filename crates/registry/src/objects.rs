@@ -1,0 +1,176 @@
+//! What is stored, without admission: the base that authorizers, plugins and loops read from.
+
+use std::sync::Arc;
+
+use keelson_kinds::{Resource, Storage};
+use keelson_object::{Cause, Reason, Status, Value, protobuf};
+use keelson_store::{
+    Backend, Collection, Entry, Error, Filter, Key, Observed, OpenError, Revision, Store, Subscription,
+};
+use keelson_types::meta;
+
+use crate::codec::{self, BuiltInCodec};
+use crate::{Catalog, Served};
+
+/// Cheap to clone. Reads come from memory, and never wait. Objects are in their storage version.
+#[derive(Clone)]
+pub struct Objects {
+    catalog: Arc<Catalog>,
+    store: Store,
+}
+
+/// One version of one object, still encoded.
+#[derive(Clone)]
+pub struct Stored {
+    pub(crate) resource: Arc<Resource>,
+    pub(crate) entry: Arc<Entry>,
+}
+
+/// A creation, update or deletion, as a view sees it.
+pub struct Change<'a> {
+    resource: &'a Arc<Resource>,
+    observed: Observed<'a>,
+}
+
+impl Objects {
+    /// Loads and verifies everything that is stored. It blocks.
+    pub fn open(backend: Backend) -> Result<Self, OpenError> {
+        let catalog = Arc::new(Catalog::new(keelson_kinds::resources()));
+        let store = Store::open(backend, Arc::new(BuiltInCodec::new(&catalog)), Default::default())?;
+        Ok(Self { catalog, store })
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    /// For its health, its revision, and closing it.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Option<Stored> {
+        let entry = self.collection(resource).ok()?.get(&Key::new(namespace, name))?;
+        Some(Stored { resource: resource.stored().clone(), entry })
+    }
+
+    /// The objects that match, in the order of their keys, from one snapshot.
+    pub fn list(
+        &self,
+        resource: &Arc<Resource>,
+        filter: Filter,
+    ) -> impl Iterator<Item = Stored> + Send + use<> {
+        let cursor = self.collection(resource).map(|collection| collection.snapshot().cursor(filter, None));
+        let resource = resource.stored().clone();
+        cursor.into_iter().flatten().map(move |entry| Stored { resource: resource.clone(), entry })
+    }
+
+    /// Shows `view` the current objects, and then each change before it is acknowledged.
+    ///
+    /// It runs on the store's writer thread, so it must be quick, and must not wait for a write. It is
+    /// removed when the subscription is dropped.
+    pub fn observe(
+        &self,
+        resource: &Arc<Resource>,
+        view: impl Fn(&Change<'_>) + Send + Sync + 'static,
+    ) -> Result<Subscription, Status> {
+        let collection = self.collection(resource)?;
+        let resource = resource.stored().clone();
+        Ok(collection.observe(move |observed| view(&Change { resource: &resource, observed })))
+    }
+
+    pub(crate) fn collection(&self, resource: &Arc<Resource>) -> Result<Collection, Status> {
+        match &resource.stored().storage {
+            Storage::Collection { prefix } => Ok(self.store.collection(prefix)),
+            _ => Err(Status::method_not_allowed(resource.qualified(), "storing")),
+        }
+    }
+}
+
+impl Stored {
+    pub fn namespace(&self) -> &str {
+        self.entry.key.namespace()
+    }
+
+    pub fn name(&self) -> &str {
+        self.entry.key.name()
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.entry.revision
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.entry.attributes.label(key)
+    }
+
+    /// A selectable field, such as a Pod's `spec.nodeName`. It costs no decoding.
+    pub fn field(&self, name: &str) -> &str {
+        self.entry.field(name)
+    }
+
+    /// The protobuf message.
+    pub fn message(&self) -> &[u8] {
+        &self.entry.bytes
+    }
+
+    pub fn to_value(&self) -> Value {
+        codec::decode(&self.resource, self.message())
+    }
+
+    /// Decodes the `ObjectMeta` alone.
+    pub fn metadata(&self) -> Value {
+        codec::decode_as(&meta::v1::OBJECT_META, protobuf::metadata(self.message()))
+    }
+
+    pub(crate) fn serve_as(&self, resource: &Arc<Resource>) -> Result<Served, Status> {
+        Served::from_message(resource, self.entry.bytes.clone())
+    }
+}
+
+impl Change<'_> {
+    pub fn namespace(&self) -> &str {
+        self.observed.key.namespace()
+    }
+
+    pub fn name(&self) -> &str {
+        self.observed.key.name()
+    }
+
+    /// The object as it now is, unless it was deleted. Its resourceVersion may be missing.
+    pub fn object(&self) -> Option<Value> {
+        let entry = self.observed.new?;
+        Some(self.observed.tree.cloned().unwrap_or_else(|| codec::decode(self.resource, &entry.bytes)))
+    }
+
+    pub fn before(&self) -> Option<Stored> {
+        self.stored(self.observed.old)
+    }
+
+    pub fn after(&self) -> Option<Stored> {
+        self.stored(self.observed.new)
+    }
+
+    fn stored(&self, entry: Option<&Arc<Entry>>) -> Option<Stored> {
+        entry.map(|entry| Stored { resource: self.resource.clone(), entry: entry.clone() })
+    }
+}
+
+/// What a client is told when the store fails.
+pub(crate) fn store_failure(error: Error) -> Status {
+    match error {
+        Error::Expired { .. } => Status::new(Reason::Expired, error),
+        Error::NotReached { .. } => {
+            let message = "Too large resource version".into();
+            let cause = Cause { reason: "ResourceVersionTooLarge".into(), message, ..Cause::default() };
+            Status::new(Reason::Timeout, format_args!("Timeout: {error}"))
+                .with_causes([cause])
+                .with_retry_after(1)
+        }
+        Error::Closed => {
+            Status::new(Reason::ServiceUnavailable, "the server is shutting down").with_retry_after(1)
+        }
+        Error::Conflict { .. } => Status::new(Reason::Conflict, error),
+        Error::Full | Error::Failed(_) => Status::internal(error),
+    }
+}

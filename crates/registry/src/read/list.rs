@@ -1,0 +1,142 @@
+//! Lists, whose pages are all of one snapshot.
+
+use std::iter::Take;
+use std::sync::Arc;
+
+use keelson_kinds::Resource;
+use keelson_object::{Reason, Status, Value, value};
+use keelson_store::{Cursor, Error, Snapshot};
+
+use super::page_token::PageToken;
+use super::{filter, parse_revision};
+use crate::objects::store_failure;
+use crate::{ListOptions, Registry, Request, RevisionMatch, Served, kinds, metadata};
+
+/// One page of a list.
+pub struct Listing {
+    /// The `ListMeta`.
+    pub metadata: Value,
+    pub items: Items,
+}
+
+/// A page's items. They are made one at a time, so that holding or cloning it costs nothing.
+#[derive(Clone)]
+pub struct Items(Source);
+
+#[derive(Clone)]
+enum Source {
+    Stored { resource: Arc<Resource>, page: Box<Take<Cursor>> },
+    Computed(std::vec::IntoIter<Served>),
+}
+
+impl Listing {
+    pub(crate) fn new(metadata: Value, page: Take<Cursor>, resource: &Arc<Resource>) -> Self {
+        Self { metadata, items: Items(Source::Stored { resource: resource.clone(), page: Box::new(page) }) }
+    }
+}
+
+impl Iterator for Items {
+    type Item = Result<Served, Status>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.0 {
+            Source::Stored { resource, page } => {
+                page.next().map(|entry| Served::from_message(resource, entry.bytes.clone()))
+            }
+            Source::Computed(items) => items.next().map(Ok),
+        }
+    }
+}
+
+impl Registry {
+    pub async fn list(&self, request: &Request, options: &ListOptions) -> Result<Listing, Status> {
+        if let Some(computed) = kinds::computed(self, request) {
+            let filter = filter(request, options)?;
+            let wanted = computed.into_iter().filter(move |(name, object)| {
+                filter.labels.matches(|key| metadata(object).labels().get(key))
+                    && filter.fields.matches(|field| (field == "metadata.name").then_some(name))
+            });
+            let items = wanted.map(|(_, object)| Served::from_tree(object, &request.resource.schema));
+            let items = Items(Source::Computed(items.collect::<Result<Vec<_>, _>>()?.into_iter()));
+            return Ok(Listing { metadata: value!({}), items });
+        }
+        let (metadata, page) = self.page(request, options).await?;
+        Ok(Listing::new(metadata, page, &request.resource))
+    }
+
+    /// The `ListMeta` and the entries of the page that `options` ask for.
+    pub(crate) async fn page(
+        &self,
+        request: &Request,
+        options: &ListOptions,
+    ) -> Result<(Value, Take<Cursor>), Status> {
+        let filter = filter(request, options)?;
+        let unfiltered = filter.labels.is_empty() && filter.fields.is_empty();
+        let token = (!options.continue_token.is_empty())
+            .then(|| PageToken::decode(&options.continue_token, &request.namespace))
+            .transpose()?;
+        let snapshot = match &token {
+            Some(token) => self.continued_snapshot(request, options, token).await?,
+            None => self.first_snapshot(request, options).await?,
+        };
+        let cursor = snapshot.cursor(filter, token.map(|token| token.after));
+        let mut metadata = value!({"resourceVersion": snapshot.revision().to_string()});
+
+        // Stock answers "any revision" from its cache, whole. Informers count on that to list in one go.
+        let any_revision = options.resource_version == "0" && options.continue_token.is_empty();
+        let limit = options.limit.filter(|_| !any_revision);
+        if let Some(limit) = limit {
+            let mut ahead = cursor.clone();
+            if let Some(last) = ahead.nth(limit.saturating_sub(1))
+                && ahead.next().is_some()
+            {
+                let token = PageToken { revision: Some(snapshot.revision()), after: last.key.clone() };
+                metadata.ensure_map().insert("continue", token.encode(&request.namespace));
+                if unfiltered {
+                    metadata
+                        .ensure_map()
+                        .insert("remainingItemCount", i64::try_from(ahead.remaining() + 1).ok());
+                }
+            }
+        }
+        Ok((metadata, cursor.take(limit.unwrap_or(usize::MAX))))
+    }
+
+    async fn first_snapshot(&self, request: &Request, options: &ListOptions) -> Result<Snapshot, Status> {
+        let collection = self.objects().collection(&request.resource)?;
+        let revision = parse_revision(&options.resource_version)?;
+        self.reach(revision).await?;
+        // Before resourceVersionMatch existed, a limit was the way to ask for an exact revision.
+        let exact =
+            options.revision_match.map_or(options.limit.is_some(), |asked| asked == RevisionMatch::Exact);
+        match revision.filter(|revision| exact && revision.0 > 0) {
+            Some(revision) => collection.snapshot_at(revision).map_err(store_failure),
+            None => Ok(collection.snapshot()),
+        }
+    }
+
+    async fn continued_snapshot(
+        &self,
+        request: &Request,
+        options: &ListOptions,
+        token: &PageToken,
+    ) -> Result<Snapshot, Status> {
+        if !matches!(options.resource_version.as_str(), "" | "0") {
+            return Err(Status::bad_request(
+                "specifying resource version is not allowed when using continue",
+            ));
+        }
+        let collection = self.objects().collection(&request.resource)?;
+        self.reach(token.revision).await?;
+        let Some(revision) = token.revision else { return Ok(collection.snapshot()) };
+        collection.snapshot_at(revision).map_err(|error| match error {
+            Error::Expired { .. } => {
+                let message = "The provided continue parameter is too old for a consistent list. Start a new list, \
+                               or go on with the token in this answer, in which case the rest is as it is now.";
+                let onward = PageToken { revision: None, after: token.after.clone() };
+                Status::new(Reason::Expired, message).with_continue(onward.encode(&request.namespace))
+            }
+            other => store_failure(other),
+        })
+    }
+}

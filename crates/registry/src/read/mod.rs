@@ -1,0 +1,84 @@
+//! Get, list and watch, and the resourceVersion rules that they share.
+
+mod list;
+mod page_token;
+mod watch;
+
+use std::time::Duration;
+
+use keelson_kinds::Role;
+use keelson_object::Status;
+use keelson_object::selector::{FieldRequirement, FieldSelector};
+use keelson_store::{Error, Filter, Revision};
+pub use list::{Items, Listing};
+pub use watch::{Events, Watching};
+
+use crate::objects::store_failure;
+use crate::{ListOptions, Registry, Request, Served, Stored, kinds};
+
+/// How long a read waits for a revision that the store has not reached.
+const FUTURE_REVISION_WAIT: Duration = Duration::from_secs(3);
+
+impl Registry {
+    pub async fn get(&self, request: &Request, resource_version: &str) -> Result<Served, Status> {
+        if let Some(computed) = kinds::computed(self, request) {
+            return computed.into_iter().find(|(name, _)| *name == request.name).map_or_else(
+                || Err(request.not_found()),
+                |(_, object)| Served::from_tree(object, &request.resource.schema),
+            );
+        }
+        self.reach(parse_revision(resource_version)?).await?;
+        let stored = self.live(request).ok_or_else(|| request.not_found())?;
+        match request.subresource() {
+            Some(scale) if scale.role == Role::Scale => {
+                Served::from_tree(kinds::scale::of(request, &stored.to_value())?, &scale.schema)
+            }
+            _ => stored.serve_as(&request.resource),
+        }
+    }
+
+    pub(crate) fn live(&self, request: &Request) -> Option<Stored> {
+        self.objects().get(&request.resource, &request.namespace, &request.name)
+    }
+
+    /// Waits until reads are at least as new as `revision` or, given none, as every acknowledged write.
+    async fn reach(&self, revision: Option<Revision>) -> Result<(), Status> {
+        let store = self.objects().store();
+        let reached = match revision {
+            None => store.barrier().await.map(drop),
+            Some(revision) if revision <= store.revision() => Ok(()),
+            Some(requested) => tokio::time::timeout(FUTURE_REVISION_WAIT, store.wait_for(requested))
+                .await
+                .unwrap_or_else(|_| Err(Error::NotReached { requested, current: store.revision() })),
+        };
+        reached.map_err(store_failure)
+    }
+}
+
+/// `None` asks for the latest revision, and 0 for any.
+fn parse_revision(text: &str) -> Result<Option<Revision>, Status> {
+    let refuse = |_| Status::bad_request(format_args!("invalid resource version: {text:?} is not a number"));
+    (!text.is_empty()).then(|| text.parse().map(Revision).map_err(refuse)).transpose()
+}
+
+/// What a list or a watch selects, in the fields of the storage version.
+fn filter(request: &Request, options: &ListOptions) -> Result<Filter, Status> {
+    const NAME: &str = "metadata.name";
+    let translate = |requirement: &FieldRequirement| {
+        let label = requirement.field.as_str();
+        let field = request.resource.rules.field_for_label(label);
+        let field =
+            field.ok_or_else(|| Status::bad_request(format_args!("field label not supported: {label}")))?;
+        Ok(FieldRequirement { field: field.into(), ..requirement.clone() })
+    };
+    let mut fields =
+        options.fields.requirements().iter().map(translate).collect::<Result<FieldSelector, Status>>()?;
+    if !request.name.is_empty() && fields.required_value(NAME) != Some(&request.name) {
+        if !fields.is_empty() {
+            return Err(Status::bad_request("fieldSelector metadata.name doesn't match requested name"));
+        }
+        fields = FieldSelector::equals(NAME, request.name.clone());
+    }
+    let namespace = (!request.namespace.is_empty()).then(|| request.namespace.clone());
+    Ok(Filter { namespace, labels: options.labels.clone(), fields })
+}

@@ -1,0 +1,99 @@
+//! An object on its way to a client.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use keelson_kinds::{Resource, Storage};
+use keelson_object::schema::Shared;
+use keelson_object::{Details, Schema, Status, TypeMeta, Value, json, protobuf, value};
+use keelson_types::meta;
+
+use crate::{codec, version};
+
+/// It is the stored bytes wherever it can be, so that answering builds no tree.
+#[derive(Clone)]
+pub struct Served(Form);
+
+#[derive(Clone)]
+enum Form {
+    Message { resource: Arc<Resource>, message: Bytes },
+    Tree { object: Value, schema: Shared<Schema> },
+}
+
+impl Served {
+    /// A stored message, in the version of `resource`.
+    pub(crate) fn from_message(resource: &Arc<Resource>, message: Bytes) -> Result<Self, Status> {
+        let Storage::Converted(conversion) = &resource.storage else {
+            return Ok(Self(Form::Message { resource: resource.clone(), message }));
+        };
+        let object = version::from_stored(resource, codec::decode(&conversion.stored, &message))?;
+        Ok(Self(Form::Tree { object, schema: resource.schema.clone() }))
+    }
+
+    /// An object that was computed. It has its `apiVersion` and `kind`, and need not be normalized.
+    pub fn from_tree(object: Value, schema: &Shared<Schema>) -> Result<Self, Status> {
+        Ok(Self(Form::Tree { object: version::normalized(object, schema)?, schema: schema.clone() }))
+    }
+
+    /// The `Status` that answers a request which has no object to return.
+    pub(crate) fn success(code: Option<u16>, details: Option<Details>) -> Result<Self, Status> {
+        let details = details.as_ref().map(Details::to_value);
+        let status = value!({"apiVersion": "v1", "kind": "Status", "status": "Success", "code": code, "details": details});
+        Self::from_tree(status, &Shared::Static(&meta::v1::STATUS))
+    }
+
+    pub fn type_meta(&self) -> TypeMeta<'_> {
+        match &self.0 {
+            Form::Message { resource, .. } => codec::type_meta(resource),
+            Form::Tree { object, .. } => codec::type_meta_of(object),
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.0 {
+            Form::Message { resource, message } => codec::decode(resource, message),
+            Form::Tree { object, .. } => object.clone(),
+        }
+    }
+
+    /// The protobuf message, with no envelope.
+    pub fn message(&self) -> Cow<'_, [u8]> {
+        match &self.0 {
+            Form::Message { message, .. } => Cow::Borrowed(message),
+            Form::Tree { object, schema } => {
+                let mut message = Vec::new();
+                protobuf::encode(object, schema, &mut message);
+                Cow::Owned(message)
+            }
+        }
+    }
+
+    pub fn write_json(&self, out: &mut Vec<u8>) -> Result<(), Status> {
+        match &self.0 {
+            Form::Message { resource, message } => {
+                protobuf::to_json(message, &resource.schema, Some(self.type_meta()), out)
+                    .map_err(Status::internal)?;
+            }
+            Form::Tree { object, .. } => json::encode(object, out),
+        }
+        Ok(())
+    }
+
+    /// As an item of a list, which does not repeat the `apiVersion` and `kind`.
+    pub fn write_json_item(&self, out: &mut Vec<u8>) -> Result<(), Status> {
+        protobuf::to_json(&self.message(), self.schema(), None, out).map_err(Status::internal)
+    }
+
+    pub fn schema(&self) -> &Schema {
+        match &self.0 {
+            Form::Message { resource, .. } => &resource.schema,
+            Form::Tree { schema, .. } => schema,
+        }
+    }
+
+    /// The object in the storage version of `resource`, from which its table row is made.
+    pub fn to_stored_value(&self, resource: &Resource) -> Result<Value, Status> {
+        version::to_stored(resource, self.to_value())
+    }
+}

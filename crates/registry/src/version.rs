@@ -1,0 +1,54 @@
+//! Moving an object between a version that is served and the one that is stored.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use keelson_kinds::{Resource, Storage};
+use keelson_object::ownership::{Converter, Version};
+use keelson_object::{Schema, Status, Value};
+
+use crate::Catalog;
+
+pub(crate) fn to_stored(resource: &Resource, object: Value) -> Result<Value, Status> {
+    let Storage::Converted(conversion) = &resource.storage else { return Ok(object) };
+    normalized((conversion.to_stored)(object), &conversion.stored.schema)
+}
+
+pub(crate) fn from_stored(resource: &Resource, object: Value) -> Result<Value, Status> {
+    let Storage::Converted(conversion) = &resource.storage else { return Ok(object) };
+    normalized((conversion.from_stored)(object), &resource.schema)
+}
+
+/// The normal form of a tree that the server made itself, so that a misfit is its own fault.
+pub(crate) fn normalized(mut object: Value, schema: &Schema) -> Result<Value, Status> {
+    keelson_object::normalize(&mut object, schema).map_err(Status::internal)?;
+    Ok(object)
+}
+
+/// A resource's versions, as field ownership compares them.
+pub(crate) struct Versions<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) resource: &'a Arc<Resource>,
+    pub(crate) subresource: &'a str,
+}
+
+impl Versions<'_> {
+    fn find(&self, api_version: &str) -> Option<&Arc<Resource>> {
+        self.catalog.versions_of(self.resource).find(|version| version.api_version == api_version)
+    }
+}
+
+#[async_trait]
+impl Converter for Versions<'_> {
+    fn version(&self, api_version: &str) -> Option<Version<'_>> {
+        let resource = self.find(api_version)?;
+        Some(Version { schema: &resource.schema, unowned: resource.rules.unowned_fields(self.subresource) })
+    }
+
+    async fn convert(&self, object: &Value, api_version: &str) -> Result<Value, Status> {
+        let find =
+            |name| self.find(name).ok_or_else(|| Status::internal(format_args!("no version {name:?}")));
+        let source = find(object.get("apiVersion").and_then(Value::as_str).unwrap_or_default())?;
+        from_stored(find(api_version)?, to_stored(source, object.clone())?)
+    }
+}

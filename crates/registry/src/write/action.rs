@@ -1,0 +1,71 @@
+//! POSTs that store nothing under their own name: reviews, tokens, bindings and evictions.
+
+use jiff::Timestamp;
+use keelson_object::ownership::{Ownership, SingleVersion};
+use keelson_object::{Status, Str, Value};
+
+use super::identity;
+use crate::{Attempt, Operation, Registry, Request, Served, WriteOptions, kinds, metadata};
+
+impl Registry {
+    pub(super) async fn perform(
+        &self,
+        request: &Request,
+        mut body: Value,
+        options: &WriteOptions,
+    ) -> Result<Served, Status> {
+        let (resource, body_type) = (&request.resource, request.body_type());
+        body_type.label(&mut body);
+        identity::place_in_namespace(request, &mut body)?;
+        // A Binding's UID and resourceVersion are preconditions on its Pod.
+        if body_type.kind != "Binding" {
+            identity::clear_server_fields(&mut body);
+        }
+        let route = self.wiring().actions.iter().find(|route| {
+            resource.group == route.group
+                && resource.plural == route.resource
+                && request.subresource == route.subresource
+        });
+        if let Some(route) = route {
+            route.action.default(&mut body);
+            let ownership = Ownership {
+                schema: body_type.schema,
+                api_version: body_type.api_version,
+                kind: body_type.kind,
+                subresource: request.subresource,
+                manager: &options.manager,
+                now: Timestamp::now(),
+                unowned: &[],
+                converter: &SingleVersion,
+            };
+            ownership.update(None, &mut body).await;
+        }
+
+        let name = if request.name.is_empty() {
+            Str::from(metadata(&body).name().get())
+        } else {
+            request.name.clone()
+        };
+        let attempt = Attempt {
+            request,
+            operation: Operation::Create,
+            name: &name,
+            old: None,
+            dry_run: options.dry_run,
+        };
+        self.mutate(&attempt, &mut body).await?;
+        self.wiring().admission.validate(&attempt, Some(&body)).await?;
+
+        match route {
+            Some(route) => {
+                let schema =
+                    request.subresource().map_or(&resource.schema, |subresource| &subresource.schema);
+                Served::from_tree(route.action.perform(request, body, options).await?, schema)
+            }
+            None => {
+                kinds::perform(self, request, &name, &body, options.dry_run).await?;
+                Served::success(Some(201), None)
+            }
+        }
+    }
+}

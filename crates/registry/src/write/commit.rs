@@ -1,0 +1,143 @@
+//! The last step of a write: encoding, and the swap.
+
+use bytes::Bytes;
+use keelson_object::{Reason, Status, Value, protobuf};
+use keelson_store::{Entry, Error, Expected, Key, Write};
+
+use crate::objects::store_failure;
+use crate::{Registry, Request, Served, Stored, codec, metadata, metadata_mut};
+
+/// What etcd takes by default. A larger object would be refused by a stock cluster.
+const MAX_OBJECT_BYTES: usize = 3 << 19;
+
+/// An object that is ready to be stored.
+pub(crate) struct Draft<'a> {
+    /// In the storage version.
+    pub(crate) object: Value,
+    pub(crate) replaces: Option<&'a Stored>,
+    /// Writes to other objects, which succeed or fail with this one.
+    pub(crate) claims: Vec<Write>,
+    /// An object that is too large only with its managedFields is stored without them.
+    pub(crate) may_shed_managed_fields: bool,
+}
+
+impl<'a> Draft<'a> {
+    /// A change that the server makes to a stored object by its own rules.
+    pub(crate) fn revising(stored: &'a Stored, object: Value) -> Result<Self, Status> {
+        let object = crate::version::normalized(object, &stored.resource.schema)?;
+        Ok(Self { object, replaces: Some(stored), claims: Vec::new(), may_shed_managed_fields: true })
+    }
+}
+
+impl Registry {
+    /// Gives the object as it is now served, or `None` if the swap was lost and the write must start over.
+    pub(crate) async fn commit(
+        &self,
+        request: &Request,
+        mut draft: Draft<'_>,
+        dry_run: bool,
+    ) -> Result<Option<Served>, Status> {
+        let resource = &request.resource;
+        if draft.replaces.is_none()
+            && !dry_run
+            && !matches!(metadata(&draft.object).resource_version().get(), "" | "0")
+        {
+            return Err(Status::bad_request("resourceVersion should not be set on objects to be created"));
+        }
+        let given_version = keelson_object::Str::from(metadata(&draft.object).resource_version().get());
+        let bytes = encode(request, &mut draft)?;
+        let message = codec::message_of(&bytes);
+        if let Some(old) = draft.replaces
+            && draft.claims.is_empty()
+            && protobuf::with_resource_version(old.message(), "") == message
+        {
+            return self.confirm_unchanged(request, old).await;
+        }
+        let name = keelson_object::Str::from(metadata(&draft.object).name().get());
+        let generated = metadata(&draft.object).generate_name().is_set();
+        if dry_run {
+            if draft.replaces.is_none()
+                && let Some(existing) = self.objects().get(resource, &request.namespace, &name)
+            {
+                return Err(self.already_exists(request, &existing.entry, generated));
+            }
+            let message = protobuf::with_resource_version(message, &given_version);
+            return Served::from_message(resource, message.into()).map(Some);
+        }
+
+        let creates = draft.replaces.is_none() && request.name.is_empty();
+        let mut writes = draft.claims;
+        writes.push(self.put(request, draft.object, bytes, draft.replaces)?);
+        let last = writes.len() - 1;
+        match self.objects().store().commit_all(writes).await {
+            Ok(entries) => {
+                entries.last().map(|entry| Served::from_message(resource, entry.bytes.clone())).transpose()
+            }
+            Err(Error::Conflict { position, current: Some(existing) }) if creates && position == last => {
+                Err(self.already_exists(request, &existing, generated))
+            }
+            Err(Error::Conflict { .. }) => Ok(None),
+            Err(error) => Err(store_failure(error)),
+        }
+    }
+
+    /// The store's write for an object and its encoding.
+    pub(super) fn put(
+        &self,
+        request: &Request,
+        object: Value,
+        bytes: Bytes,
+        replaces: Option<&Stored>,
+    ) -> Result<Write, Status> {
+        let resource = request.resource.stored();
+        let behaviour = resource.rules.behaviour();
+        let key = Key::new(&request.namespace, metadata(&object).name().get());
+        let expected = replaces.map_or(Expected::Absent, |old| Expected::At(old.revision()));
+        let attributes = codec::attributes(resource, &object);
+        Ok(Write::put(&self.objects().collection(resource)?, key, expected, bytes, attributes)
+            .time_to_live(behaviour.expires.then_some(self.config().event_time_to_live))
+            .urgent(behaviour.urgent)
+            .tree(object))
+    }
+
+    /// A write that changes nothing commits nothing, as long as what it read is still the latest.
+    async fn confirm_unchanged(&self, request: &Request, old: &Stored) -> Result<Option<Served>, Status> {
+        self.objects().store().barrier().await.map_err(store_failure)?;
+        let latest = self.objects().get(&old.resource, old.namespace(), old.name());
+        latest
+            .filter(|latest| latest.revision() == old.revision())
+            .map(|_| old.serve_as(&request.resource))
+            .transpose()
+    }
+
+    fn already_exists(&self, request: &Request, existing: &Entry, generated: bool) -> Status {
+        let (resource, name) = (request.resource.qualified(), existing.key.name());
+        let status = Status::already_exists(resource, name);
+        let existing = codec::decode(request.resource.stored(), &existing.bytes);
+        let prefix =
+            if metadata(&existing).deletion_timestamp().is_set() { "object is being deleted: " } else { "" };
+        let status =
+            Status::new(Reason::AlreadyExists, format_args!("{prefix}{status}")).about(resource, name);
+        // Another try would most likely get another name.
+        if generated { status.with_retry_after(1) } else { status }
+    }
+}
+
+pub(super) fn encode(request: &Request, draft: &mut Draft<'_>) -> Result<Bytes, Status> {
+    let schema = &request.resource.stored().schema;
+    let metadata = metadata_mut(&mut draft.object);
+    metadata.resource_version().clear();
+    metadata.self_link().clear();
+    let mut bytes = codec::encode(&draft.object, schema);
+    if bytes.len() > MAX_OBJECT_BYTES && draft.may_shed_managed_fields {
+        metadata_mut(&mut draft.object).managed_fields().clear();
+        bytes = codec::encode(&draft.object, schema);
+    }
+    if bytes.len() > MAX_OBJECT_BYTES {
+        let size = bytes.len();
+        return Err(Status::too_large(format_args!(
+            "the object takes {size} bytes, and the limit is {MAX_OBJECT_BYTES}"
+        )));
+    }
+    Ok(bytes)
+}

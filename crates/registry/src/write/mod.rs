@@ -1,0 +1,200 @@
+//! The write path: create, update, patch and apply, for any resource.
+
+mod action;
+mod commit;
+mod identity;
+mod patch;
+mod proposal;
+mod seed;
+
+pub(crate) use commit::Draft;
+use jiff::Timestamp;
+use keelson_kinds::{Context, Role, Storage};
+use keelson_object::{Status, Value, ownership};
+use keelson_store::Write;
+pub use patch::{Patch, PatchType};
+use proposal::Proposal;
+
+use crate::{Attempt, Operation, Registry, Request, Served, WriteOptions, delete, kinds, metadata, version};
+
+pub struct Written {
+    pub object: Served,
+    pub created: bool,
+}
+
+impl Registry {
+    /// `body` is in normal form, as the decoders give it. It may lack `apiVersion` and `kind`.
+    pub async fn create(
+        &self,
+        request: &Request,
+        body: Value,
+        options: &WriteOptions,
+    ) -> Result<Served, Status> {
+        if !request.subresource.is_empty() || matches!(request.resource.storage, Storage::None) {
+            return self.perform(request, body, options).await;
+        }
+        Ok(self.write(request, &Proposal::Create(body), options).await?.object)
+    }
+
+    pub async fn update(
+        &self,
+        request: &Request,
+        body: Value,
+        options: &WriteOptions,
+    ) -> Result<Written, Status> {
+        self.write(request, &Proposal::Replace(body), options).await
+    }
+
+    pub async fn patch(
+        &self,
+        request: &Request,
+        patch: Patch,
+        options: &WriteOptions,
+    ) -> Result<Written, Status> {
+        self.write(request, &Proposal::Patch(patch), options).await
+    }
+
+    async fn write(
+        &self,
+        request: &Request,
+        proposal: &Proposal,
+        options: &WriteOptions,
+    ) -> Result<Written, Status> {
+        loop {
+            if let Some(written) = self.try_write(request, proposal, options).await? {
+                return Ok(written);
+            }
+        }
+    }
+
+    /// One pass from the live object to the commit. `None` means that another write got there first.
+    async fn try_write(
+        &self,
+        request: &Request,
+        proposal: &Proposal,
+        options: &WriteOptions,
+    ) -> Result<Option<Written>, Status> {
+        let now = Timestamp::now();
+        let stored = self.target(request, proposal)?;
+        let live = stored.as_ref().map(|stored| stored.to_value());
+        let live = live.as_ref();
+        let scaled = live.filter(|_| request.subresource().is_some_and(|part| part.role == Role::Scale));
+
+        // What the client and admission work on: the object itself, or its Scale.
+        let old_scale = scaled.map(|parent| kinds::scale::with_ownership(request, parent)).transpose()?;
+        let old_subject = old_scale.as_ref().or(live);
+        let mut subject = self.propose(request, proposal, old_subject, options, now).await?;
+        let attempt = Attempt {
+            request,
+            operation: if live.is_some() { Operation::Update } else { Operation::Create },
+            name: &keelson_object::Str::from(metadata(&subject).name().get()),
+            old: old_subject,
+            dry_run: options.dry_run,
+        };
+        self.mutate(&attempt, &mut subject).await?;
+
+        let mut object = match scaled {
+            Some(parent) => kinds::scale::into_parent(request, &subject, parent)?,
+            None => subject,
+        };
+        let claims = self.finish(request, live, &mut object, options.dry_run, now)?;
+
+        let new_scale = scaled.map(|_| kinds::scale::of(request, &object)).transpose()?;
+        if live.is_none() && !matches!(proposal, Proposal::Create(_)) {
+            self.wiring().authorizer.authorize_create(request).await?;
+        }
+        let attempt = Attempt { name: metadata(&object).name().get(), ..attempt };
+        self.wiring().admission.validate(&attempt, Some(new_scale.as_ref().unwrap_or(&object))).await?;
+
+        if let (Some(stored), Some(live)) = (&stored, live)
+            && delete::is_released(request, live, &object)
+        {
+            let removed = self.remove(request, stored, live, options.dry_run).await?;
+            let answer = || {
+                Served::from_tree(version::from_stored(&request.resource, object)?, &request.resource.schema)
+            };
+            return removed.map(|_| Ok(Written { object: answer()?, created: false })).transpose();
+        }
+
+        let draft = Draft {
+            object,
+            replaces: stored.as_ref(),
+            claims,
+            may_shed_managed_fields: !proposal.is_apply(),
+        };
+        let Some(mut object) = self.commit(request, draft, options.dry_run).await? else { return Ok(None) };
+        if let (Some(_), Some(scale)) = (scaled, request.subresource()) {
+            object = Served::from_tree(kinds::scale::of(request, &object.to_value())?, &scale.schema)?;
+        }
+        Ok(Some(Written { object, created: live.is_none() }))
+    }
+
+    /// Runs mutating admission, and makes whatever it changed whole again.
+    async fn mutate(&self, attempt: &Attempt<'_>, object: &mut Value) -> Result<(), Status> {
+        let request = attempt.request;
+        let before = object.clone();
+        self.wiring().admission.mutate(attempt, Some(object)).await?;
+        if object.shares(&before) {
+            return Ok(());
+        }
+        if !ownership::is_well_formed(object, &before) {
+            request
+                .warnings
+                .add(".metadata.managedFields was in an invalid state after admission, and was put back");
+            crate::metadata_mut(object).managed_fields().copy_from(metadata(&before).managed_fields());
+        }
+        drop(before);
+        if request.carries_own_kind() {
+            let stored = request.resource.stored();
+            *object = version::normalized(std::mem::take(object), &stored.schema)?;
+            stored.rules.default(object);
+        }
+        identity::drop_repeated_owners(object, &request.warnings);
+        identity::place_in_namespace(request, object)
+    }
+
+    /// Turns an admitted object into the one to store: claim, prepare, validate. It gives the writes
+    /// that make its claims good, which are committed with it.
+    fn finish(
+        &self,
+        request: &Request,
+        live: Option<&Value>,
+        object: &mut Value,
+        dry_run: bool,
+        now: Timestamp,
+    ) -> Result<Vec<Write>, Status> {
+        let resource = request.resource.stored();
+        match live {
+            Some(live) => identity::succeed(request, live, object)?,
+            None => {
+                let taken = |name: &str| self.objects().get(resource, &request.namespace, name).is_some();
+                identity::christen(object, now, taken);
+            }
+        }
+        let claims = kinds::claim(self, request, object, live, dry_run)?;
+
+        let context = Context {
+            // A Scale has been folded into its parent, which is then written as a whole.
+            subresource: if request.carries_own_kind() { request.subresource } else { "" },
+            api_version: &request.resource.api_version,
+            now,
+            policy: &self.config().policy,
+            requester: &|| request.user.to_value(),
+            warn: &|warning| request.warnings.add(warning),
+        };
+        resource.rules.prepare(object, live, &context);
+        *object = version::normalized(std::mem::take(object), &resource.schema)?;
+        let errors = resource.rules.validate(object, live, &context);
+        if !errors.is_empty() {
+            return Err(Status::invalid(resource.qualified_kind(), metadata(object).name().get(), &errors));
+        }
+        resource.rules.warnings(object, live, &context).into_iter().for_each(context.warn);
+
+        // What `prepare` set can call for defaults of its own, and an object is held as it is served.
+        resource.rules.default(object);
+        if let Some(live) = live {
+            ownership::restore_times(live, object);
+        }
+        Ok(claims)
+    }
+}

@@ -1,0 +1,99 @@
+//! The first half of a write: from what the client sent to a whole object with its owners recorded.
+
+use jiff::Timestamp;
+use keelson_object::ownership::{Converter, Ownership, SingleVersion};
+use keelson_object::{Status, Value};
+
+use super::{Patch, identity};
+use crate::version::{self, Versions};
+use crate::{Preconditions, Registry, Request, Stored, WriteOptions, metadata};
+
+pub(super) enum Proposal {
+    Create(Value),
+    Replace(Value),
+    Patch(Patch),
+}
+
+impl Proposal {
+    pub(super) fn is_apply(&self) -> bool {
+        matches!(self, Self::Patch(patch) if patch.configuration().is_some())
+    }
+}
+
+impl Registry {
+    /// The object that the write replaces, or none if it creates one.
+    pub(super) fn target(&self, request: &Request, proposal: &Proposal) -> Result<Option<Stored>, Status> {
+        let may_create = match proposal {
+            Proposal::Create(_) => return Ok(None),
+            Proposal::Replace(body) => {
+                // A body that names another object is refused whether or not this one exists.
+                identity::check_against_request(request, body)?;
+                request.resource.stored().rules.behaviour().creates_on_update
+            }
+            Proposal::Patch(_) => proposal.is_apply(),
+        };
+        match self.live(request) {
+            None if !may_create || !request.subresource.is_empty() => Err(request.not_found()),
+            live => Ok(live),
+        }
+    }
+
+    /// Gives the object that the client asks for, in the storage version as `live` is.
+    pub(super) async fn propose(
+        &self,
+        request: &Request,
+        proposal: &Proposal,
+        live: Option<&Value>,
+        options: &WriteOptions,
+        now: Timestamp,
+    ) -> Result<Value, Status> {
+        let (resource, body_type, own_kind) =
+            (&request.resource, request.body_type(), request.carries_own_kind());
+        let live =
+            live.map(
+                |live| if own_kind { version::from_stored(resource, live.clone()) } else { Ok(live.clone()) },
+            );
+        let live = live.transpose()?;
+        let versions =
+            Versions { catalog: self.objects().catalog(), resource, subresource: request.subresource };
+        let ownership = Ownership {
+            schema: body_type.schema,
+            api_version: body_type.api_version,
+            kind: body_type.kind,
+            subresource: request.subresource,
+            manager: &options.manager,
+            now,
+            unowned: if own_kind { resource.rules.unowned_fields(request.subresource) } else { &[] },
+            converter: if own_kind { &versions as &dyn Converter } else { &SingleVersion },
+        };
+
+        let mut object = match proposal {
+            Proposal::Create(body) | Proposal::Replace(body) => body.clone(),
+            Proposal::Patch(patch) => patch.apply(request, live.as_ref(), &ownership, options).await?,
+        };
+        body_type.label(&mut object);
+        identity::check_against_request(request, &object)?;
+        identity::place_in_namespace(request, &mut object)?;
+        match (proposal, &live) {
+            (Proposal::Create(_), _) => identity::clear_server_fields(&mut object),
+            (Proposal::Patch(_), Some(_)) => {}
+            (_, live) => {
+                let expected =
+                    Preconditions { resource_version: None, ..Preconditions::of(metadata(&object)) };
+                let live = metadata(live.as_ref().unwrap_or(&Value::Null));
+                expected.check(live, resource.qualified(), &request.name)?;
+            }
+        }
+        if live.is_none() && !matches!(proposal, Proposal::Create(_)) {
+            crate::metadata_mut(&mut object).resource_version().clear();
+        }
+        identity::drop_repeated_owners(&mut object, &request.warnings);
+        if own_kind {
+            resource.rules.default(&mut object);
+        }
+        if !proposal.is_apply() {
+            ownership.update(live.as_ref(), &mut object).await;
+        }
+        if own_kind { version::to_stored(resource, object) } else { Ok(object) }
+    }
+}

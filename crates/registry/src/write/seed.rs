@@ -1,0 +1,62 @@
+//! The server's own writes, past admission.
+
+use jiff::Timestamp;
+use keelson_object::{Status, TypeMeta, Value};
+use keelson_store::Write;
+
+use super::commit::{self, Draft};
+use crate::objects::store_failure;
+use crate::{Registry, Request, Stored, codec, metadata, version};
+
+impl Registry {
+    /// Writes all of the objects, or none, with one sync. Each has its `apiVersion` and `kind`, in the
+    /// storage version, and keeps the status that it is given. One with a resourceVersion replaces
+    /// that version instead. Losing a race is a conflict.
+    pub async fn seed(&self, objects: Vec<Value>) -> Result<(), Status> {
+        let mut writes = Vec::with_capacity(objects.len());
+        for object in objects {
+            writes.extend(self.own_writes(object)?);
+        }
+        if !writes.is_empty() {
+            self.objects().store().commit_all(writes).await.map_err(store_failure)?;
+        }
+        Ok(())
+    }
+
+    /// The write that replaces a stored object by the server's own revision of it.
+    pub(crate) fn revision_of(&self, stored: &Stored, object: Value) -> Result<Write, Status> {
+        let request = Request::internal(&stored.resource, stored.namespace(), stored.name());
+        let mut draft = Draft::revising(stored, object)?;
+        let bytes = commit::encode(&request, &mut draft)?;
+        self.put(&request, draft.object, bytes, Some(stored))
+    }
+
+    /// The writes that store one of the server's own objects.
+    pub(crate) fn own_writes(&self, object: Value) -> Result<Vec<Write>, Status> {
+        let TypeMeta { api_version, kind } = codec::type_meta_of(&object);
+        let resource = self.objects().catalog().for_kind(api_version, kind);
+        let resource =
+            resource.ok_or_else(|| Status::internal(format_args!("{api_version} has no kind {kind}")))?;
+        let given = metadata(&object);
+        let request = Request::internal(resource, given.namespace().get(), given.name().get());
+        let replaced = given
+            .resource_version()
+            .non_empty()
+            .map(|_| self.live(&request).ok_or_else(|| request.not_found()));
+        let replaced = replaced.transpose()?;
+        let live = replaced.as_ref().map(Stored::to_value);
+
+        let has_status = object.get("status").is_some();
+        let mut object = version::normalized(object, &resource.schema)?;
+        let status = object.get("status").filter(|_| has_status).cloned();
+        resource.rules.default(&mut object);
+        let mut writes = self.finish(&request, live.as_ref(), &mut object, false, Timestamp::now())?;
+        if let Some(status) = status {
+            object.ensure_map().insert("status", status);
+        }
+        let mut draft = Draft { object, replaces: None, claims: Vec::new(), may_shed_managed_fields: false };
+        let bytes = commit::encode(&request, &mut draft)?;
+        writes.push(self.put(&request, draft.object, bytes, replaced.as_ref())?);
+        Ok(writes)
+    }
+}
