@@ -1,1 +1,18 @@
 //! Who is calling, and whether they may.
+//!
+//! A request passes [`Authenticator::authenticate`], [`Authorizer::impersonate`] and
+//! [`Authorizer::authorize`], in that order. All three answer from memory.
+
+mod authentication;
+mod authorization;
+mod config;
+mod identity;
+mod reviews;
+mod service_account;
+
+pub use authentication::{Authenticator, Peer, requested_common_name};
+pub use authorization::{Access, Authorizer, Decision, Mode, ResourceAccess, Target, bootstrap_policy};
+pub use config::{AuthenticationConfig, ConfigError, FrontProxyConfig, ServiceAccountConfig};
+pub use identity::node_name;
+pub use reviews::actions;
+pub use service_account::INJECTED_TOKEN_LIFETIME;

@@ -15,6 +15,7 @@ mod kind;
 mod networking;
 mod policy;
 mod rbac;
+pub mod references;
 mod resource;
 mod rules;
 mod scheduling;

@@ -17,8 +17,8 @@ impl Registry {
         let (resource, body_type) = (&request.resource, request.body_type());
         body_type.label(&mut body);
         identity::place_in_namespace(request, &mut body)?;
-        // A Binding's UID and resourceVersion are preconditions on its Pod.
-        if body_type.kind != "Binding" {
+        // The UID of either is a precondition on its Pod or ServiceAccount.
+        if !matches!(body_type.kind.as_str(), "Binding" | "TokenRequest") {
             identity::clear_server_fields(&mut body);
         }
         let route = self.wiring().actions.iter().find(|route| {

@@ -74,7 +74,8 @@ pub(super) fn christen(object: &mut Value, now: Timestamp, taken: impl Fn(&str) 
     metadata.creation_timestamp().set(time::format(now));
 }
 
-fn generate_name(prefix: &str) -> Str {
+/// The prefix, shortened if need be, and five random characters.
+pub fn generate_name(prefix: &str) -> Str {
     let prefix = &prefix[..prefix.floor_char_boundary(MAX_NAME_PREFIX_BYTES)];
     let suffix = std::iter::repeat_with(|| char::from(NAME_ALPHABET[fastrand::usize(..NAME_ALPHABET.len())]));
     prefix.chars().chain(suffix.take(NAME_SUFFIX_LENGTH)).collect()

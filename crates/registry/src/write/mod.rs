@@ -8,6 +8,7 @@ mod proposal;
 mod seed;
 
 pub(crate) use commit::Draft;
+pub use identity::generate_name;
 use jiff::Timestamp;
 use keelson_kinds::{Context, Role, Storage};
 use keelson_object::{Status, Value, ownership};

@@ -1,0 +1,102 @@
+//! Chooses the plugins, and runs those that a write concerns.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use keelson_auth::{Authorizer, ConfigError};
+use keelson_object::{Status, Value};
+use keelson_registry::{Admission, Attempt, Objects};
+
+use crate::plugin::{Phase, Plugin, Setup};
+use crate::plugins::{Escalation, KNOWN, Known};
+
+/// Each field is one of stock's flags, and has that flag's default.
+#[derive(Clone, Debug)]
+pub struct AdmissionConfig {
+    /// `--enable-admission-plugins`
+    pub enable: Vec<String>,
+    /// `--disable-admission-plugins`
+    pub disable: Vec<String>,
+    /// `--default-not-ready-toleration-seconds`
+    pub not_ready_toleration_seconds: i64,
+    /// `--default-unreachable-toleration-seconds`
+    pub unreachable_toleration_seconds: i64,
+}
+
+impl Default for AdmissionConfig {
+    fn default() -> Self {
+        Self {
+            enable: Vec::new(),
+            disable: Vec::new(),
+            not_ready_toleration_seconds: 300,
+            unreachable_toleration_seconds: 300,
+        }
+    }
+}
+
+pub struct Chain(Vec<Box<dyn Plugin>>);
+
+impl Chain {
+    pub fn new(
+        config: &AdmissionConfig,
+        objects: &Objects,
+        authorizer: &Arc<Authorizer>,
+    ) -> Result<Self, ConfigError> {
+        check_names(config)?;
+        let setup = Setup { config, objects, authorizer };
+        let wanted = |known: &&Known| {
+            let listed = |names: &[String]| names.iter().any(|name| name == known.name);
+            (known.on_by_default || listed(&config.enable)) && !listed(&config.disable)
+        };
+        let mut plugins: Vec<_> =
+            KNOWN.iter().filter(wanted).filter_map(|known| Some(known.build?(&setup))).collect();
+        plugins.push(Escalation::build(&setup));
+        Ok(Self(plugins))
+    }
+}
+
+fn check_names(config: &AdmissionConfig) -> Result<(), ConfigError> {
+    let find = |flag, name: &String| {
+        let known = KNOWN.iter().find(|known| known.name == name);
+        known.ok_or_else(|| {
+            ConfigError::new(flag, format_args!("{name:?} is not a plugin"), "check its spelling")
+        })
+    };
+    for name in &config.disable {
+        find("disable-admission-plugins", name)?;
+    }
+    for name in &config.enable {
+        let flag = "enable-admission-plugins";
+        if config.disable.contains(name) {
+            return Err(ConfigError::new(
+                flag,
+                format_args!("{name} is disabled too"),
+                "keep it in one list",
+            ));
+        }
+        if find(flag, name)?.build.is_none() {
+            return Err(ConfigError::new(flag, format_args!("{name} is not supported yet"), "leave it out"));
+        }
+    }
+    Ok(())
+}
+
+#[async_trait]
+impl Admission for Chain {
+    async fn mutate(&self, attempt: &Attempt<'_>, mut object: Option<&mut Value>) -> Result<(), Status> {
+        let mut nothing = Value::Null;
+        for plugin in self.0.iter().filter(|plugin| plugin.handles(Phase::Mutating, attempt)) {
+            let object = object.as_deref_mut().unwrap_or(&mut nothing);
+            plugin.mutate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
+        }
+        Ok(())
+    }
+
+    async fn validate(&self, attempt: &Attempt<'_>, object: Option<&Value>) -> Result<(), Status> {
+        let object = object.unwrap_or(&Value::Null);
+        for plugin in self.0.iter().filter(|plugin| plugin.handles(Phase::Validating, attempt)) {
+            plugin.validate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
+        }
+        Ok(())
+    }
+}

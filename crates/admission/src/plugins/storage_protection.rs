@@ -1,0 +1,41 @@
+//! Adds the finalizers that keep storage objects from being removed while they are in use.
+
+use async_trait::async_trait;
+use keelson_object::Value;
+use keelson_registry::{Attempt, metadata, metadata_mut};
+
+use crate::plugin::{Phase, Plugin, Setup, Verdict, creates};
+
+const FINALIZERS: [(&str, &str, &str); 3] = [
+    ("", "persistentvolumes", "kubernetes.io/pv-protection"),
+    ("", "persistentvolumeclaims", "kubernetes.io/pvc-protection"),
+    ("storage.k8s.io", "volumeattributesclasses", "kubernetes.io/vac-protection"),
+];
+
+struct StorageProtection;
+
+pub(super) fn build(_: &Setup<'_>) -> Box<dyn Plugin> {
+    Box::new(StorageProtection)
+}
+
+fn finalizer(attempt: &Attempt<'_>) -> Option<&'static str> {
+    FINALIZERS
+        .iter()
+        .find(|(group, plural, _)| creates(attempt, group, plural))
+        .map(|&(.., finalizer)| finalizer)
+}
+
+#[async_trait]
+impl Plugin for StorageProtection {
+    fn handles(&self, phase: Phase, attempt: &Attempt<'_>) -> bool {
+        phase == Phase::Mutating && finalizer(attempt).is_some()
+    }
+
+    async fn mutate(&self, attempt: &Attempt<'_>, object: &mut Value) -> Verdict {
+        if let Some(missing) = finalizer(attempt).filter(|name| !metadata(object).finalizers().contains(name))
+        {
+            metadata_mut(object).finalizers().push(missing);
+        }
+        Ok(())
+    }
+}

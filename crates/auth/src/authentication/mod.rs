@@ -1,0 +1,176 @@
+//! Finds out who sent a request, trying each kind of credential in stock's order.
+
+mod bearer;
+mod certificate;
+mod front_proxy;
+pub(crate) mod headers;
+mod token_file;
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use jiff::Timestamp;
+use keelson_object::{Status, Str};
+use keelson_registry::{Objects, UserInfo};
+use rustls_pki_types::CertificateDer;
+
+pub use self::certificate::requested_common_name;
+use self::certificate::{Authorities, Verified};
+use self::front_proxy::FrontProxy;
+use self::token_file::TokenFile;
+use crate::identity::{ANONYMOUS, UNAUTHENTICATED};
+use crate::service_account::{Issuer, Verifier};
+use crate::{AuthenticationConfig, ConfigError};
+
+pub struct Authenticator {
+    front_proxy: FrontProxy,
+    client_authorities: Option<Authorities>,
+    token_file: TokenFile,
+    service_accounts: Verifier,
+    pub(crate) issuer: Option<Issuer>,
+    /// The audiences for which a token must be meant, to be used with this server.
+    pub(crate) audiences: Vec<Str>,
+    anonymous: Option<Arc<UserInfo>>,
+}
+
+/// What a connection's client certificate proves. The default is a connection without one.
+#[derive(Clone, Default)]
+pub struct Peer {
+    front_proxy: Option<Result<Verified<()>, Rejection>>,
+    client: Option<Result<Verified<Option<Arc<UserInfo>>>, Rejection>>,
+}
+
+/// Why a credential is not accepted. It never quotes a secret.
+pub(crate) type Rejection = std::borrow::Cow<'static, str>;
+
+/// The outcome of one way to authenticate. `Ok(None)` means that the request does not use that way.
+type Outcome = Result<Option<Arc<UserInfo>>, Rejection>;
+
+/// A token's SHA-256. Tokens are found by it, so the time that a lookup takes tells nothing of them.
+pub(crate) type TokenDigest = [u8; 32];
+
+impl Authenticator {
+    pub fn new(config: &AuthenticationConfig, objects: &Objects) -> Result<Self, ConfigError> {
+        let accounts = &config.service_accounts;
+        let audiences = if config.audiences.is_empty() { &accounts.issuers } else { &config.audiences };
+        let audiences: Vec<Str> = audiences.iter().map(Str::from).collect();
+        let client_ca_file = config.client_ca_file.as_deref();
+        let anonymous =
+            UserInfo { name: ANONYMOUS.into(), groups: vec![UNAUTHENTICATED.into()], ..UserInfo::default() };
+        Ok(Self {
+            front_proxy: FrontProxy::new(&config.front_proxy)?,
+            client_authorities: client_ca_file
+                .map(|path| Authorities::load("client-ca-file", path))
+                .transpose()?,
+            token_file: config.token_file.as_deref().map(TokenFile::load).transpose()?.unwrap_or_default(),
+            service_accounts: Verifier::new(accounts, &audiences, objects)?,
+            issuer: Issuer::new(accounts, &audiences, objects)?,
+            audiences,
+            anonymous: config.anonymous.then(|| Arc::new(anonymous)),
+        })
+    }
+
+    /// The DER subjects of the trusted CAs, for the TLS handshake. If there is none, no client
+    /// certificate should be asked for.
+    pub fn certificate_authorities(&self) -> Vec<Vec<u8>> {
+        let all = self.client_authorities.iter().chain(self.front_proxy.authorities());
+        all.flat_map(Authorities::subjects).collect()
+    }
+
+    /// Verifies a connection's certificates, leaf first, once for all of its requests. The TLS layer
+    /// must have checked that the leaf's key signed the handshake.
+    pub fn peer(&self, chain: &[CertificateDer<'_>]) -> Peer {
+        if chain.is_empty() {
+            return Peer::default();
+        }
+        let now = Timestamp::now().as_second();
+        Peer {
+            front_proxy: self.front_proxy.verify(chain, now),
+            client: self
+                .client_authorities
+                .as_ref()
+                .map(|trusted| trusted.verify(chain, now, certificate::user)),
+        }
+    }
+
+    /// Names the sender, or fails with a 401. On success no credential or front-proxy header is left
+    /// in `headers`.
+    pub async fn authenticate(&self, peer: &Peer, headers: &mut HeaderMap) -> Result<Arc<UserInfo>, Status> {
+        let ways: [fn(&Self, &Peer, &mut HeaderMap) -> Outcome; 4] =
+            [Self::by_front_proxy, Self::by_certificate, Self::by_bearer_token, Self::by_websocket_token];
+        let mut rejection = None;
+        let user = ways.into_iter().find_map(|way| {
+            way(self, peer, headers).unwrap_or_else(|why| {
+                rejection = Some(why);
+                None
+            })
+        });
+        headers.remove(AUTHORIZATION);
+        self.front_proxy.strip(headers);
+        match (user, rejection) {
+            (Some(user), _) => Ok(user),
+            (None, None) => self.anonymous.clone().ok_or_else(Status::unauthorized),
+            (None, Some(why)) => {
+                tracing::info!(reason = ?why, "a request's credentials were refused");
+                Err(Status::unauthorized())
+            }
+        }
+    }
+
+    fn by_front_proxy(&self, peer: &Peer, headers: &mut HeaderMap) -> Outcome {
+        let Some(proxy) = &peer.front_proxy else { return Ok(None) };
+        proxy.as_ref().map_err(Clone::clone)?.current()?;
+        Ok(self.front_proxy.user(headers))
+    }
+
+    fn by_certificate(&self, peer: &Peer, _: &mut HeaderMap) -> Outcome {
+        let Some(client) = &peer.client else { return Ok(None) };
+        client.as_ref().map_err(Clone::clone)?.current().cloned()
+    }
+
+    fn by_bearer_token(&self, _: &Peer, headers: &mut HeaderMap) -> Outcome {
+        bearer::from_authorization(headers).map(|token| self.token_user(token, &self.audiences)).transpose()
+    }
+
+    fn by_websocket_token(&self, _: &Peer, headers: &mut HeaderMap) -> Outcome {
+        bearer::take_from_subprotocols(headers)?
+            .map(|token| self.token_user(&token, &self.audiences))
+            .transpose()
+    }
+
+    fn token_user(&self, token: &[u8], wanted: &[Str]) -> Result<Arc<UserInfo>, Rejection> {
+        self.check_token(token, wanted, |user, _| user.clone())
+    }
+
+    /// Checks a token that must be meant for one of the `wanted` audiences, and shows `accept` its
+    /// user and all its audiences.
+    pub(crate) fn check_token<T>(
+        &self,
+        token: &[u8],
+        wanted: &[Str],
+        accept: impl FnOnce(&Arc<UserInfo>, &[Str]) -> T,
+    ) -> Result<T, Rejection> {
+        let digest = token_digest(token);
+        let meant_for =
+            |audiences: &[Str]| wanted.is_empty() || audiences.iter().any(|one| wanted.contains(one));
+        if let Some(user) = self.token_file.user(&digest).filter(|_| meant_for(&self.audiences)) {
+            return Ok(accept(user, &self.audiences));
+        }
+        let account = self.service_accounts.verify(token, &digest)?.ok_or("invalid bearer token")?;
+        if !meant_for(&account.audiences) {
+            let audiences = &account.audiences;
+            return Err(format!(
+                "token audiences {audiences:?} is invalid for the target audiences {wanted:?}"
+            )
+            .into());
+        }
+        Ok(accept(&account.user, &account.audiences))
+    }
+}
+
+pub(crate) fn token_digest(token: &[u8]) -> TokenDigest {
+    let mut digest = TokenDigest::default();
+    digest.copy_from_slice(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, token).as_ref());
+    digest
+}

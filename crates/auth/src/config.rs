@@ -1,0 +1,115 @@
+//! The settings of authentication. Each field is one of stock's flags, and has that flag's default.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use x509_parser::pem::Pem;
+
+#[derive(Clone, Debug)]
+pub struct AuthenticationConfig {
+    /// `--anonymous-auth`
+    pub anonymous: bool,
+    /// `--client-ca-file`
+    pub client_ca_file: Option<PathBuf>,
+    /// `--token-auth-file`
+    pub token_file: Option<PathBuf>,
+    /// `--api-audiences`. If empty, the service account issuers.
+    pub audiences: Vec<String>,
+    pub front_proxy: FrontProxyConfig,
+    pub service_accounts: ServiceAccountConfig,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FrontProxyConfig {
+    /// `--requestheader-client-ca-file`. Without it no proxy is trusted.
+    pub client_ca_file: Option<PathBuf>,
+    /// `--requestheader-allowed-names`. If empty, any name is allowed.
+    pub allowed_names: Vec<String>,
+    /// `--requestheader-username-headers`
+    pub username_headers: Vec<String>,
+    /// `--requestheader-uid-headers`
+    pub uid_headers: Vec<String>,
+    /// `--requestheader-group-headers`
+    pub group_headers: Vec<String>,
+    /// `--requestheader-extra-headers-prefix`
+    pub extra_header_prefixes: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ServiceAccountConfig {
+    /// `--service-account-issuer`. New tokens name the first.
+    pub issuers: Vec<String>,
+    /// `--service-account-key-file`
+    pub key_files: Vec<PathBuf>,
+    /// `--service-account-signing-key-file`. Without it no token is issued.
+    pub signing_key_file: Option<PathBuf>,
+    /// `--service-account-lookup`
+    pub lookup: bool,
+    /// `--service-account-max-token-expiration`
+    pub max_expiration: Option<Duration>,
+    /// `--service-account-extend-token-expiration`
+    pub extend_expiration: bool,
+}
+
+impl Default for AuthenticationConfig {
+    fn default() -> Self {
+        Self {
+            anonymous: true,
+            client_ca_file: None,
+            token_file: None,
+            audiences: Vec::new(),
+            front_proxy: FrontProxyConfig::default(),
+            service_accounts: ServiceAccountConfig::default(),
+        }
+    }
+}
+
+impl Default for ServiceAccountConfig {
+    fn default() -> Self {
+        Self {
+            issuers: Vec::new(),
+            key_files: Vec::new(),
+            signing_key_file: None,
+            lookup: true,
+            max_expiration: None,
+            extend_expiration: true,
+        }
+    }
+}
+
+/// One line that names a flag, what is wrong with it, and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    pub fn new(flag: &str, cause: impl Display, remedy: &str) -> Self {
+        Self(format!("--{flag}: {cause}; {remedy}"))
+    }
+}
+
+/// Reads and parses the file that a flag names. `expected` says what the file should hold.
+pub(crate) fn load<T>(
+    flag: &str,
+    path: &Path,
+    expected: &str,
+    parse: impl FnOnce(&[u8]) -> Result<T, String>,
+) -> Result<T, ConfigError> {
+    let bytes = std::fs::read(path).map_err(|error| {
+        ConfigError::new(
+            flag,
+            format_args!("cannot read {path:?}: {error}"),
+            "check the path and its permissions",
+        )
+    })?;
+    parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|cause| {
+        ConfigError::new(flag, format_args!("{path:?}: {cause}"), &format!("give a file with {expected}"))
+    })
+}
+
+pub(crate) fn pem_blocks(file: &[u8]) -> Result<Vec<Pem>, String> {
+    Pem::iter_from_buffer(file)
+        .collect::<Result<_, _>>()
+        .map_err(|_| "a PEM block is damaged or encrypted".into())
+}

@@ -1,0 +1,191 @@
+//! Accepts a token: its signature once, and its lifetime and its objects at every use.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use jiff::Timestamp;
+use keelson_object::{Str, Value};
+use keelson_registry::{Objects, UserInfo};
+use keelson_types::core::v1::Secret;
+use keelson_types::meta::v1::ObjectMeta;
+use keelson_types::view::View;
+use parking_lot::RwLock;
+
+use super::claims::{Claims, LEGACY_ISSUER, Named};
+use super::jwt::Unverified;
+use super::keys::PublicKey;
+use super::{Anchor, Anchors};
+use crate::authentication::{Rejection, TokenDigest, token_digest};
+use crate::{ConfigError, ServiceAccountConfig};
+
+/// Allows for clocks that differ, and lets a Pod that is shutting down finish its requests.
+const LEEWAY_SECONDS: i64 = 60;
+/// The cache holds at most twice this many tokens.
+const GENERATION_SIZE: usize = 8192;
+
+pub(crate) struct Verifier {
+    issuers: Vec<String>,
+    keys: Vec<PublicKey>,
+    /// Those of a token that names none.
+    implicit_audiences: Vec<Str>,
+    look_up_legacy: bool,
+    anchors: Anchors,
+    cache: RwLock<Cache>,
+}
+
+/// A token with a good signature.
+pub(crate) struct Token {
+    pub(crate) user: Arc<UserInfo>,
+    pub(crate) audiences: Vec<Str>,
+    not_before: Option<i64>,
+    expiry: Option<i64>,
+    legacy: bool,
+    namespace: Str,
+    dependencies: Box<[Dependency]>,
+}
+
+struct Dependency {
+    anchor: Anchor,
+    object: Named,
+    /// A revision of the object that was found to be in order, and so need not be decoded again.
+    approved: AtomicU64,
+}
+
+impl Verifier {
+    pub(crate) fn new(
+        config: &ServiceAccountConfig,
+        audiences: &[Str],
+        objects: &Objects,
+    ) -> Result<Self, ConfigError> {
+        let mut keys = Vec::new();
+        for path in &config.key_files {
+            keys.extend(PublicKey::load_all("service-account-key-file", path)?);
+        }
+        if let Some(path) = config.signing_key_file.as_ref().filter(|_| keys.is_empty()) {
+            keys = PublicKey::load_all("service-account-signing-key-file", path)?;
+        }
+        Ok(Self {
+            issuers: config.issuers.clone(),
+            keys,
+            implicit_audiences: audiences.to_vec(),
+            look_up_legacy: config.lookup,
+            anchors: Anchors::new(objects),
+            cache: RwLock::default(),
+        })
+    }
+
+    /// `Ok(None)` if the token is not from one of this server's issuers.
+    pub(crate) fn verify(&self, text: &[u8], digest: &TokenDigest) -> Result<Option<Arc<Token>>, Rejection> {
+        let recent = self.cache.read().recent.get(digest).cloned();
+        let token = match recent {
+            Some(token) => token,
+            None => {
+                let older = self.cache.read().older.get(digest).cloned();
+                let Some(token) = older.map(Ok).or_else(|| self.check_signature(text)).transpose()? else {
+                    return Ok(None);
+                };
+                let evicted = self.cache.write().insert(*digest, token.clone());
+                drop(evicted);
+                token
+            }
+        };
+        self.check_standing(&token, digest, Timestamp::now().as_second())?;
+        Ok(Some(token))
+    }
+
+    fn check_signature(&self, text: &[u8]) -> Option<Result<Arc<Token>, Rejection>> {
+        let token = Unverified::parse(text)?;
+        let issuer = token.issuer()?;
+        let legacy = issuer == LEGACY_ISSUER;
+        if !legacy && !self.issuers.iter().any(|known| known == issuer) {
+            return None;
+        }
+        let Some(claims) = token.verify(&self.keys) else {
+            return Some(Err("the service account token is not signed by a known key".into()));
+        };
+        let claims = if legacy { Claims::read_legacy(&claims) } else { Claims::read(&claims) };
+        let token = claims.map(|claims| Arc::new(self.token(claims, legacy)));
+        Some(token.ok_or("the service account token's claims are malformed".into()))
+    }
+
+    fn token(&self, claims: Claims, legacy: bool) -> Token {
+        let anchors = claims.anchors().filter(|_| !legacy || self.look_up_legacy);
+        let depend =
+            |(anchor, object): (_, &Named)| Dependency { anchor, object: object.clone(), approved: 0.into() };
+        Token {
+            dependencies: anchors.map(depend).collect(),
+            user: Arc::new(claims.user()),
+            audiences: if claims.audiences.is_empty() {
+                self.implicit_audiences.clone()
+            } else {
+                claims.audiences
+            },
+            not_before: claims.not_before,
+            expiry: claims.expiry,
+            legacy,
+            namespace: claims.namespace,
+        }
+    }
+
+    fn check_standing(&self, token: &Token, digest: &TokenDigest, now: i64) -> Result<(), Rejection> {
+        if token.expiry.is_some_and(|expiry| now - LEEWAY_SECONDS > expiry) {
+            return Err("service account token has expired".into());
+        }
+        if token.not_before.is_some_and(|start| now + LEEWAY_SECONDS < start) {
+            return Err("service account token is not valid yet".into());
+        }
+        for Dependency { anchor, object, approved } in &token.dependencies {
+            let revoked = |why| {
+                format!("service account token has been invalidated: {anchor:?} {:?} {why}", object.name)
+            };
+            let (lookup, namespace) = self.anchors.locate(*anchor, &token.namespace);
+            let stored = lookup.get(namespace, &object.name).ok_or_else(|| revoked("does not exist"))?;
+            if stored.revision().0 == approved.load(Relaxed) {
+                continue;
+            }
+            let metadata = stored.metadata();
+            let metadata = ObjectMeta::new(&metadata);
+            if token.legacy && *anchor == Anchor::Secret {
+                check_legacy_secret(&stored.to_value(), digest).map_err(revoked)?;
+            } else if metadata.uid() != object.uid.as_str() {
+                return Err(revoked("has been replaced").into());
+            }
+            match metadata.deletion_timestamp().option() {
+                None => approved.store(stored.revision().0, Relaxed),
+                Some(deleted) if !token.legacy && deleted.as_second() >= now - LEEWAY_SECONDS => {}
+                Some(_) => return Err(revoked("has been deleted").into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_legacy_secret(secret: &Value, digest: &TokenDigest) -> Result<(), &'static str> {
+    let secret = Secret::new(secret);
+    if token_digest(&secret.data().at("token").decode()) != *digest {
+        return Err("holds another token");
+    }
+    match secret.metadata().labels().get("kubernetes.io/legacy-token-invalid-since") {
+        None | Some("") => Ok(()),
+        Some(_) => Err("has the label kubernetes.io/legacy-token-invalid-since"),
+    }
+}
+
+/// When the recent generation is full it becomes the older one, so tokens that are in use stay.
+#[derive(Default)]
+struct Cache {
+    recent: Generation,
+    older: Generation,
+}
+
+type Generation = HashMap<TokenDigest, Arc<Token>>;
+
+impl Cache {
+    /// Returns what it evicts, to be freed outside the lock.
+    fn insert(&mut self, digest: TokenDigest, token: Arc<Token>) -> Option<Generation> {
+        self.recent.insert(digest, token);
+        let full = self.recent.len() >= GENERATION_SIZE;
+        full.then(|| std::mem::replace(&mut self.older, std::mem::take(&mut self.recent)))
+    }
+}
