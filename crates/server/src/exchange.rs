@@ -67,7 +67,7 @@ impl Exchange<'_> {
         response
     }
 
-    fn is_for_a_person(&self) -> bool {
+    pub(crate) fn is_for_a_person(&self) -> bool {
         match self.query.get("pretty") {
             None | Some("") => {
                 let agent = self.header(USER_AGENT);

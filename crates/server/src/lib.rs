@@ -2,10 +2,13 @@
 
 #![allow(dead_code)]
 
+mod discovery;
+mod etag;
 mod exchange;
 mod gzip;
 mod health;
 mod media;
+mod openapi;
 mod query;
 mod render;
 mod response;

@@ -29,6 +29,11 @@ impl Dialect {
 pub struct Definitions(HashMap<String, String>);
 
 impl Definitions {
+    /// Bytes that change whenever a definition does.
+    pub fn packed() -> &'static [u8] {
+        COMPRESSED
+    }
+
     pub fn unpack(dialect: Dialect) -> io::Result<Self> {
         let mut text = String::new();
         DeflateDecoder::new(COMPRESSED).read_to_string(&mut text)?;

@@ -1,0 +1,143 @@
+//! Discovery: the groups, versions and resources that are served, one by one or aggregated.
+
+mod documents;
+pub(crate) mod groups;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::{HeaderValue, Method, StatusCode};
+use keelson_kinds::Resource;
+use keelson_object::{Schema, Status, Value, json, normalize};
+use keelson_types::apidiscovery::v2::API_GROUP_DISCOVERY_LIST;
+use keelson_types::meta::v1 as meta;
+
+use crate::etag::Etag;
+use crate::exchange::{Exchange, wrong_method};
+use crate::media::{Format, Wanted};
+use crate::render;
+use crate::response::Response;
+use groups::{Derived, Group};
+
+/// The parameters with which `Accept` asks for the aggregated form.
+const AGGREGATED: [(&str, &str); 3] =
+    [("g", "apidiscovery.k8s.io"), ("v", "v2"), ("as", "APIGroupDiscoveryList")];
+
+pub(crate) struct Discovery {
+    /// The advertised host and port.
+    server_address: String,
+    documents: Derived<Result<ByPath, Status>>,
+}
+
+type ByPath = BTreeMap<String, Document>;
+
+struct Document {
+    value: Value,
+    schema: &'static Schema,
+    /// What `/api` and `/apis` answer to a client that asks for everything under them.
+    aggregated: Option<(Value, Etag)>,
+}
+
+impl Discovery {
+    pub(crate) fn new(server_address: String) -> Self {
+        Self { server_address, documents: Derived::default() }
+    }
+
+    /// `None` if the path names no group or version of `resources`.
+    pub(crate) fn respond(
+        &self,
+        resources: &[Arc<Resource>],
+        exchange: &Exchange<'_>,
+    ) -> Option<Result<Response, Status>> {
+        if !exchange.path.starts_with("/api") {
+            return None;
+        }
+        let documents = self.documents(resources);
+        let document = match &*documents {
+            Ok(documents) => documents.get(exchange.path.strip_suffix('/').unwrap_or(exchange.path))?,
+            Err(status) => return Some(Err(status.clone())),
+        };
+        Some(match (&document.aggregated, aggregated_format(exchange)) {
+            _ if exchange.method != Method::GET => Err(wrong_method()),
+            (Some((value, etag)), Some(format)) => respond_aggregated(value, etag, format, exchange),
+            _ => exchange.object(StatusCode::OK, &document.value, document.schema),
+        })
+    }
+
+    /// The paths that `/` lists.
+    pub(crate) fn paths(&self, resources: &[Arc<Resource>]) -> Vec<String> {
+        self.documents(resources)
+            .iter()
+            .flat_map(BTreeMap::keys)
+            .cloned()
+            .chain(["/apis/".to_owned()])
+            .collect()
+    }
+
+    fn documents(&self, resources: &[Arc<Resource>]) -> Arc<Result<ByPath, Status>> {
+        self.documents.get(resources, |groups| self.write(groups))
+    }
+
+    fn write(&self, groups: &[Group]) -> Result<ByPath, Status> {
+        let (core, named): (Vec<_>, Vec<_>) = groups.iter().partition(|group| group.name.is_empty());
+        let api = Document::new(documents::core_versions(&core, &self.server_address), &meta::API_VERSIONS)?;
+        let apis = Document::new(documents::group_list(&named), &meta::API_GROUP_LIST)?;
+        let mut all = ByPath::from([("/api".into(), api.over(&core)?), ("/apis".into(), apis.over(&named)?)]);
+        for group in named {
+            all.insert(group.path(), Document::new(documents::group(group), &meta::API_GROUP)?);
+        }
+        for group in groups {
+            for version in &group.versions {
+                let list = documents::resource_list(group, version);
+                all.insert(group.path_of(version), Document::new(list, &meta::API_RESOURCE_LIST)?);
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl Document {
+    fn new(mut value: Value, schema: &'static Schema) -> Result<Self, Status> {
+        normalize(&mut value, schema).map_err(Status::internal)?;
+        Ok(Self { value, schema, aggregated: None })
+    }
+
+    fn over(self, groups: &[&Group]) -> Result<Self, Status> {
+        let Self { value, .. } = Self::new(documents::aggregated(groups), &API_GROUP_DISCOVERY_LIST)?;
+        let etag = Etag::of(json::to_vec(&value));
+        Ok(Self { aggregated: Some((value, etag)), ..self })
+    }
+}
+
+/// As on stock, the aggregated form wins wherever `Accept` names it.
+fn aggregated_format(exchange: &Exchange<'_>) -> Option<Format> {
+    let clauses = exchange.accept();
+    let mut asking = clauses
+        .iter()
+        .filter(|clause| AGGREGATED.iter().all(|(key, value)| clause.param(key) == Some(value)));
+    asking.find_map(|clause| Format::ALL.iter().copied().find(|format| clause.matches(format.media_type())))
+}
+
+fn respond_aggregated(
+    value: &Value,
+    etag: &Etag,
+    format: Format,
+    exchange: &Exchange<'_>,
+) -> Result<Response, Status> {
+    let wanted = Wanted { format, pretty: exchange.is_for_a_person(), ..Wanted::JSON };
+    let mut response = match etag.not_modified(exchange) {
+        Some(response) => response,
+        None => render::tree(StatusCode::OK, value, &API_GROUP_DISCOVERY_LIST, wanted)?,
+    };
+    etag.label(&mut response);
+    // Clients learn from these parameters which form they were given.
+    let parameters = AGGREGATED.map(|(key, value)| format!(";{key}={value}")).concat();
+    let content_type =
+        HeaderValue::try_from(format.media_type().to_owned() + &parameters).map_err(Status::internal)?;
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public"));
+    Ok(response)
+}

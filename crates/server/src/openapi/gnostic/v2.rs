@@ -1,0 +1,107 @@
+//! The field numbers of the `openapi.v2` messages, for the members that we write.
+
+use keelson_object::Value;
+
+use super::Shape::{self, Choice, Each, Named, Object, Plain, Within, Yaml};
+
+pub(super) static DOCUMENT: Shape = Object(
+    &[
+        ("swagger", 1, &Plain),
+        ("info", 2, &Object(&[("title", 1, &Plain), ("version", 2, &Plain)], 7)),
+        ("paths", 8, &Named(2, &PATH_ITEM)),
+        ("definitions", 9, &Named(1, &SCHEMA)),
+        ("parameters", 10, &Named(1, &PARAMETER)),
+        ("security", 12, &Each(&Named(1, &Within(1, &Each(&Plain))))),
+        ("securityDefinitions", 13, &Named(1, &Within(2, &API_KEY))),
+    ],
+    16,
+);
+
+static API_KEY: Shape =
+    Object(&[("type", 1, &Plain), ("name", 2, &Plain), ("in", 3, &Plain), ("description", 4, &Plain)], 5);
+
+static PATH_ITEM: Shape = Object(
+    &[
+        ("get", 2, &OPERATION),
+        ("put", 3, &OPERATION),
+        ("post", 4, &OPERATION),
+        ("delete", 5, &OPERATION),
+        ("options", 6, &OPERATION),
+        ("head", 7, &OPERATION),
+        ("patch", 8, &OPERATION),
+        ("parameters", 9, &PARAMETERS),
+    ],
+    10,
+);
+
+static OPERATION: Shape = Object(
+    &[
+        ("tags", 1, &Each(&Plain)),
+        ("description", 3, &Plain),
+        ("operationId", 5, &Plain),
+        ("produces", 6, &Each(&Plain)),
+        ("consumes", 7, &Each(&Plain)),
+        ("parameters", 8, &PARAMETERS),
+        ("responses", 9, &Named(1, &Within(1, &RESPONSE))),
+        ("schemes", 10, &Each(&Plain)),
+    ],
+    13,
+);
+
+static RESPONSE: Shape = Object(&[("description", 1, &Plain), ("schema", 2, &Within(1, &SCHEMA))], 5);
+
+static PARAMETERS: Shape = Each(&Choice(|item| {
+    static INLINE: Shape = Within(1, &PARAMETER);
+    if item.get("$ref").is_some() { &Within(2, &Object(&[("$ref", 1, &Plain)], 0)) } else { &INLINE }
+}));
+
+static PARAMETER: Shape = Choice(|parameter| match parameter.get("in").and_then(Value::as_str) {
+    Some("body") => &BODY_PARAMETER,
+    Some("path") => &PATH_PARAMETER,
+    _ => &QUERY_PARAMETER,
+});
+
+static BODY_PARAMETER: Shape = Within(
+    1,
+    &Object(&[("name", 2, &Plain), ("in", 3, &Plain), ("required", 4, &Plain), ("schema", 5, &SCHEMA)], 6),
+);
+
+static QUERY_PARAMETER: Shape = Within(2, &Within(3, &QUERY));
+static QUERY: Shape = Object(
+    &[
+        ("in", 2, &Plain),
+        ("description", 3, &Plain),
+        ("name", 4, &Plain),
+        ("type", 6, &Plain),
+        ("uniqueItems", 20, &Plain),
+    ],
+    23,
+);
+
+static PATH_PARAMETER: Shape = Within(2, &Within(4, &PATH));
+static PATH: Shape = Object(
+    &[
+        ("required", 1, &Plain),
+        ("in", 2, &Plain),
+        ("description", 3, &Plain),
+        ("name", 4, &Plain),
+        ("type", 5, &Plain),
+        ("uniqueItems", 19, &Plain),
+    ],
+    22,
+);
+
+static SCHEMA: Shape = Object(
+    &[
+        ("$ref", 1, &Plain),
+        ("format", 2, &Plain),
+        ("description", 4, &Plain),
+        ("required", 19, &Each(&Plain)),
+        ("enum", 20, &Each(&Yaml)),
+        ("additionalProperties", 21, &Within(1, &SCHEMA)),
+        ("type", 22, &Within(1, &Plain)),
+        ("items", 23, &Within(1, &SCHEMA)),
+        ("properties", 25, &Named(1, &SCHEMA)),
+    ],
+    31,
+);
