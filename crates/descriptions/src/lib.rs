@@ -45,7 +45,9 @@ fn locate() -> Option<PathBuf> {
     }
     let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
     let registries = home.into_iter().flat_map(|home| children(&home.join("registry/src")));
-    let above = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().skip(1).take(3);
+    // A build script runs in its package's directory.
+    let package = env::current_dir().ok()?;
+    let above = package.ancestors().skip(1).take(3);
     let vendors = above.flat_map(|directory| [directory.to_owned(), directory.join("vendor")]);
     registries.chain(vendors).flat_map(|directory| children(&directory)).find(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
