@@ -82,18 +82,23 @@ impl Display for Finding {
 
 /// The first hundred distinct findings. `Display` joins them with commas.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings {
+    distinct: Vec<Finding>,
+    /// Repeats included, since it takes time to tell that a finding is one.
+    reported: usize,
+}
 
 impl Findings {
     pub fn push(&mut self, finding: Finding) {
-        if self.0.len() < MAX_FINDINGS && !self.0.contains(&finding) {
-            self.0.push(finding);
+        if self.distinct.len() < MAX_FINDINGS && !self.distinct.contains(&finding) {
+            self.distinct.push(finding);
         }
     }
 
     #[cold]
     pub(crate) fn report(&mut self, kind: fn(FieldPath) -> Finding, place: &Place<'_>) {
-        if self.0.len() < MAX_FINDINGS {
+        self.reported += 1;
+        if self.reported <= 10 * MAX_FINDINGS {
             self.push(kind(place.path()));
         }
     }
@@ -103,7 +108,7 @@ impl std::ops::Deref for Findings {
     type Target = [Finding];
 
     fn deref(&self) -> &[Finding] {
-        &self.0
+        &self.distinct
     }
 }
 
@@ -118,7 +123,7 @@ impl IntoIterator for Findings {
     type IntoIter = std::vec::IntoIter<Finding>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.distinct.into_iter()
     }
 }
 

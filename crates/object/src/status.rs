@@ -109,7 +109,13 @@ impl Display for Qualified<'_> {
 
 impl Status {
     pub fn new(reason: Reason, message: impl Display) -> Self {
-        Self(Box::new(Failure { code: reason.code(), reason, message: message.to_string(), details: None, continue_token: None }))
+        Self(Box::new(Failure {
+            code: reason.code(),
+            reason,
+            message: message.to_string(),
+            details: None,
+            continue_token: None,
+        }))
     }
 
     pub fn bad_request(message: impl Display) -> Self {

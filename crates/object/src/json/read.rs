@@ -134,9 +134,9 @@ impl<'a> Node<'a> {
     #[inline]
     fn item<'de, D: Deserializer<'de>>(self, source: D) -> Result<Value, D::Error> {
         let Self { reader, schema, place, earlier } = self;
-        match (Node { reader, schema, place, earlier }).deserialize(source)? {
-            Value::Null => reader.build(|builder| builder.zero(schema)),
-            value => Ok(value),
+        match (Node { reader, schema, place, earlier }).deserialize(source) {
+            Ok(Value::Null) => reader.build(|builder| builder.zero(schema)),
+            result => result,
         }
     }
 
@@ -286,7 +286,10 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     #[inline]
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
-        self.scalar(Value::Str(Str::new(text)))
+        match self.schema {
+            Schema::String | Schema::Any => Ok(Value::Str(Str::new(text))),
+            _ => self.scalar(Value::Str(Str::new(text))),
+        }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, items: A) -> Result<Value, A::Error> {

@@ -20,6 +20,7 @@ pub fn parse(yaml: &[u8]) -> Result<Value, DecodeError> {
 pub fn parse_with_findings(yaml: &[u8]) -> Result<Decoded, DecodeError> {
     // Programs nearly always send JSON, which means the same and is read many times faster.
     if yaml.trim_ascii_start().starts_with(b"{")
+        && !read::has_json_only_escape(yaml)
         && let Ok(decoded) = json::parse_with_findings(yaml)
     {
         return Ok(decoded);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use super::scalar;
 use crate::decoding::{DecodeError, Decoded, MAX_DOCUMENT_DEPTH, Place, too_deep};
@@ -16,8 +16,11 @@ const MAX_ALIASED_BYTES: usize = 3 << 20;
 
 pub(super) fn document(yaml: &[u8]) -> Result<Decoded, DecodeError> {
     let text = to_text(yaml)?;
+    let mut options = Options::default();
+    options.block_scalar_eof_without_line_feed = true;
     let mut reader = Reader {
-        parser: Parser::new_from_str(&text),
+        text: &text,
+        parser: Parser::new_from_str_with_options(&text, options),
         builder: Builder::roomy(),
         anchors: HashMap::new(),
         total: Size::default(),
@@ -26,8 +29,8 @@ pub(super) fn document(yaml: &[u8]) -> Result<Decoded, DecodeError> {
     };
     let value = loop {
         match reader.next()? {
-            Event::StreamStart | Event::DocumentStart(_) => {}
-            Event::StreamEnd => break Value::Null,
+            Event::StreamStart { .. } | Event::DocumentStart { .. } => {}
+            Event::StreamEnd { .. } => break Value::Null,
             event => break reader.node(event, &Place::ROOT)?,
         }
     };
@@ -52,11 +55,24 @@ fn to_text(yaml: &[u8]) -> Result<Cow<'_, str>, DecodeError> {
     Ok(text)
 }
 
+/// Stock refuses these two escapes in YAML, even in a body that is all JSON.
+pub(super) fn has_json_only_escape(text: &[u8]) -> bool {
+    let mut escaped = usize::MAX;
+    memchr::memchr_iter(b'\\', text).any(|at| {
+        if at == escaped {
+            return false;
+        }
+        escaped = at + 1;
+        matches!(text[escaped..], [b'/', ..] | [b'u', b'd' | b'D', b'8'..=b'f', ..])
+    })
+}
+
 fn malformed(problem: impl Display) -> DecodeError {
     DecodeError::new(format_args!("invalid YAML: {problem}"))
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     builder: Builder,
     anchors: HashMap<usize, Anchored>,
@@ -89,7 +105,17 @@ struct Anchored {
 
 impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<Event<'a>, DecodeError> {
-        self.parser.next_event().map_or(Ok(Event::StreamEnd), |event| Ok(event.map_err(malformed)?.0))
+        let (event, span) =
+            self.parser.next().ok_or_else(|| malformed("the text ends early"))?.map_err(malformed)?;
+        if let Event::Scalar { style: ScalarStyle::DoubleQuoted { .. }, .. } = event
+            && span.slice(self.text).is_some_and(|source| has_json_only_escape(source.as_bytes()))
+        {
+            return Err(malformed(format_args!(
+                "line {}: YAML 1.1 has no escape \\/ and no surrogate pairs; write the character itself",
+                span.start.line()
+            )));
+        }
+        Ok(event)
     }
 
     fn node(&mut self, event: Event<'a>, place: &Place<'_>) -> Result<Value, DecodeError> {
@@ -97,13 +123,13 @@ impl<'a> Reader<'a> {
         let deepest_outside = std::mem::replace(&mut self.deepest, place.depth);
         self.total.add(Size { values: 1, bytes: 1 });
         let (anchor, value) = match event {
-            Event::Scalar(text, style, anchor, tag) => {
+            Event::Scalar { value: text, style, anchor_id: anchor, tag, .. } => {
                 self.total.bytes += text.len();
                 (anchor, read_scalar(&text, style, tag.as_deref(), place)?)
             }
-            Event::SequenceStart(anchor, _) => (anchor, self.sequence(place)?),
-            Event::MappingStart(anchor, _) => (anchor, self.mapping(place)?),
-            Event::Alias(anchor) => (0, self.alias(anchor, place)?),
+            Event::SequenceStart { anchor_id: anchor, .. } => (anchor, self.sequence(place)?),
+            Event::MappingStart { anchor_id: anchor, .. } => (anchor, self.mapping(place)?),
+            Event::Alias { anchor_id: anchor, .. } => (0, self.alias(anchor, place)?),
             _ => return Err(malformed("expected a value")),
         };
         if anchor != 0 {
@@ -138,7 +164,7 @@ impl<'a> Reader<'a> {
         let first = self.builder.items.len();
         loop {
             match self.next()? {
-                Event::SequenceEnd => return self.builder.close_list(first),
+                Event::SequenceEnd { .. } => return self.builder.close_list(first),
                 event => {
                     let item = self.node(event, &place.index(self.builder.items.len() - first))?;
                     self.builder.items.push(item);
@@ -153,10 +179,10 @@ impl<'a> Reader<'a> {
         let first = self.builder.entries.len();
         loop {
             let event = self.next()?;
-            if event == Event::MappingEnd {
+            if let Event::MappingEnd { .. } = event {
                 return self.builder.close_map(first, place);
             }
-            let is_merge = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<");
+            let is_merge = matches!(&event, Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, .. } if value == "<<");
             let key = scalar::key(self.node(event, &place.key("?"))?)
                 .ok_or_else(|| place.error("a key must be a string, a number or a boolean"))?;
             let event = self.next()?;
@@ -185,8 +211,9 @@ fn read_scalar(
     tag: Option<&Tag>,
     place: &Place<'_>,
 ) -> Result<Value, DecodeError> {
-    let value = match tag.map(|tag| if tag.is_yaml_core_schema() { tag.suffix.as_str() } else { "str" }) {
-        None if style == ScalarStyle::Plain => scalar::resolve(text),
+    let name = tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or(Cow::Borrowed("str")));
+    let value = match name.as_deref() {
+        None if matches!(style, ScalarStyle::Plain { .. }) => scalar::resolve(text),
         Some("binary") => {
             let bytes = rules::decode_base64(text).map_err(|_| place.error("!!binary takes base64"))?;
             Some(json::to_text(&bytes).as_ref().into())

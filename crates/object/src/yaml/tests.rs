@@ -28,6 +28,9 @@ fn documents() {
             r#"{"a":{"b":1},"c":{"b":1,"d":3,"e":{"b":1}}}"#,
         ),
         ("\u{feff}# note\r\n\r\na: |+\r\n  x\r\n\r\nb: >-\r\n  x\r\n  z\r\n", r#"{"a":"x\n\n","b":"x z"}"#),
+        ("a:\n  b: [\n    1,\n  ]\n  c: \"x\n  z\"", r#"{"a":{"b":[1],"c":"x z"}}"#),
+        ("a: |\n  no last newline", r#"{"a":"no last newline"}"#),
+        (r#"{"a": "\\/ \ud7ff"}"#, "{\"a\":\"\\\\/ \u{d7ff}\"}"),
         ("---\na: 1\n---\n[", r#"{"a":1}"#),
         ("{\"a\": 1} # note", r#"{"a":1}"#),
         ("a:\nb: {c: }", r#"{"a":null,"b":{"c":null}}"#),
@@ -48,6 +51,8 @@ fn refusals() {
     for (input, why) in [
         ("a:\n\tb: 1", "invalid YAML"),
         ("a: \u{1}", "control characters"),
+        (r#"{"a": "\/"}"#, "no escape"),
+        (r#"a: "\ud83d\ude00""#, "no surrogate pairs"),
         ("~: a", "a key must be"),
         ("[1]: a", "a key must be"),
         ("a: .inf", "infinity"),
