@@ -1,7 +1,10 @@
 //! Development commands.
 
+mod bench;
+mod cluster;
 mod codegen;
 mod roundtrip;
+mod stock;
 
 use clap::Command;
 
@@ -10,11 +13,15 @@ fn main() -> anyhow::Result<()> {
         .about("Development commands")
         .subcommand_required(true)
         .arg_required_else_help(true)
+        .subcommand(bench::command())
         .subcommand(codegen::command())
-        .subcommand(roundtrip::command());
+        .subcommand(roundtrip::command())
+        .subcommand(stock::command());
     match command.get_matches().subcommand() {
+        Some(("bench", arguments)) => bench::run(arguments),
         Some(("codegen", arguments)) => codegen::run(arguments),
         Some(("roundtrip", arguments)) => roundtrip::run(arguments),
+        Some(("stock", _)) => stock::run(),
         _ => anyhow::bail!("unknown command"),
     }
 }

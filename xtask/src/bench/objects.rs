@@ -1,0 +1,111 @@
+//! Realistic objects, varied by a seed.
+
+use fastrand::Rng;
+use keelson_object::{Map, Value, value};
+
+const TIME: &str = "2025-01-01T00:00:00Z";
+const CONTAINERS: [&str; 3] = ["app", "proxy", "logs"];
+
+/// So many Pods share an `app` label, and so many a node.
+pub(super) const PODS_PER_APP: usize = 20;
+pub(super) const PODS_PER_NODE: usize = 5;
+
+fn word(random: &mut Rng, length: usize) -> String {
+    std::iter::repeat_with(|| random.lowercase()).take(length).collect()
+}
+
+pub(super) fn config_map(name: &str, random: &mut Rng) -> Value {
+    let data: Map = (0..4).map(|index| (format!("setting-{index}"), word(random, 100))).collect();
+    value!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"app": "bench"}}, "data": data})
+}
+
+pub(super) fn lease(name: &str) -> Value {
+    value!({
+        "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name},
+        "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": renew_time(0)},
+    })
+}
+
+pub(super) fn renew_time(count: usize) -> String {
+    format!("2025-01-01T00:00:00.{count:06}Z")
+}
+
+pub(super) fn pod(index: usize, random: &mut Rng) -> Value {
+    let app = format!("app-{}", index / PODS_PER_APP);
+    let mut spec = pod_spec(random);
+    spec.ensure_map().insert("nodeName", format!("node-{}", index / PODS_PER_NODE));
+    value!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {
+            "name": pod_name(index),
+            "labels": {"app": &app, "tier": "backend", "pod-template-hash": word(random, 10)},
+            "annotations": {"checksum/config": word(random, 64), "prometheus.io/scrape": "true"},
+            "ownerReferences": [{
+                "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": &app, "uid": word(random, 36), "controller": true,
+            }],
+        },
+        "spec": spec,
+    })
+}
+
+pub(super) fn pod_name(index: usize) -> String {
+    format!("pod-{index:06}")
+}
+
+pub(super) fn deployment(name: &str, random: &mut Rng) -> Value {
+    value!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "labels": {"app": name}},
+        "spec": {
+            "replicas": 3,
+            "selector": {"matchLabels": {"app": name}},
+            "template": {"metadata": {"labels": {"app": name}}, "spec": pod_spec(random)},
+        },
+    })
+}
+
+fn pod_spec(random: &mut Rng) -> Value {
+    value!({
+        "containers": CONTAINERS.iter().zip(8080..).map(|(name, port)| container(name, port, random)).collect::<Value>(),
+        "securityContext": {"runAsNonRoot": true, "fsGroup": 1000},
+        "volumes": [{"name": "config", "configMap": {"name": word(random, 12)}}, {"name": "scratch", "emptyDir": {}}],
+    })
+}
+
+fn container(name: &str, port: i64, random: &mut Rng) -> Value {
+    let variable = |index| value!({"name": format!("SETTING_{index}"), "value": word(random, 16)});
+    let env: Value = (0..4).map(variable).collect();
+    value!({
+        "name": name,
+        "image": format!("registry.example/{name}:1.{}.{}", random.u8(..20), random.u8(..20)),
+        "args": [format!("--listen=:{port}"), "--config=/etc/app/config.yaml"],
+        "env": env,
+        "ports": [{"name": name, "containerPort": port}],
+        "resources": {
+            "requests": {"cpu": format!("{}m", random.u16(10..500)), "memory": "64Mi"},
+            "limits": {"memory": format!("{}Mi", random.u16(128..1000))},
+        },
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": port}},
+        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/app"}, {"name": "scratch", "mountPath": "/tmp"}],
+    })
+}
+
+/// The patch with which a kubelet reports a running Pod.
+pub(super) fn running_status(index: usize, random: &mut Rng) -> Value {
+    let address = format!("10.{}.{}.{}", 128 + (index >> 16), (index >> 8) & 255, index & 255);
+    let condition = |name| value!({"type": name, "status": "True", "lastTransitionTime": TIME});
+    let container = |name| {
+        value!({
+            "name": name, "ready": true, "started": true, "restartCount": 0, "state": {"running": {"startedAt": TIME}},
+            "image": format!("registry.example/{name}:1"),
+            "imageID": format!("registry.example/{name}@sha256:{}", word(random, 64)),
+            "containerID": format!("containerd://{}", word(random, 64)),
+        })
+    };
+    let conditions = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"];
+    value!({"status": {
+        "phase": "Running", "startTime": TIME, "hostIP": "192.0.2.10", "podIP": &address, "podIPs": [{"ip": &address}],
+        "conditions": conditions.into_iter().map(condition).collect::<Value>(),
+        "containerStatuses": CONTAINERS.into_iter().map(container).collect::<Value>(),
+    }})
+}

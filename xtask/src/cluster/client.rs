@@ -1,0 +1,148 @@
+//! A client of one HTTP/2 connection over TLS.
+
+use std::io::Read;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, USER_AGENT};
+use http::{HeaderName, Method, Request, StatusCode};
+use http_body_util::{BodyExt, Full};
+use hyper::client::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use keelson_object::{Value, json};
+use rustls::pki_types::CertificateDer;
+use rustls::{ClientConfig, RootCertStore};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(120);
+
+/// Clones share the connection.
+#[derive(Clone)]
+pub(crate) struct Client {
+    sender: http2::SendRequest<Full<Bytes>>,
+    address: SocketAddr,
+    authorization: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Call {
+    method: Method,
+    path: String,
+    headers: Vec<(HeaderName, String)>,
+    body: Bytes,
+}
+
+pub(crate) struct Answer {
+    pub(crate) status: StatusCode,
+    /// Decompressed.
+    pub(crate) body: Bytes,
+}
+
+impl Call {
+    pub(crate) fn new(method: Method, path: impl Into<String>) -> Self {
+        Self { method, path: path.into(), headers: Vec::new(), body: Bytes::new() }
+    }
+
+    pub(crate) fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub(crate) fn post(path: impl Into<String>, object: &Value) -> Self {
+        Self::new(Method::POST, path).body("application/json", json::to_vec(object))
+    }
+
+    pub(crate) fn body(self, content_type: &str, body: impl Into<Bytes>) -> Self {
+        Self { body: body.into(), ..self.header(CONTENT_TYPE, content_type) }
+    }
+
+    pub(crate) fn accept(self, media_type: &str) -> Self {
+        self.header(ACCEPT, media_type)
+    }
+
+    pub(crate) fn header(mut self, name: HeaderName, value: &str) -> Self {
+        self.headers.push((name, value.to_owned()));
+        self
+    }
+}
+
+impl Answer {
+    pub(crate) fn json(&self) -> Result<Value> {
+        Ok(json::parse(&self.body)?)
+    }
+}
+
+impl Client {
+    pub(super) async fn connect(
+        address: SocketAddr,
+        trusted: CertificateDer<'static>,
+        token: &str,
+    ) -> Result<Self> {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        let mut roots = RootCertStore::empty();
+        roots.add(trusted)?;
+        let mut config =
+            ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+                .with_safe_default_protocol_versions()?
+                .with_root_certificates(roots)
+                .with_no_client_auth();
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        let stream = TlsConnector::from(Arc::new(config)).connect(address.ip().into(), stream).await?;
+        // The windows are those of Go's client.
+        let (sender, connection) = http2::Builder::new(TokioExecutor::new())
+            .initial_stream_window_size(4 << 20)
+            .initial_connection_window_size(1 << 30)
+            .handshake(TokioIo::new(stream))
+            .await?;
+        tokio::spawn(connection);
+        Ok(Self { sender, address, authorization: format!("Bearer {token}") })
+    }
+
+    pub(crate) async fn send(&self, call: Call) -> Result<Answer> {
+        let mut request = Request::builder()
+            .method(call.method)
+            .uri(format!("https://{}{}", self.address, call.path))
+            .header(AUTHORIZATION, &self.authorization)
+            .header(USER_AGENT, "xtask");
+        for (name, value) in call.headers {
+            request = request.header(name, value);
+        }
+        let request = request.body(Full::new(call.body))?;
+        let exchange = async {
+            let (head, body) = self.sender.clone().send_request(request).await?.into_parts();
+            anyhow::Ok((head, body.collect().await?.to_bytes()))
+        };
+        let (head, mut body) = tokio::time::timeout(ANSWER_LIMIT, exchange).await??;
+        if head.headers.contains_key(CONTENT_ENCODING) {
+            let mut plain = Vec::new();
+            MultiGzDecoder::new(&body[..]).read_to_end(&mut plain)?;
+            body = plain.into();
+        }
+        Ok(Answer { status: head.status, body })
+    }
+
+    /// Sends a call that must succeed.
+    pub(crate) async fn expect(&self, call: Call) -> Result<Answer> {
+        let (method, path) = (call.method.clone(), call.path.clone());
+        let answer = self.send(call).await?;
+        ensure!(
+            answer.status.is_success(),
+            "{method} {path}: {}: {}",
+            answer.status,
+            String::from_utf8_lossy(&answer.body)
+        );
+        Ok(answer)
+    }
+}
+
+pub(super) async fn etcd_is_healthy(address: SocketAddr) -> Result<bool> {
+    let (mut sender, connection) = http1::handshake(TokioIo::new(TcpStream::connect(address).await?)).await?;
+    tokio::spawn(connection);
+    let request = Request::get("/health").header(HOST, address.to_string()).body(Full::<Bytes>::default())?;
+    Ok(sender.send_request(request).await?.status().is_success())
+}

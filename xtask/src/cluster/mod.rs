@@ -1,0 +1,154 @@
+//! One API server, stock or keelson, on loopback with its own data and the same flags.
+
+mod client;
+mod process;
+
+use std::fs;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+pub(crate) use client::{Answer, Call, Client};
+use process::Process;
+use rcgen::{CertifiedKey, KeyPair};
+use rustls::pki_types::CertificateDer;
+use tempfile::TempDir;
+
+pub(crate) const ADMIN_TOKEN: &str = "admin-token";
+/// The token of `user`, who is in no group and may do nothing until a role says so.
+pub(crate) const USER_TOKEN: &str = "user-token";
+
+const START_LIMIT: Duration = Duration::from_secs(120);
+
+const FLAGS: &[&str] = &[
+    "--bind-address=127.0.0.1",
+    // A documentation address: stock refuses loopback, and only writes this one down.
+    "--advertise-address=192.0.2.1",
+    "--tls-cert-file=server.crt",
+    "--tls-private-key-file=server.key",
+    "--token-auth-file=tokens.csv",
+    "--authorization-mode=Node,RBAC",
+    "--enable-admission-plugins=NodeRestriction",
+    "--allow-privileged=true",
+    "--service-cluster-ip-range=10.96.0.0/12",
+    "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+    "--service-account-key-file=accounts.key",
+    "--service-account-signing-key-file=accounts.key",
+];
+
+#[derive(Clone)]
+pub(crate) enum Server {
+    Stock { api_server: PathBuf, etcd: PathBuf },
+    Keelson(PathBuf),
+}
+
+impl Server {
+    pub(crate) fn stock() -> Result<Self> {
+        let programs = crate::stock::programs()?;
+        Ok(Self::Stock { api_server: programs.join("kube-apiserver"), etcd: programs.join("etcd") })
+    }
+}
+
+/// Dropping it kills its processes and removes its data.
+pub(crate) struct Cluster {
+    server: Server,
+    processes: Vec<Process>,
+    address: SocketAddr,
+    certificate: CertificateDer<'static>,
+    directory: TempDir,
+}
+
+impl Cluster {
+    /// Prepares a cluster whose data is under `parent`. It is not started.
+    pub(crate) fn new(server: Server, parent: &Path) -> Result<Self> {
+        let directory = tempfile::tempdir_in(parent)?;
+        let CertifiedKey { cert, signing_key } =
+            rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{USER_TOKEN},user,2\n");
+        for (name, content) in [
+            ("server.crt", cert.pem()),
+            ("server.key", signing_key.serialize_pem()),
+            ("accounts.key", KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256)?.serialize_pem()),
+            ("tokens.csv", tokens),
+        ] {
+            fs::write(directory.path().join(name), content)?;
+        }
+        Ok(Self {
+            server,
+            processes: Vec::new(),
+            address: free_address()?,
+            certificate: cert.into(),
+            directory,
+        })
+    }
+
+    /// Starts the server, after killing it if it runs, and gives the time until `/readyz` passes.
+    /// Stock's etcd is started first, and is not counted.
+    pub(crate) async fn start(&mut self) -> Result<Duration> {
+        self.processes.clear();
+        let (program, storage) = match self.server.clone() {
+            Server::Keelson(program) => (program, "--data-dir=data".to_owned()),
+            Server::Stock { api_server, etcd } => {
+                (api_server, format!("--etcd-servers={}", self.start_etcd(&etcd).await?))
+            }
+        };
+        let mut command = Command::new(program);
+        command.args(FLAGS).arg(storage).arg(format!("--secure-port={}", self.address.port()));
+        let started = Instant::now();
+        self.processes.push(Process::spawn(command, self.directory.path(), "server")?);
+        loop {
+            if let Ok(client) = self.connect(ADMIN_TOKEN).await
+                && client.send(Call::get("/readyz")).await.is_ok_and(|answer| answer.status == 200)
+            {
+                return Ok(started.elapsed());
+            }
+            // Often enough to time a quick start, and seldom enough not to slow a long one.
+            self.wait_while_starting(started, started.elapsed() / 50).await?;
+        }
+    }
+
+    pub(crate) async fn connect(&self, token: &str) -> Result<Client> {
+        Client::connect(self.address, self.certificate.clone(), token).await
+    }
+
+    /// The user and system time of the server and its etcd.
+    pub(crate) fn cpu(&self) -> Result<Duration> {
+        self.processes.iter().map(Process::cpu).sum()
+    }
+
+    /// The resident bytes of the server and its etcd.
+    pub(crate) fn memory(&self) -> Result<u64> {
+        self.processes.iter().map(Process::memory).sum()
+    }
+
+    async fn start_etcd(&mut self, program: &Path) -> Result<String> {
+        let clients = free_address()?;
+        let (url, peer) = (format!("http://{clients}"), format!("http://{}", free_address()?));
+        let mut command = Command::new(program);
+        command.args(["--data-dir=etcd", "--quota-backend-bytes=8589934592"]);
+        command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
+        command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
+        command.arg(format!("--initial-cluster=default={peer}"));
+        let started = Instant::now();
+        self.processes.push(Process::spawn(command, self.directory.path(), "etcd")?);
+        while !client::etcd_is_healthy(clients).await.unwrap_or(false) {
+            self.wait_while_starting(started, Duration::from_millis(20)).await?;
+        }
+        Ok(url)
+    }
+
+    async fn wait_while_starting(&mut self, started: Instant, pause: Duration) -> Result<()> {
+        self.processes.iter_mut().try_for_each(Process::ensure_running)?;
+        if started.elapsed() > START_LIMIT {
+            bail!("the server was not ready within {START_LIMIT:?}");
+        }
+        tokio::time::sleep(pause).await;
+        Ok(())
+    }
+}
+
+fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+}
