@@ -1,4 +1,5 @@
 //! Tests of what needs the built-in schemas.
+#![cfg(test)]
 
 mod decoding;
 mod framing;
