@@ -4,7 +4,9 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod apps;
 mod autoscaling;
+mod batch;
 mod catalog;
 mod coordination;
 mod core;
@@ -22,6 +24,7 @@ mod scheduling;
 mod shared;
 mod table;
 mod validation;
+mod workload;
 
 pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
 pub use autoscaling::validate_scale;

@@ -60,7 +60,7 @@ pub fn of_pod<'a>(pod: Pod<'a>, mut visit: impl FnMut(Reference, &str)) {
 }
 
 /// Init, ordinary and ephemeral containers.
-pub fn containers(spec: PodSpec<'_>) -> impl Iterator<Item = Container<'_>> {
+pub fn containers(spec: PodSpec<'_>) -> impl Iterator<Item = Container<'_>> + Clone {
     let ephemeral = spec.ephemeral_containers().iter().map(View::cast);
     spec.init_containers().iter().chain(spec.containers().iter()).chain(ephemeral)
 }

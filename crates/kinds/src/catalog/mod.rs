@@ -11,7 +11,8 @@ use outline::{Configuration, FreelyNamed, Generational, Guarded, Plain};
 use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
 use crate::{
-    Resource, Role, autoscaling, coordination, discovery, events, networking, policy, rbac, scheduling,
+    Resource, Role, apps, autoscaling, batch, coordination, discovery, events, networking, policy, rbac,
+    scheduling,
 };
 
 /// Every resource that is served by default.
@@ -86,10 +87,10 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .with(&[STATUS]).returns_deleted_object(),
         cluster::<Plain>("PersistentVolume", "persistentvolumes").short(&["pv"])
             .with(&[STATUS]).returns_deleted_object(),
-        namespaced::<Generational>("Pod", "pods").short(&["po"]).categories(ALL)
+        namespaced::<pod::Pods>("Pod", "pods").short(&["po"]).categories(ALL)
             .with(POD_SUBRESOURCES).returns_deleted_object().indexed_by("spec.nodeName"),
-        namespaced::<Generational>("PodTemplate", "podtemplates").returns_deleted_object(),
-        namespaced::<Generational>("ReplicationController", "replicationcontrollers").short(&["rc"])
+        namespaced::<pod_template::PodTemplates>("PodTemplate", "podtemplates").returns_deleted_object(),
+        namespaced::<replication_controller::ReplicationControllers>("ReplicationController", "replicationcontrollers").short(&["rc"])
             .categories(ALL).stored_at("controllers").with(&[SCALE, STATUS]).orphans_by_default(),
         namespaced::<Plain>("ResourceQuota", "resourcequotas").short(&["quota"])
             .with(&[STATUS]).returns_deleted_object(),
@@ -104,13 +105,13 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .stored_at("apiregistration.k8s.io/apiservices").with(&[STATUS]).needs_resource_version(),
     ]),
     ("apps/v1", &[
-        namespaced::<Plain>("ControllerRevision", "controllerrevisions"),
-        namespaced::<Generational>("DaemonSet", "daemonsets").short(&["ds"]).categories(ALL).with(&[STATUS]),
-        namespaced::<Generational>("Deployment", "deployments").short(&["deploy"]).categories(ALL)
+        namespaced::<apps::ControllerRevisions>("ControllerRevision", "controllerrevisions"),
+        namespaced::<apps::DaemonSets>("DaemonSet", "daemonsets").short(&["ds"]).categories(ALL).with(&[STATUS]),
+        namespaced::<apps::Deployments>("Deployment", "deployments").short(&["deploy"]).categories(ALL)
             .with(&[SCALE, STATUS]),
-        namespaced::<Generational>("ReplicaSet", "replicasets").short(&["rs"]).categories(ALL)
+        namespaced::<apps::ReplicaSets>("ReplicaSet", "replicasets").short(&["rs"]).categories(ALL)
             .with(&[SCALE, STATUS]),
-        namespaced::<Generational>("StatefulSet", "statefulsets").short(&["sts"]).categories(ALL)
+        namespaced::<apps::StatefulSets>("StatefulSet", "statefulsets").short(&["sts"]).categories(ALL)
             .with(&[SCALE, STATUS]),
     ]),
     ("events.k8s.io/v1", &[
@@ -138,8 +139,8 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .stored_as("autoscaling/v2", autoscaling::v1::to_v2, autoscaling::v1::from_v2),
     ]),
     ("batch/v1", &[
-        namespaced::<Generational>("CronJob", "cronjobs").short(&["cj"]).categories(ALL).with(&[STATUS]),
-        namespaced::<Generational>("Job", "jobs").categories(ALL).with(&[STATUS]).orphans_by_default(),
+        namespaced::<batch::CronJobs>("CronJob", "cronjobs").short(&["cj"]).categories(ALL).with(&[STATUS]),
+        namespaced::<batch::Jobs>("Job", "jobs").categories(ALL).with(&[STATUS]).orphans_by_default(),
     ]),
     ("certificates.k8s.io/v1", &[
         cluster::<FreelyNamed>("CertificateSigningRequest", "certificatesigningrequests").short(&["csr"])

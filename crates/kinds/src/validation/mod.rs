@@ -13,11 +13,13 @@ pub(crate) mod labels;
 pub(crate) mod metadata;
 pub(crate) mod network;
 mod place;
+mod relocation;
 mod rule;
 mod warnings;
 
 pub(crate) use errors::{Errors, Seen};
 pub(crate) use metadata::NameRule;
 pub(crate) use place::{At, Place, at};
+pub(crate) use relocation::Below;
 pub(crate) use rule::*;
 pub(crate) use warnings::Warnings;

@@ -1,0 +1,3 @@
+//! PersistentVolumeClaims.
+
+pub(crate) mod spec;

@@ -1,0 +1,114 @@
+//! Fields whose feature gates are off in 1.34. They are dropped, unless the stored object has them.
+
+use keelson_types::core::v1::{
+    Container, PodSpec, PodSpecMut, PodStatus, PodStatusMut, VolumeProjection, VolumeProjectionMut,
+};
+use keelson_types::view::Editor;
+
+use super::defaults::{edit_container_statuses, edit_containers};
+use super::{all_containers, is_sidecar};
+use crate::validation::Seen;
+
+struct Feature {
+    is_used: fn(PodSpec<'_>) -> bool,
+    drop: fn(&mut PodSpecMut),
+}
+
+const FEATURES: [Feature; 7] = [
+    Feature {
+        is_used: |spec| spec.hostname_override().is_set(),
+        drop: |spec| spec.hostname_override().clear(),
+    },
+    Feature {
+        is_used: |spec| projections(spec).any(|source| source.cluster_trust_bundle().is_set()),
+        drop: |spec| edit_projections(spec, |source| source.cluster_trust_bundle().clear()),
+    },
+    Feature {
+        is_used: |spec| projections(spec).any(|source| source.pod_certificate().is_set()),
+        drop: |spec| edit_projections(spec, |source| source.pod_certificate().clear()),
+    },
+    Feature {
+        is_used: |spec| spec.volumes().iter().any(|volume| volume.image().is_set()),
+        drop: drop_image_volumes,
+    },
+    Feature {
+        is_used: |spec| {
+            let mut variables = all_containers(spec).flat_map(|container| container.env().iter());
+            variables.any(|variable| variable.value_from().file_key_ref().is_set())
+        },
+        drop: |spec| {
+            edit_containers(spec, |container| {
+                let sources = container.env().each().filter_map(|variable| variable.value_from().get());
+                sources.for_each(|source| source.file_key_ref().clear());
+            });
+        },
+    },
+    Feature {
+        is_used: |spec| all_containers(spec).any(|container| container.lifecycle().stop_signal().is_set()),
+        drop: drop_stop_signals,
+    },
+    Feature { is_used: has_restart_rules, drop: drop_restart_rules },
+];
+
+/// `old` is unset in a create.
+pub(super) fn drop_from_spec(spec: &mut PodSpecMut, old: PodSpec<'_>) {
+    for feature in &FEATURES {
+        if (feature.is_used)(spec.view()) && !(feature.is_used)(old) {
+            (feature.drop)(spec);
+        }
+    }
+}
+
+pub(super) fn drop_from_status(status: &mut PodStatusMut, old: PodStatus<'_>) {
+    if !old.extended_resource_claim_status().is_set() {
+        status.extended_resource_claim_status().clear();
+    }
+    edit_container_statuses(status, |container| container.allocated_resources_status().clear());
+}
+
+fn projections(spec: PodSpec<'_>) -> impl Iterator<Item = VolumeProjection<'_>> {
+    spec.volumes().iter().flat_map(|volume| volume.projected().sources().iter())
+}
+
+fn edit_projections(spec: &mut PodSpecMut, edit: fn(&mut VolumeProjectionMut)) {
+    let projected = spec.volumes().each().filter_map(|volume| volume.projected().get());
+    projected.flat_map(|volume| volume.sources().each()).for_each(edit);
+}
+
+/// Their mounts go with them.
+fn drop_image_volumes(spec: &mut PodSpecMut) {
+    let images = spec.view().volumes().iter().filter(|volume| volume.image().is_set());
+    let names: Vec<_> = images.map(|volume| volume.name().to_string()).collect();
+    let names: Seen<_> = names.iter().map(String::as_str).collect();
+    spec.volumes().retain(|volume| !volume.image().is_set());
+    edit_containers(spec, |container| {
+        container.volume_mounts().retain(|mount| !names.contains(&mount.name().get()))
+    });
+}
+
+fn drop_stop_signals(spec: &mut PodSpecMut) {
+    edit_containers(spec, |container| {
+        let lifecycle = container.view().lifecycle();
+        if lifecycle.stop_signal().is_set() && lifecycle.members().count() == 1 {
+            container.lifecycle().clear();
+        } else if let Some(lifecycle) = container.lifecycle().get() {
+            lifecycle.stop_signal().clear();
+        }
+    });
+}
+
+/// Any restart policy of a container's own, other than the one that makes a sidecar.
+fn has_restart_rules(spec: PodSpec<'_>) -> bool {
+    let has_policy = |container: &Container<'_>| container.restart_policy().is_set();
+    let sidecars = spec.init_containers().iter().filter(|container| is_sidecar(*container)).count();
+    all_containers(spec).filter(has_policy).count() > sidecars
+        || all_containers(spec).any(|container| container.restart_policy_rules().is_set())
+}
+
+fn drop_restart_rules(spec: &mut PodSpecMut) {
+    edit_containers(spec, |container| container.restart_policy_rules().clear());
+    let not_sidecars = spec.init_containers().each().filter(|container| !is_sidecar(container.view()));
+    not_sidecars.for_each(|container| container.restart_policy().clear());
+    spec.containers().each().for_each(|container| container.restart_policy().clear());
+    spec.ephemeral_containers().each().for_each(|container| container.restart_policy().clear());
+}

@@ -1,0 +1,51 @@
+//! The rules of a Pod's template, wherever it stands. `old` is the stored template, unset in a create.
+
+use keelson_types::core::v1::{PodTemplateSpec, PodTemplateSpecMut};
+
+use super::spec::Setting;
+use super::{annotations, defaults, gated, profiles, spec, warnings};
+use crate::Context;
+use crate::validation::{Errors, Warnings, labels};
+
+pub(crate) fn default(template: &mut PodTemplateSpecMut) {
+    defaults::drop_retired_annotations(template.metadata().ensure());
+    defaults::default_spec(template.spec().ensure());
+}
+
+pub(crate) fn prepare(template: &mut PodTemplateSpecMut, old: PodTemplateSpec<'_>) {
+    gated::drop_from_spec(template.spec().ensure(), old.spec());
+}
+
+pub(crate) fn validate(
+    template: PodTemplateSpec<'_>,
+    old: PodTemplateSpec<'_>,
+    context: &Context<'_>,
+    errors: &mut Errors,
+) {
+    validate_metadata(template, old, errors);
+    spec::validate(template.spec(), &Setting::new(None, old.spec(), context), errors);
+    profiles::validate_agreement(template.metadata().annotations(), template.spec(), errors);
+    errors.unset(
+        template.spec().ephemeral_containers(),
+        "ephemeral containers are not allowed in a pod template",
+    );
+}
+
+/// Errors leave `metadata` out of their paths.
+pub(crate) fn validate_metadata(
+    template: PodTemplateSpec<'_>,
+    old: PodTemplateSpec<'_>,
+    errors: &mut Errors,
+) {
+    let meta = template.metadata();
+    errors.relocating(meta, template, |errors| {
+        labels::validate_labels(meta.labels(), errors);
+        labels::validate_annotations(meta.annotations(), errors);
+        annotations::validate(meta.annotations(), old.metadata().annotations(), template.spec(), errors);
+    });
+}
+
+pub(crate) fn warn(template: PodTemplateSpec<'_>, warnings: &mut Warnings) {
+    warnings::warn(template.metadata().annotations(), template.spec(), warnings);
+    profiles::warn_apparmor(template.metadata().annotations(), template.spec(), warnings);
+}

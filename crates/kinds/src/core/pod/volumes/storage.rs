@@ -1,0 +1,174 @@
+//! Volumes on storage systems outside the node. PersistentVolumes have most of the same sources.
+
+use keelson_types::core::v1::{
+    AWSElasticBlockStoreVolumeSource, AzureDataDiskCachingMode, AzureDataDiskKind, AzureDiskVolumeSource,
+    CSIVolumeSource, FCVolumeSource, FlexVolumeSource, FlockerVolumeSource, GCEPersistentDiskVolumeSource,
+    ISCSIVolumeSource, LocalObjectReference, NFSVolumeSource, QuobyteVolumeSource,
+};
+use keelson_types::view::{Text, View};
+
+use crate::validation::{Below, Errors, Place, Verdict, dns_subdomain, is_made_of, must};
+
+/// A partition or a logical unit.
+fn unit_number(number: i64) -> Verdict {
+    must((0..=255).contains(&number), "must be between 0 and 255, inclusive")
+}
+
+pub(crate) fn optional_secret(reference: LocalObjectReference<'_>, errors: &mut Errors) {
+    if reference.is_set() {
+        errors.present(reference.name());
+    }
+}
+
+pub(crate) fn csi(source: CSIVolumeSource<'_>, errors: &mut Errors) {
+    csi_driver_name(source.driver(), errors);
+    let secret = source.node_publish_secret_ref();
+    if secret.is_set() && errors.present(secret.name()) {
+        errors.check_within(Below(source, "name"), secret.name().get(), dns_subdomain);
+    }
+}
+
+/// A short subdomain, in any case.
+pub(crate) fn csi_driver_name(name: Text<'_>, errors: &mut Errors) {
+    errors.present(name);
+    errors.max_bytes(name, 63);
+    errors.check(name, |name| dns_subdomain(name).or_else(|_| dns_subdomain(&name.to_lowercase())));
+}
+
+pub(crate) fn nfs(source: NFSVolumeSource<'_>, errors: &mut Errors) {
+    errors.present(source.server());
+    errors.present(source.path());
+    errors.check(source.path(), |path| must(path.starts_with('/'), "must be an absolute path"));
+}
+
+pub(crate) fn aws(source: AWSElasticBlockStoreVolumeSource<'_>, errors: &mut Errors) {
+    errors.present(source.volume_id());
+    errors.check(source.partition(), unit_number);
+}
+
+pub(crate) fn gce(source: GCEPersistentDiskVolumeSource<'_>, errors: &mut Errors) {
+    errors.present(source.pd_name());
+    errors.check(source.partition(), unit_number);
+}
+
+pub(crate) fn azure_disk(source: AzureDiskVolumeSource<'_>, errors: &mut Errors) {
+    errors.present(source.disk_name());
+    errors.present(source.disk_uri());
+    errors.one_of(source.caching_mode(), AzureDataDiskCachingMode::VALUES);
+    errors.one_of(source.kind(), AzureDataDiskKind::VALUES);
+    let start = if source.kind() == "Managed" { "/subscriptions/" } else { "https://" };
+    if !source.disk_uri().get().starts_with(start) {
+        errors.unsupported(source.disk_uri(), &[&format!("{start}...")]);
+    }
+}
+
+pub(crate) fn fibre_channel(source: FCVolumeSource<'_>, errors: &mut Errors) {
+    const RULE: &str = "must specify either targetWWNs or wwids, but not both";
+    let targets = source.target_wwns();
+    match (targets.is_empty(), source.wwids().is_empty()) {
+        (true, true) => errors.required(targets, RULE),
+        (false, false) => errors.invalid(targets, RULE),
+        _ => {}
+    }
+    if !targets.is_empty() && errors.set(source.lun()) {
+        errors.check(source.lun(), unit_number);
+    }
+}
+
+pub(crate) fn flex(source: FlexVolumeSource<'_>, errors: &mut Errors) {
+    errors.present(source.driver());
+    for (key, option) in source.options().iter() {
+        let mut labels = key.split('/').next().unwrap_or_default().rsplit('.');
+        let mut next_is = |names: &[&str]| {
+            labels.next().is_some_and(|label| names.iter().any(|name| name.eq_ignore_ascii_case(label)))
+        };
+        if next_is(&["io"]) && next_is(&["k8s", "kubernetes"]) {
+            errors.invalid(option.showing(key), "the kubernetes.io and k8s.io domains are reserved");
+        }
+    }
+}
+
+pub(crate) fn flocker(source: FlockerVolumeSource<'_>, errors: &mut Errors) {
+    const RULE: &str = "must specify either datasetName or datasetUUID, but not both";
+    match (source.dataset_name().is_empty(), source.dataset_uuid().is_empty()) {
+        (true, true) => errors.required(source, RULE),
+        (false, false) => errors.invalid(source, RULE),
+        _ => {}
+    }
+    errors.check(source.dataset_name(), |name| must(!name.contains('/'), "must not contain '/'"));
+}
+
+pub(crate) fn quobyte(source: QuobyteVolumeSource<'_>, errors: &mut Errors) {
+    errors.present(source.volume());
+    if !source.registry().is_empty() && source.tenant().get().len() > 64 {
+        return errors.required(source.tenant(), "must be a UUID of at most 64 characters");
+    }
+    errors.require(source.registry(), |registries| {
+        must(registries.split(',').all(is_host_and_port), "must be host:port pairs, separated by commas")
+    });
+}
+
+/// Only the punctuation counts: either part may be empty.
+fn is_host_and_port(text: &str) -> bool {
+    let Some((host, port)) = text.rsplit_once(':') else { return false };
+    let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    !port.contains(['[', ']'])
+        && bracketed.map_or(!host.contains(['[', ']', ':']), |host| !host.contains(['[', ']']))
+}
+
+pub(crate) fn iscsi(source: ISCSIVolumeSource<'_>, errors: &mut Errors) {
+    errors.present(source.target_portal());
+    errors.require(source.iqn(), iscsi_name);
+    errors.check(source.lun(), unit_number);
+    if source.chap_auth_discovery().get() || source.chap_auth_session().get() {
+        errors.set(source.secret_ref());
+    }
+    if let Some(initiator) = source.initiator_name().if_set() {
+        errors.check_within(Below(source, "initiatorname"), initiator.get(), iscsi_name);
+    }
+}
+
+fn iscsi_name(name: &str) -> Verdict {
+    // Any one character may follow `eui` and `naa`.
+    let has_identifier = |rest: &str, length| {
+        let identifier = rest.strip_prefix(|separator| separator != '\n').unwrap_or_default();
+        identifier.len() == length && is_made_of(identifier, |byte| byte.is_ascii_alphanumeric())
+    };
+    let is_valid = match name.split_at_checked(3) {
+        Some(("eui", rest)) => has_identifier(rest, 16),
+        Some(("naa", rest)) => has_identifier(rest, 32),
+        Some(("iqn", rest)) => is_dated_name(rest),
+        _ => false,
+    };
+    must(is_valid, "must be iqn.YYYY-MM.DOMAIN:NAME, eui. and 16 characters, or naa. and 32 characters")
+}
+
+/// `.YYYY-MM.DOMAIN:NAME`.
+fn is_dated_name(text: &str) -> bool {
+    let Some(((date, domain), name)) =
+        text.split_once(':').and_then(|(start, name)| Some((start.split_at_checked(9)?, name)))
+    else {
+        return false;
+    };
+    date.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }).eq(*b".0000-00.")
+        && is_made_of(domain, |byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
+        && is_made_of(name, |byte| !byte.is_ascii_whitespace() && !b",;*&$|".contains(&byte))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn iscsi_names() {
+        for name in
+            ["iqn.2001-04.com.example:disk:1", "eui.0123456789ABCDEF", &format!("naa.{}", "a".repeat(32))]
+        {
+            assert_eq!(iscsi_name(name), Ok(()), "{name}");
+        }
+        for name in ["", "iqn.2001-04.com.example", "iqn.2001-4.a:b", "iqn.2001-04.a:b c", "eui.0123", "disk"]
+        {
+            assert!(iscsi_name(name).is_err(), "{name}");
+        }
+    }
+}
