@@ -5,6 +5,7 @@
 mod decode;
 mod encode;
 mod framing;
+mod lifecycle;
 mod transcode;
 mod wire;
 
@@ -14,4 +15,5 @@ pub use framing::{
     ENVELOPE_TAIL, Envelope, ListMeta, MAGIC, TypeMeta, envelope_head, item_head, item_len, metadata,
     partial_metadata, resource_version, watch_event, with_resource_version, wrap,
 };
+pub use lifecycle::Lifecycle;
 pub use transcode::to_json;

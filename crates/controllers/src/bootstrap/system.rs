@@ -1,0 +1,82 @@
+//! The system namespaces and PriorityClasses, and the APIService of each built-in API.
+
+use std::collections::BTreeSet;
+
+use keelson_object::{Value, value};
+use keelson_registry::Catalog;
+
+use super::{Wanted, condition};
+
+const NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
+
+const PRIORITY_CLASSES: [(&str, i32, &str); 2] = [
+    ("system-node-critical", 2_000_001_000, "For Pods that their node cannot do without."),
+    (
+        "system-cluster-critical",
+        2_000_000_000,
+        "For Pods that the cluster cannot do without, on whichever node.",
+    ),
+];
+
+/// Each API's group, version, and their priorities. Aggregated APIs rank themselves against these.
+const APIS: [(&str, &str, i32, i32); 21] = [
+    ("", "v1", 18000, 1),
+    ("apps", "v1", 17800, 15),
+    ("events.k8s.io", "v1", 17750, 15),
+    ("authentication.k8s.io", "v1", 17700, 15),
+    ("authorization.k8s.io", "v1", 17600, 15),
+    ("autoscaling", "v2", 17500, 30),
+    ("autoscaling", "v1", 17500, 15),
+    ("batch", "v1", 17400, 15),
+    ("certificates.k8s.io", "v1", 17300, 15),
+    ("networking.k8s.io", "v1", 17200, 15),
+    ("policy", "v1", 17100, 15),
+    ("rbac.authorization.k8s.io", "v1", 17000, 15),
+    ("storage.k8s.io", "v1", 16800, 15),
+    ("admissionregistration.k8s.io", "v1", 16700, 15),
+    ("apiextensions.k8s.io", "v1", 16700, 15),
+    ("scheduling.k8s.io", "v1", 16600, 15),
+    ("coordination.k8s.io", "v1", 16500, 15),
+    ("node.k8s.io", "v1", 16300, 15),
+    ("resource.k8s.io", "v1", 16200, 21),
+    ("discovery.k8s.io", "v1", 16200, 15),
+    ("flowcontrol.apiserver.k8s.io", "v1", 16100, 21),
+];
+
+pub(super) fn objects(catalog: &Catalog) -> impl Iterator<Item = Wanted> {
+    let namespaces =
+        NAMESPACES.map(|name| value!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+    let served: BTreeSet<_> =
+        catalog.resources().iter().map(|resource| (&*resource.group, &*resource.version)).collect();
+    let apis = APIS.into_iter().filter(move |(group, version, ..)| served.contains(&(group, version)));
+    let once = PRIORITY_CLASSES.map(priority_class).into_iter().chain(apis.map(api_service));
+    namespaces.map(Wanted::guarded).into_iter().chain(once.map(Wanted::at_start))
+}
+
+fn priority_class((name, priority, description): (&str, i32, &str)) -> Value {
+    value!({
+        "apiVersion": "scheduling.k8s.io/v1",
+        "kind": "PriorityClass",
+        "metadata": {"name": name},
+        "value": priority,
+        "description": description,
+    })
+}
+
+fn api_service((group, version, group_priority, version_priority): (&str, &str, i32, i32)) -> Value {
+    value!({
+        "apiVersion": "apiregistration.k8s.io/v1",
+        "kind": "APIService",
+        "metadata": {
+            "name": format!("{version}.{group}"),
+            "labels": {"kube-aggregator.kubernetes.io/automanaged": "onstart"},
+        },
+        "spec": {
+            "group": group,
+            "version": version,
+            "groupPriorityMinimum": group_priority,
+            "versionPriority": version_priority,
+        },
+        "status": {"conditions": [condition("Available", "True", "Local", "This server serves the API itself")]},
+    })
+}

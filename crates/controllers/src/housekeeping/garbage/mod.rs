@@ -1,0 +1,179 @@
+//! The garbage collector: deletes objects whose owners are gone, and serves the finalizers with
+//! which an owner waits for its dependents to be deleted or orphaned.
+
+mod graph;
+mod owner;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use graph::Graph;
+use keelson_kinds::Resource;
+use keelson_object::{Status, Value};
+use keelson_registry::{Change, DeleteOptions, Preconditions, Propagation, Registry, Stored, metadata_mut};
+use owner::{Fate, Reference, awaited_propagation, requested_propagation};
+
+use crate::queue::{CONCURRENCY, Controller, Loop, Queue};
+use crate::target::{Target, lifecycle, stored_resources};
+
+pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let collector =
+        Arc::new(Collector { registry: registry.clone(), queue: queue.clone(), graph: Graph::default() });
+    let mut observers = Vec::new();
+    // Every owner is watched before any dependent is checked, so no deletion falls between the two.
+    for notice in [Collector::owner_changed, Collector::dependent_changed] {
+        for resource in
+            stored_resources(objects).filter(|resource| !resource.rules.behaviour().ignores_propagation)
+        {
+            let (collector, observed) = (collector.clone(), resource.clone());
+            observers.push(objects.observe(resource, move |change| notice(&collector, &observed, change))?);
+        }
+    }
+    Ok(queue.drive(collector, observers))
+}
+
+struct Collector {
+    registry: Registry,
+    queue: Arc<Queue>,
+    graph: Graph,
+}
+
+impl Controller for Collector {
+    async fn reconcile(&self, target: &Target) -> Result<(), Status> {
+        let Some(stored) = target.get(self.registry.objects()) else { return Ok(()) };
+        match awaited_propagation(&stored) {
+            Some(Propagation::Orphan) => {
+                self.orphan_dependents(lifecycle(&stored).uid()).await?;
+                target.release(&self.registry, &stored, owner::ORPHAN).await
+            }
+            Some(_) if self.is_blocked(&stored) => Ok(()),
+            Some(_) => target.release(&self.registry, &stored, owner::FOREGROUND).await,
+            None if lifecycle(&stored).is_deleting() => Ok(()),
+            None => self.collect(target, &stored).await,
+        }
+    }
+}
+
+impl Collector {
+    fn owner_changed(&self, resource: &Arc<Resource>, change: &Change<'_>) {
+        let doomed = match (change.before(), change.after()) {
+            (before, Some(after)) => {
+                let awaited = awaited_propagation(&after);
+                if awaited.is_none() || awaited == before.as_ref().and_then(awaited_propagation) {
+                    return;
+                }
+                self.queue.add(Target::changed(resource, change));
+                (awaited == Some(Propagation::Foreground)).then_some(after)
+            }
+            (gone, None) => gone,
+        };
+        for owner in doomed.iter() {
+            self.graph
+                .dependents(lifecycle(owner).uid())
+                .into_iter()
+                .for_each(|dependent| self.queue.add(dependent));
+        }
+    }
+
+    fn dependent_changed(&self, resource: &Arc<Resource>, change: &Change<'_>) {
+        let versions = [change.before(), change.after()];
+        let [old, new] = versions
+            .each_ref()
+            .map(|version| version.iter().flat_map(|stored| lifecycle(stored).owner_references()));
+        if old.eq(new) {
+            return;
+        }
+        let dependent = Target::changed(resource, change);
+        let [old, new] =
+            versions.map(|version| version.map(|stored| Reference::all(&stored)).unwrap_or_default());
+        self.graph.replace(&dependent, &old, &new);
+
+        let fate = |reference: &Reference| reference.fate(self.registry.objects(), change.namespace());
+        for reference in &old {
+            if let Fate::Waiting(owner, _) = fate(reference) {
+                self.queue.add(owner);
+            }
+        }
+        if new.iter().any(|reference| !matches!(fate(reference), Fate::Stays)) {
+            self.queue.add(dependent);
+        }
+    }
+
+    /// Deletes an object that has lost all of its owners. One that has lost only some forgets those.
+    async fn collect(&self, target: &Target, stored: &Stored) -> Result<(), Status> {
+        let (mut lost, mut has_owner, mut is_awaited) = (HashSet::new(), false, false);
+        let references = Reference::all(stored);
+        for reference in &references {
+            match reference.fate(self.registry.objects(), stored.namespace()) {
+                Fate::Stays => has_owner = true,
+                fate => {
+                    is_awaited |= matches!(fate, Fate::Waiting(..));
+                    lost.insert(reference.uid.as_str());
+                }
+            }
+        }
+        if lost.is_empty() {
+            return Ok(());
+        }
+        if has_owner {
+            return target.update(&self.registry, disowned(stored, |uid| lost.contains(uid))).await.map(drop);
+        }
+        let uid = lifecycle(stored).uid();
+        let propagation = if is_awaited && self.graph.has_dependents(uid) {
+            Propagation::Foreground
+        } else {
+            requested_propagation(stored).unwrap_or(Propagation::Background)
+        };
+        // The revision matters: the object may have been adopted or orphaned since it was read.
+        let preconditions = Preconditions {
+            uid: Some(uid.into()),
+            resource_version: Some(stored.revision().to_string().into()),
+        };
+        let options =
+            DeleteOptions { preconditions, propagation: Some(propagation), ..DeleteOptions::default() };
+        target.delete(&self.registry, &options).await
+    }
+
+    async fn orphan_dependents(&self, owner: &str) -> Result<(), Status> {
+        let orphan = async |dependent: Target| match dependent.get(self.registry.objects()) {
+            Some(stored) => {
+                dependent.update(&self.registry, disowned(&stored, |uid| uid == owner)).await.map(drop)
+            }
+            None => Ok(()),
+        };
+        let dependents = stream::iter(self.graph.dependents(owner)).map(Ok);
+        dependents.try_for_each_concurrent(CONCURRENCY, |dependent| orphan(dependent)).await
+    }
+
+    /// Whether a dependent that blocks the owner's deletion remains. One that in turn waits for the
+    /// owner does not count, or neither would ever go.
+    fn is_blocked(&self, owner: &Stored) -> bool {
+        let uid = lifecycle(owner).uid();
+        self.graph.has_blocker(uid, &HashSet::new()) && self.graph.has_blocker(uid, &self.waiting_for(owner))
+    }
+
+    /// Every object whose deletion is blocked by this one, directly or not.
+    fn waiting_for(&self, object: &Stored) -> HashSet<Target> {
+        let (mut waiting, mut unexplored) = (HashSet::new(), vec![object.clone()]);
+        while let Some(stored) = unexplored.pop() {
+            for reference in Reference::all(&stored).iter().filter(|reference| reference.blocks) {
+                if let Fate::Waiting(target, owner) =
+                    reference.fate(self.registry.objects(), stored.namespace())
+                    && waiting.insert(target)
+                {
+                    unexplored.push(owner);
+                }
+            }
+        }
+        waiting
+    }
+}
+
+/// The object without its references to some owners.
+fn disowned(stored: &Stored, is_lost: impl Fn(&str) -> bool) -> Value {
+    let mut object = stored.to_value();
+    metadata_mut(&mut object).owner_references().retain(|reference| !is_lost(reference.uid().get()));
+    object
+}

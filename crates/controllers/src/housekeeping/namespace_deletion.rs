@@ -1,0 +1,246 @@
+//! Empties a namespace that has been deleted, reports on that, and then lets it go.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use keelson_kinds::Resource;
+use keelson_object::{Status, Str, Value, time, value};
+use keelson_registry::{Change, DeleteOptions, Filter, Preconditions, Propagation, Registry, Stored};
+use keelson_types::core::v1::{Namespace, NamespaceMut};
+use keelson_types::view::{Editor, View};
+use parking_lot::Mutex;
+
+use crate::queue::{CONCURRENCY, Controller, Loop, Queue, rest};
+use crate::target::{Target, lifecycle, stored_resources};
+
+const FINALIZER: &str = "kubernetes";
+
+/// A creation that was admitted just before the deletion can be committed after the namespace has
+/// gone. For this long, which no request outlasts, it is swept up.
+const STRAGGLER_WINDOW: Duration = Duration::from_secs(60);
+
+pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let namespaces = objects.catalog().require("", "namespaces")?;
+    let deleter = Arc::new(Deleter {
+        registry: registry.clone(),
+        namespaces: namespaces.clone(),
+        queue: queue.clone(),
+        recently_gone: Mutex::default(),
+    });
+    let observe = |resource, notice: fn(&Deleter, &Change<'_>)| {
+        let deleter = deleter.clone();
+        objects.observe(resource, move |change| notice(&deleter, change))
+    };
+    let mut observers = vec![observe(namespaces, Deleter::namespace_changed)?];
+    for resource in stored_resources(objects).filter(|resource| resource.namespaced) {
+        observers.push(observe(resource, Deleter::content_changed)?);
+    }
+    Ok(queue.drive(deleter, observers))
+}
+
+struct Deleter {
+    registry: Registry,
+    namespaces: Arc<Resource>,
+    queue: Arc<Queue>,
+    /// Oldest first.
+    recently_gone: Mutex<VecDeque<(Str, Instant)>>,
+}
+
+/// What a pass left in a namespace.
+#[derive(Default)]
+struct Remains {
+    by_resource: BTreeMap<String, usize>,
+    by_finalizer: BTreeMap<String, usize>,
+    failure: Option<Status>,
+}
+
+impl Controller for Deleter {
+    async fn reconcile(&self, target: &Target) -> Result<(), Status> {
+        let Some(stored) = target.get(self.registry.objects()) else {
+            let remains =
+                if self.went_recently(&target.name) { self.empty(target, None).await } else { None };
+            return remains.and_then(|remains| remains.failure).map_or(Ok(()), Err);
+        };
+        let mut namespace = stored.to_value();
+        if !lifecycle(&stored).is_deleting()
+            || !Namespace::new(&namespace).spec().finalizers().contains(FINALIZER)
+        {
+            return Ok(());
+        }
+        let Some(remains) = self.empty(target, Some(lifecycle(&stored).uid())).await else { return Ok(()) };
+        report(&mut namespace, &remains);
+        let mut namespace = target.update_part(&self.registry, "status", namespace).await?;
+
+        if remains.by_resource.is_empty() {
+            let finalizers = NamespaceMut::new(&mut namespace).spec().ensure().finalizers();
+            finalizers.retain_values(|name| name.as_str() != Some(FINALIZER));
+            return target.update_part(&self.registry, "finalize", namespace).await.map(drop);
+        }
+        rest(remains.by_resource.values().sum()).await;
+        remains.failure.map_or(Ok(()), Err)
+    }
+}
+
+impl Deleter {
+    /// A change of status brings no pass, so another controller's conditions start no quarrel.
+    fn namespace_changed(&self, change: &Change<'_>) {
+        let is_deleting = |namespace: Stored| lifecycle(&namespace).is_deleting();
+        match change.after().map(is_deleting) {
+            Some(true) if !change.before().is_some_and(is_deleting) => {}
+            Some(_) => return,
+            None => {
+                let mut gone = self.recently_gone.lock();
+                let forgotten = gone.partition_point(|(_, when)| when.elapsed() > STRAGGLER_WINDOW);
+                gone.drain(..forgotten);
+                gone.push_back((change.name().into(), Instant::now()));
+            }
+        }
+        self.queue.add(Target::changed(&self.namespaces, change));
+    }
+
+    fn content_changed(&self, change: &Change<'_>) {
+        let is_doomed = match self.registry.objects().get(&self.namespaces, "", change.namespace()) {
+            Some(namespace) => lifecycle(&namespace).is_deleting(),
+            None => change.before().is_none() && self.went_recently(change.namespace()),
+        };
+        if is_doomed {
+            self.queue.add(Target::new(&self.namespaces, "", change.namespace()));
+        }
+    }
+
+    fn went_recently(&self, namespace: &str) -> bool {
+        let gone = self.recently_gone.lock();
+        gone.iter()
+            .rev()
+            .find(|(name, _)| name == namespace)
+            .is_some_and(|(_, when)| when.elapsed() <= STRAGGLER_WINDOW)
+    }
+
+    /// Deletes what it can. It gives up, with `None`, if the namespace is no longer the one with `uid`.
+    async fn empty(&self, namespace: &Target, uid: Option<&str>) -> Option<Remains> {
+        let objects = self.registry.objects();
+        let content = |resource| objects.list(resource, Filter::in_namespace(namespace.name.clone()));
+        let is_pods = |resource: &&Arc<Resource>| resource.group.is_empty() && resource.plural == "pods";
+        let (pods, others): (Vec<_>, _) =
+            stored_resources(objects).filter(|resource| resource.namespaced).partition(is_pods);
+
+        // No Pod may outlive the policies that confine it.
+        let mut remains = Remains::default();
+        for stage in [pods, others] {
+            for resource in stage.iter().copied() {
+                let listed = content(resource);
+                if namespace.get(objects).as_ref().map(|now| lifecycle(now).uid()) != uid {
+                    return None;
+                }
+                remains.failure = self.delete_all(resource, listed).await.or(remains.failure);
+            }
+            for resource in stage {
+                content(resource).for_each(|object| remains.count(resource, &object));
+            }
+            if !remains.by_resource.is_empty() {
+                break;
+            }
+        }
+        Some(remains)
+    }
+
+    /// One object that cannot be deleted does not save the rest.
+    async fn delete_all(
+        &self,
+        resource: &Arc<Resource>,
+        objects: impl Iterator<Item = Stored>,
+    ) -> Option<Status> {
+        let failure = Mutex::new(None);
+        let delete = async |object: Stored| {
+            let life = lifecycle(&object);
+            if life.is_deleting() {
+                return;
+            }
+            let options = DeleteOptions {
+                preconditions: Preconditions { uid: Some(life.uid().into()), resource_version: None },
+                propagation: Some(Propagation::Background),
+                ..DeleteOptions::default()
+            };
+            let target = Target::new(resource, object.namespace(), object.name());
+            if let Err(status) = target.delete(&self.registry, &options).await {
+                *failure.lock() = Some(status);
+            }
+        };
+        stream::iter(objects).for_each_concurrent(CONCURRENCY, |object| delete(object)).await;
+        failure.into_inner()
+    }
+}
+
+impl Remains {
+    fn count(&mut self, resource: &Resource, object: &Stored) {
+        *self.by_resource.entry(format!("{}.{}", resource.plural, resource.group)).or_default() += 1;
+        for finalizer in lifecycle(object).finalizers() {
+            *self.by_finalizer.entry(finalizer.into()).or_default() += 1;
+        }
+    }
+}
+
+/// Sets the conditions in which people look for why a namespace is still there.
+fn report(namespace: &mut Value, remains: &Remains) {
+    let tally = |what: &str, verb: &str, counts: &BTreeMap<String, usize>| {
+        let items: Vec<_> =
+            counts.iter().map(|(name, count)| format!("{name} {verb} {count} resource instances")).collect();
+        (!items.is_empty()).then(|| format!("Some {what} are remaining: {}", items.join(", ")))
+    };
+    let failure =
+        remains.failure.as_ref().map(|status| format!("Some content could not be deleted: {status}"));
+    let content = tally("resources", "has", &remains.by_resource);
+    let finalizers = tally("finalizers", "in", &remains.by_finalizer);
+
+    // The type, the reason and message if all is well, and those if not.
+    let findings = [
+        ("NamespaceDeletionDiscoveryFailure", "ResourcesDiscovered", "Every resource is known", None),
+        (
+            "NamespaceDeletionGroupVersionParsingFailure",
+            "ParsedGroupVersions",
+            "Every API version is known",
+            None,
+        ),
+        (
+            "NamespaceDeletionContentFailure",
+            "ContentDeleted",
+            "No deletion failed",
+            Some("ContentDeletionFailed").zip(failure),
+        ),
+        (
+            "NamespaceContentRemaining",
+            "ContentRemoved",
+            "No content remains",
+            Some("SomeResourcesRemain").zip(content),
+        ),
+        (
+            "NamespaceFinalizersRemaining",
+            "ContentHasNoFinalizers",
+            "No finalizer holds content",
+            Some("SomeFinalizersRemain").zip(finalizers),
+        ),
+    ];
+    let mut conditions = Namespace::new(namespace).status().conditions().items().to_vec();
+    for (kind, reason, message, trouble) in findings {
+        let (status, reason, message) =
+            trouble.map_or(("False", reason, message.into()), |(reason, message)| ("True", reason, message));
+        let says =
+            |condition: &Value, field, text| condition.get(field).and_then(Value::as_str) == Some(text);
+        let earlier = conditions.iter_mut().find(|condition| says(condition, "type", kind));
+        let since = earlier
+            .as_deref()
+            .filter(|earlier| says(earlier, "status", status))
+            .and_then(|earlier| earlier.get("lastTransitionTime"));
+        let since = since.cloned().unwrap_or_else(|| time::format(Timestamp::now()).into());
+        let condition = value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since});
+        match earlier {
+            Some(earlier) => *earlier = condition,
+            None => conditions.push(condition),
+        }
+    }
+    NamespaceMut::new(namespace).status().ensure().conditions().set(conditions);
+}

@@ -1,0 +1,159 @@
+//! The loop that every controller runs in: a queue without repeats, and retries that back off.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use keelson_object::{Reason, Status};
+use keelson_registry::Subscription;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::target::Target;
+
+/// Writes that are in flight together share a sync.
+pub(crate) const CONCURRENCY: usize = 32;
+
+const FIRST_RETRY: Duration = Duration::from_millis(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+/// A controller that has its observers, and is ready to be spawned.
+pub(crate) type Loop = BoxFuture<'static, ()>;
+
+pub(crate) trait Controller: Send + Sync + 'static {
+    /// Does what `target` needs, judging only by what is stored now. After an error it is called again.
+    fn reconcile(&self, target: &Target) -> impl Future<Output = Result<(), Status>> + Send;
+}
+
+/// The objects that need attention. None is worked on twice at once.
+#[derive(Default)]
+pub(crate) struct Queue {
+    state: Mutex<State>,
+    added: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: VecDeque<Target>,
+    phases: HashMap<Target, Phase>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Waiting,
+    Running,
+    /// It changed after the run began, so the run may have missed that.
+    RunningStale,
+}
+
+/// An object whose last run failed.
+struct Backoff {
+    delay: Duration,
+    has_timer: bool,
+}
+
+impl Queue {
+    pub(crate) fn add(&self, target: Target) {
+        let state = &mut *self.state.lock();
+        match state.phases.get_mut(&target) {
+            Some(Phase::Waiting) => {}
+            Some(running) => *running = Phase::RunningStale,
+            None => {
+                state.phases.insert(target.clone(), Phase::Waiting);
+                state.waiting.push_back(target);
+                self.added.notify_one();
+            }
+        }
+    }
+
+    /// The observers live as long as the loop does.
+    pub(crate) fn drive(
+        self: Arc<Self>,
+        controller: Arc<impl Controller>,
+        observers: Vec<Subscription>,
+    ) -> Loop {
+        Box::pin(async move {
+            let _observers = observers;
+            let controller = &*controller;
+            self.run(&|target| Box::pin(async move { controller.reconcile(&target).await })).await;
+        })
+    }
+
+    async fn run<'c>(&self, reconcile: &(dyn Fn(Target) -> BoxFuture<'c, Result<(), Status>> + Sync)) {
+        let (mut running, mut timers) = (FuturesUnordered::new(), FuturesUnordered::new());
+        let mut backoffs: HashMap<Target, Backoff> = HashMap::new();
+        loop {
+            tokio::task::coop::consume_budget().await;
+            while running.len() < CONCURRENCY
+                && let Some(target) = self.begin()
+            {
+                running.push(reconcile(target.clone()).map(|result| (target, result)));
+            }
+            tokio::select! {
+                () = self.added.notified() => {}
+                Some((target, result)) = running.next() => {
+                    self.finish(&target);
+                    match result {
+                        Ok(()) => drop(backoffs.remove(&target)),
+                        Err(status) => {
+                            let backoff = backoffs.entry(target.clone()).or_insert(Backoff::FIRST);
+                            let delay = backoff.after_failure(&target, &status);
+                            timers.extend(delay.map(|delay| tokio::time::sleep(delay).map(|()| target)));
+                        }
+                    }
+                }
+                Some(target) = timers.next() => {
+                    if let Some(backoff) = backoffs.get_mut(&target) {
+                        backoff.has_timer = false;
+                        self.add(target);
+                    }
+                }
+            }
+        }
+    }
+
+    fn begin(&self) -> Option<Target> {
+        let mut state = self.state.lock();
+        let target = state.waiting.pop_front()?;
+        state.phases.insert(target.clone(), Phase::Running);
+        Some(target)
+    }
+
+    fn finish(&self, target: &Target) {
+        let mut state = self.state.lock();
+        if state.phases.remove(target) == Some(Phase::RunningStale) {
+            drop(state);
+            self.add(target.clone());
+        } else if state.phases.is_empty() {
+            state.phases.shrink_to(CONCURRENCY);
+            state.waiting.shrink_to(CONCURRENCY);
+        }
+    }
+}
+
+impl Backoff {
+    const FIRST: Self = Self { delay: FIRST_RETRY, has_timer: false };
+
+    /// How long to wait before another try, unless one is already on its way.
+    fn after_failure(&mut self, target: &Target, status: &Status) -> Option<Duration> {
+        if std::mem::replace(&mut self.has_timer, true) {
+            return None;
+        }
+        // A first failure is usually a race, which the next look settles.
+        if self.delay > FIRST_RETRY && status.reason != Reason::Conflict {
+            tracing::warn!("cannot bring {target} up to date, and will try again: {status}");
+        }
+        let delay = self.delay;
+        self.delay = (delay * 4).min(LONGEST_RETRY);
+        Some(delay)
+    }
+}
+
+/// Pauses after a pass over `looked_at` objects that left work undone. Otherwise each of their
+/// changes would bring another pass, and the cost would be quadratic.
+pub(crate) async fn rest(looked_at: usize) {
+    tokio::time::sleep(Duration::from_millis(20 + looked_at as u64 / 10)).await;
+}
