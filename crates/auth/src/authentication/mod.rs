@@ -4,6 +4,8 @@ mod bearer;
 mod certificate;
 mod front_proxy;
 pub(crate) mod headers;
+#[cfg(test)]
+mod tests;
 mod token_file;
 
 use std::sync::Arc;

@@ -4,6 +4,8 @@ mod claims;
 mod issuer;
 mod jwt;
 mod keys;
+#[cfg(test)]
+mod tests;
 mod verifier;
 
 use keelson_registry::{Lookup, Objects};

@@ -19,6 +19,10 @@ struct Made {
 
 type Edit = fn(&mut CertificateParams);
 
+fn key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
+}
+
 fn make(name: &str, key: KeyPair, parent: Option<&Made>, edit: impl FnOnce(&mut CertificateParams)) -> Made {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, name);
@@ -29,14 +33,14 @@ fn make(name: &str, key: KeyPair, parent: Option<&Made>, edit: impl FnOnce(&mut 
 }
 
 fn ca(name: &str, parent: Option<&Made>, edit: Edit) -> Made {
-    make(name, KeyPair::generate().unwrap(), parent, |params| {
+    make(name, key(), parent, |params| {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         edit(params);
     })
 }
 
 fn client(parent: &Made, edit: Edit) -> Made {
-    make("ann", KeyPair::generate().unwrap(), Some(parent), edit)
+    make("ann", key(), Some(parent), edit)
 }
 
 fn verify(
@@ -134,7 +138,7 @@ fn every_curve_signs() {
 
 #[test]
 fn the_search_is_bounded() {
-    let (root, shared) = (ca("root", None, |_| {}), KeyPair::generate().unwrap().serialize_pem());
+    let (root, shared) = (ca("root", None, |_| {}), key().serialize_pem());
     let twin = |serial: u64| {
         make("twin", KeyPair::from_pem(&shared).unwrap(), None, |params| {
             params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -192,6 +196,6 @@ fn version_1_may_be_a_client_or_a_root_but_not_an_intermediate() {
     root.der = version_1(&root, &root);
     let leaf = client(&root, |_| {});
     check(&root, &[&version_1(&leaf, &root)], "ann");
-    let below = make("admin", KeyPair::generate().unwrap(), Some(&leaf), |_| {});
+    let below = make("admin", key(), Some(&leaf), |_| {});
     check(&root, &[&below.der, &version_1(&leaf, &root)], "is not a CA");
 }

@@ -1,0 +1,135 @@
+//! A registry in memory with everything wired in, and the reading of a script's requests.
+
+use std::sync::Arc;
+
+use keelson_admission::{AdmissionConfig, Chain};
+use keelson_auth::{Access, AuthenticationConfig, Authenticator, Authorizer, ConfigError, Mode, Peer, ResourceAccess};
+use keelson_object::{Status, Value, normalize, patch, value, yaml};
+use keelson_registry::{Backend, DeleteOptions, Objects, Registry, Request, Wiring, WriteOptions, metadata};
+
+const USERS: &str = "\
+admin,admin,1,system:masters
+ann,ann,2,dev
+n1,system:node:n1,3,system:nodes
+n2,system:node:n2,4,system:nodes
+";
+
+pub(crate) struct Cluster {
+    registry: Registry,
+    authenticator: Arc<Authenticator>,
+    authorizer: Arc<Authorizer>,
+    token: String,
+}
+
+impl Cluster {
+    pub(crate) async fn start(plugins: &[&str]) -> Self {
+        let files = tempfile::tempdir().unwrap();
+        let file = |name: &str, text: &str| {
+            std::fs::write(files.path().join(name), text).unwrap();
+            Some(files.path().join(name))
+        };
+        let mut config = AuthenticationConfig { token_file: file("users", USERS), ..Default::default() };
+        config.service_accounts.issuers = vec!["here".into()];
+        config.service_accounts.signing_key_file = file("key", &rcgen::KeyPair::generate().unwrap().serialize_pem());
+
+        let objects = Objects::open(Backend::Memory).unwrap();
+        let authenticator = Arc::new(Authenticator::new(&config, &objects).unwrap());
+        let authorizer = Arc::new(Authorizer::new(&[Mode::Node, Mode::Rbac], &objects));
+        let enable = plugins.iter().map(|name| name.to_string()).collect();
+        let chain = Chain::new(&AdmissionConfig { enable, ..Default::default() }, &objects, &authorizer).unwrap();
+        let actions = keelson_auth::actions(&authenticator, &authorizer);
+        let wiring = Wiring { admission: Arc::new(chain), authorizer: authorizer.clone(), actions };
+        let registry = Registry::new(objects, Default::default(), wiring);
+        registry.seed(keelson_auth::bootstrap_policy()).await.unwrap();
+
+        let mut cluster = Self { registry, authenticator, authorizer, token: String::new() };
+        for target in ["namespaces/a", "namespaces/default", "namespaces/kube-node-lease", "serviceaccounts/default"] {
+            cluster.send(&format!("admin post {target} {{}}")).await.unwrap();
+        }
+        cluster
+    }
+
+    pub(crate) fn chain(&self, config: &AdmissionConfig) -> Result<Chain, ConfigError> {
+        Chain::new(config, self.registry.objects(), &self.authorizer)
+    }
+
+    pub(crate) async fn send(&mut self, line: &str) -> Result<Value, Status> {
+        let mut words = line.splitn(4, ' ');
+        let [user, verb, target, body] = [(); 4].map(|()| words.next().unwrap_or_default());
+        let bearer = format!("Bearer {}", if user == "token" { &self.token } else { user });
+        let mut headers = [(http::header::AUTHORIZATION, bearer.parse().unwrap())].into_iter().collect();
+        let user = self.authenticator.authenticate(&Peer::default(), &mut headers).await?;
+
+        let (target, field_selector) = target.split_once('?').unwrap_or((target, ""));
+        let mut request = Request { user, ..self.route(target) };
+        let mut body = yaml::parse(self.expand(body).as_bytes()).unwrap();
+        if verb == "post" && request.subresource.is_empty() {
+            body = with_essentials(&request, body);
+            request.name = "".into();
+        }
+        let resource = ResourceAccess {
+            group: &request.resource.group,
+            resource: &request.resource.plural,
+            subresource: request.subresource,
+            namespace: &request.namespace,
+            name: &request.name,
+            field_selector,
+        };
+        let api_verb = if verb == "post" { "create" } else { verb };
+        self.authorizer.authorize(&Access::resource(&request.user, api_verb, resource)).await?;
+
+        let options = WriteOptions::default();
+        if verb == "patch" {
+            let change = std::mem::replace(&mut body, self.stored(&request));
+            patch::merge(&mut body, &change).unwrap();
+        }
+        if !body.is_null() {
+            assert!(normalize(&mut body, request.body_type().schema).unwrap().is_empty(), "{line}");
+        }
+        let answer = match verb {
+            "post" => self.registry.create(&request, body, &options).await?,
+            "patch" => self.registry.update(&request, body, &options).await?.object,
+            "delete" => self.registry.delete(&request, &DeleteOptions::default()).await?.object,
+            _ => return Ok(Value::Null),
+        };
+        let answer = answer.to_value();
+        if let Some(token) = answer.at(["status", "token"]).and_then(Value::as_str) {
+            self.token = token.into();
+        }
+        Ok(answer)
+    }
+
+    fn route(&self, target: &str) -> Request {
+        let (namespace, path) = target.split_once(':').filter(|(head, _)| !head.contains('/')).unwrap_or(("a", target));
+        let mut parts = path.split('/');
+        let [plural, name, subresource] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        let resource = self.registry.objects().catalog().resources().iter().find(|one| one.plural == plural).unwrap();
+        let subresource = if subresource.is_empty() { "" } else { resource.subresource(subresource).unwrap().name };
+        Request::internal(resource, if resource.namespaced { namespace } else { "" }, name).through(subresource)
+    }
+
+    fn stored(&self, request: &Request) -> Value {
+        self.registry.objects().get(&request.resource, &request.namespace, &request.name).unwrap().to_value()
+    }
+
+    fn expand(&self, body: &str) -> String {
+        let Some((head, rest)) = body.split_once("$uid(") else { return body.replace("$token", &self.token) };
+        let (target, tail) = rest.split_once(')').unwrap();
+        format!("{head}\"{}\"{}", metadata(&self.stored(&self.route(target))).uid(), self.expand(tail))
+    }
+}
+
+/// Adds the name, and what validation asks for that no script is about.
+fn with_essentials(request: &Request, body: Value) -> Value {
+    let (modes, size) = (value!(["ReadWriteOnce"]), value!({"storage": "1"}));
+    let mut object = match request.resource.plural.as_str() {
+        "pods" => value!({"spec": {"containers": [{"name": "c", "image": "i"}]}}),
+        "persistentvolumeclaims" => value!({"spec": {"accessModes": modes, "resources": {"requests": size}}}),
+        "persistentvolumes" => value!({"spec": {"accessModes": modes, "capacity": size}}),
+        "storageclasses" => value!({"provisioner": "p"}),
+        _ => value!({}),
+    };
+    patch::merge(&mut object, &body).unwrap();
+    patch::merge(&mut object, &value!({"metadata": {"name": &request.name}})).unwrap();
+    object
+}

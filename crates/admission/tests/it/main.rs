@@ -1,0 +1,73 @@
+//! Scripts of requests that pass authentication, authorization and admission on their way to a registry.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod cluster;
+
+use keelson_admission::AdmissionConfig;
+
+use crate::cluster::Cluster;
+
+/// Runs each paragraph of a script in a new cluster. A line is `USER VERB TARGET [BODY] [=> ANSWER]`.
+///
+/// - The user `token` holds the last token that was issued, and `n1` and `n2` are kubelets.
+/// - A target is `RESOURCE[/NAME[/SUBRESOURCE]][?FIELD_SELECTOR]`, after `NAMESPACE:` unless that is `a`.
+/// - `post`, `patch` and `delete` are carried out. Any other verb is only authorized.
+/// - In a body, which is YAML, `$uid(TARGET)` and `$token` are replaced.
+/// - The answer is a part of the JSON that comes back, or after `!` something that is not. A failure is
+///   expected only if the answer starts with its code.
+async fn check(script: &str) {
+    for paragraph in script.split("\n\n") {
+        let mut cluster = Cluster::start(&["NodeRestriction"]).await;
+        for line in paragraph.lines().filter(|line| !line.starts_with('#')) {
+            let (request, expected) = line.split_once(" => ").unwrap_or((line, ""));
+            let (code, text) = match expected.split_at_checked(3).map(|(code, text)| (code.parse::<u16>(), text)) {
+                Some((Ok(code), text)) => (code, text.trim()),
+                _ => (200, expected),
+            };
+            let (got, answer) = match cluster.send(request).await {
+                Ok(object) => (200, object.to_string()),
+                Err(status) => (status.code, status.to_value().to_string()),
+            };
+            let matches = text.strip_prefix('!').map_or(answer.contains(text), |text| !answer.contains(text));
+            assert!(got == code && matches, "{line}\ngot {got} {answer}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn plugins() {
+    check(include_str!("plugins.script")).await;
+}
+
+#[tokio::test]
+async fn kubelets() {
+    check(include_str!("kubelets.script")).await;
+}
+
+#[tokio::test]
+async fn roles() {
+    check(include_str!("roles.script")).await;
+}
+
+#[tokio::test]
+async fn tokens() {
+    check(include_str!("tokens.script")).await;
+}
+
+#[tokio::test]
+async fn choosing_plugins() {
+    let cluster = Cluster::start(&[]).await;
+    for (enable, disable, expected) in [
+        ("Priority", "ResourceQuota", None),
+        ("ImagePolicyWebhook", "Priority", Some("ImagePolicyWebhook is not supported yet")),
+        ("Priority", "Priority", Some("Priority is disabled too")),
+        ("Priority", "priority", Some(r#"--disable-admission-plugins: "priority" is not a plugin"#)),
+    ] {
+        let config = AdmissionConfig { enable: vec![enable.into()], disable: vec![disable.into()], ..Default::default() };
+        match (cluster.chain(&config).err().map(|error| error.to_string()), expected) {
+            (Some(error), Some(expected)) => assert!(error.contains(expected), "{error}"),
+            (error, expected) => assert_eq!(error.as_deref(), expected),
+        }
+    }
+}
