@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use keelson_admission::{AdmissionConfig, Chain};
-use keelson_auth::{Access, AuthenticationConfig, Authenticator, Authorizer, ConfigError, Mode, Peer, ResourceAccess};
+use keelson_auth::{
+    Access, AuthenticationConfig, Authenticator, Authorizer, ConfigError, Mode, Peer, ResourceAccess,
+};
 use keelson_object::{Status, Value, normalize, patch, value, yaml};
 use keelson_registry::{Backend, DeleteOptions, Objects, Registry, Request, Wiring, WriteOptions, metadata};
 
@@ -22,7 +24,7 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    pub(crate) async fn start(plugins: &[&str]) -> Self {
+    pub(crate) async fn start() -> Self {
         let files = tempfile::tempdir().unwrap();
         let file = |name: &str, text: &str| {
             std::fs::write(files.path().join(name), text).unwrap();
@@ -30,20 +32,24 @@ impl Cluster {
         };
         let mut config = AuthenticationConfig { token_file: file("users", USERS), ..Default::default() };
         config.service_accounts.issuers = vec!["here".into()];
-        config.service_accounts.signing_key_file = file("key", &rcgen::KeyPair::generate().unwrap().serialize_pem());
+        config.service_accounts.signing_key_file =
+            file("key", &rcgen::KeyPair::generate().unwrap().serialize_pem());
 
         let objects = Objects::open(Backend::Memory).unwrap();
         let authenticator = Arc::new(Authenticator::new(&config, &objects).unwrap());
         let authorizer = Arc::new(Authorizer::new(&[Mode::Node, Mode::Rbac], &objects));
-        let enable = plugins.iter().map(|name| name.to_string()).collect();
-        let chain = Chain::new(&AdmissionConfig { enable, ..Default::default() }, &objects, &authorizer).unwrap();
+        let enable = vec!["NodeRestriction".into()];
+        let chain =
+            Chain::new(&AdmissionConfig { enable, ..Default::default() }, &objects, &authorizer).unwrap();
         let actions = keelson_auth::actions(&authenticator, &authorizer);
         let wiring = Wiring { admission: Arc::new(chain), authorizer: authorizer.clone(), actions };
         let registry = Registry::new(objects, Default::default(), wiring);
         registry.seed(keelson_auth::bootstrap_policy()).await.unwrap();
 
         let mut cluster = Self { registry, authenticator, authorizer, token: String::new() };
-        for target in ["namespaces/a", "namespaces/default", "namespaces/kube-node-lease", "serviceaccounts/default"] {
+        for target in
+            ["namespaces/a", "namespaces/default", "namespaces/kube-node-lease", "serviceaccounts/default"]
+        {
             cluster.send(&format!("admin post {target} {{}}")).await.unwrap();
         }
         cluster
@@ -100,12 +106,16 @@ impl Cluster {
     }
 
     fn route(&self, target: &str) -> Request {
-        let (namespace, path) = target.split_once(':').filter(|(head, _)| !head.contains('/')).unwrap_or(("a", target));
+        let (namespace, path) =
+            target.split_once(':').filter(|(head, _)| !head.contains('/')).unwrap_or(("a", target));
         let mut parts = path.split('/');
         let [plural, name, subresource] = [(); 3].map(|()| parts.next().unwrap_or_default());
-        let resource = self.registry.objects().catalog().resources().iter().find(|one| one.plural == plural).unwrap();
-        let subresource = if subresource.is_empty() { "" } else { resource.subresource(subresource).unwrap().name };
-        Request::internal(resource, if resource.namespaced { namespace } else { "" }, name).through(subresource)
+        let resource =
+            self.registry.objects().catalog().resources().iter().find(|one| one.plural == plural).unwrap();
+        let subresource =
+            if subresource.is_empty() { "" } else { resource.subresource(subresource).unwrap().name };
+        Request::internal(resource, if resource.namespaced { namespace } else { "" }, name)
+            .through(subresource)
     }
 
     fn stored(&self, request: &Request) -> Value {

@@ -1,6 +1,6 @@
 //! Scripts of requests that pass authentication, authorization and admission on their way to a registry.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![cfg(test)]
 
 mod cluster;
 
@@ -18,13 +18,14 @@ use crate::cluster::Cluster;
 ///   expected only if the answer starts with its code.
 async fn check(script: &str) {
     for paragraph in script.split("\n\n") {
-        let mut cluster = Cluster::start(&["NodeRestriction"]).await;
+        let mut cluster = Cluster::start().await;
         for line in paragraph.lines().filter(|line| !line.starts_with('#')) {
             let (request, expected) = line.split_once(" => ").unwrap_or((line, ""));
-            let (code, text) = match expected.split_at_checked(3).map(|(code, text)| (code.parse::<u16>(), text)) {
-                Some((Ok(code), text)) => (code, text.trim()),
-                _ => (200, expected),
-            };
+            let (code, text) =
+                match expected.split_at_checked(3).map(|(code, text)| (code.parse::<u16>(), text)) {
+                    Some((Ok(code), text)) => (code, text.trim()),
+                    _ => (200, expected),
+                };
             let (got, answer) = match cluster.send(request).await {
                 Ok(object) => (200, object.to_string()),
                 Err(status) => (status.code, status.to_value().to_string()),
@@ -57,14 +58,18 @@ async fn tokens() {
 
 #[tokio::test]
 async fn choosing_plugins() {
-    let cluster = Cluster::start(&[]).await;
+    let cluster = Cluster::start().await;
     for (enable, disable, expected) in [
         ("Priority", "ResourceQuota", None),
         ("ImagePolicyWebhook", "Priority", Some("ImagePolicyWebhook is not supported yet")),
         ("Priority", "Priority", Some("Priority is disabled too")),
         ("Priority", "priority", Some(r#"--disable-admission-plugins: "priority" is not a plugin"#)),
     ] {
-        let config = AdmissionConfig { enable: vec![enable.into()], disable: vec![disable.into()], ..Default::default() };
+        let config = AdmissionConfig {
+            enable: vec![enable.into()],
+            disable: vec![disable.into()],
+            ..Default::default()
+        };
         match (cluster.chain(&config).err().map(|error| error.to_string()), expected) {
             (Some(error), Some(expected)) => assert!(error.contains(expected), "{error}"),
             (error, expected) => assert_eq!(error.as_deref(), expected),

@@ -8,6 +8,7 @@ pub(crate) mod headers;
 mod tests;
 mod token_file;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use http::HeaderMap;
@@ -154,8 +155,7 @@ impl Authenticator {
         accept: impl FnOnce(&Arc<UserInfo>, &[Str]) -> T,
     ) -> Result<T, Rejection> {
         let digest = token_digest(token);
-        let meant_for =
-            |audiences: &[Str]| wanted.is_empty() || audiences.iter().any(|one| wanted.contains(one));
+        let meant_for = |audiences: &[Str]| wanted.is_empty() || overlap(audiences, wanted);
         if let Some(user) = self.token_file.user(&digest).filter(|_| meant_for(&self.audiences)) {
             return Ok(accept(user, &self.audiences));
         }
@@ -169,6 +169,14 @@ impl Authenticator {
         }
         Ok(accept(&account.user, &account.audiences))
     }
+}
+
+/// Both lists can be long in a TokenReview, but one is short in any other request.
+fn overlap(a: &[Str], b: &[Str]) -> bool {
+    if a.len().min(b.len()) <= 8 {
+        return a.iter().any(|item| b.contains(item));
+    }
+    !a.iter().collect::<HashSet<_>>().is_disjoint(&b.iter().collect())
 }
 
 pub(crate) fn token_digest(token: &[u8]) -> TokenDigest {

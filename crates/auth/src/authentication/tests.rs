@@ -41,9 +41,11 @@ async fn credentials_in_order() {
         ..AuthenticationConfig::default()
     };
     let objects = Objects::open(Backend::Memory).unwrap();
-    let (authenticator, authorizer) = (Authenticator::new(&config, &objects).unwrap(), Authorizer::new(&[], &objects));
+    let (authenticator, authorizer) =
+        (Authenticator::new(&config, &objects).unwrap(), Authorizer::new(&[], &objects));
 
-    let (token, root, who) = (("authorization", "Bearer t"), ("authorization", "Bearer root"), ("who", "wendy"));
+    let (token, root, who) =
+        (("authorization", "Bearer t"), ("authorization", "Bearer root"), ("who", "wendy"));
     let (as_ann, as_dev) = (("impersonate-user", "ann"), ("impersonate-group", "dev"));
     let as_robot = ("impersonate-user", "system:serviceaccount:a:robot");
     let cases: [(_, &[_], _); 15] = [
@@ -54,7 +56,11 @@ async fn credentials_in_order() {
         (Some((&clients, "proxy")), &[who], "proxy authenticated"),
         (Some((&strangers, "sam")), &[], "401"),
         (Some((&strangers, "sam")), &[token], "tom authenticated"),
-        (Some((&proxies, "proxy")), &[token, who, ("in", "ops"), ("with-A%2Fb", "c")], "wendy ops authenticated a/b=c"),
+        (
+            Some((&proxies, "proxy")),
+            &[token, who, ("in", "ops"), ("with-A%2Fb", "c")],
+            "wendy ops authenticated a/b=c",
+        ),
         (Some((&proxies, "proxy")), &[], "401"),
         (Some((&proxies, "other")), &[who], "401"),
         (None, &[token, as_ann], "403"),
@@ -72,7 +78,11 @@ async fn credentials_in_order() {
             Ok(user) => authorizer.impersonate(user, &mut headers).await,
             failure => failure,
         };
-        assert_eq!(user.map_or_else(|status| status.code.to_string(), |user| describe(&user)), expected, "{lines:?}");
+        assert_eq!(
+            user.map_or_else(|status| status.code.to_string(), |user| describe(&user)),
+            expected,
+            "{lines:?}"
+        );
         assert!(headers.is_empty(), "{headers:?}");
     }
 }

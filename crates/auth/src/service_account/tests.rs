@@ -40,7 +40,8 @@ impl Fixture {
         let (pair, file) = (rcgen::KeyPair::generate().unwrap(), tempfile::NamedTempFile::new().unwrap());
         std::fs::write(&file, pair.public_key_pem()).unwrap();
         let issuers = vec!["new".into(), "old".into()];
-        let config = ServiceAccountConfig { issuers, key_files: vec![file.path().into()], ..Default::default() };
+        let config =
+            ServiceAccountConfig { issuers, key_files: vec![file.path().into()], ..Default::default() };
         let objects = Objects::open(Backend::Memory).unwrap();
         let verifier = Verifier::new(&config, &[], &objects).unwrap();
         let authorizer = Arc::new(Authorizer::new(&[], &objects));
@@ -48,14 +49,18 @@ impl Fixture {
         let registry = Registry::new(objects.clone(), Default::default(), wiring);
         let account = value!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "a", "name": "robot"}});
         registry.seed(vec![account]).await.unwrap();
-        let uid = metadata(&Lookup::new(&objects, "", "serviceaccounts").value("a", "robot").unwrap()).uid().to_string();
+        let uid = metadata(&Lookup::new(&objects, "", "serviceaccounts").value("a", "robot").unwrap())
+            .uid()
+            .to_string();
         Self { registry, key: SigningKey::parse(pair.serialized_der()).unwrap(), verifier, uid }
     }
 
     /// Creates or changes the Secret `a/s`.
     async fn write_secret(&self, change: Value) {
-        let new = || value!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "a", "name": "s"}});
-        let mut secret = Lookup::new(self.registry.objects(), "", "secrets").value("a", "s").unwrap_or_else(new);
+        let new =
+            || value!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "a", "name": "s"}});
+        let mut secret =
+            Lookup::new(self.registry.objects(), "", "secrets").value("a", "s").unwrap_or_else(new);
         patch::merge(&mut secret, &change).unwrap();
         self.registry.seed(vec![secret]).await.unwrap();
     }
@@ -108,7 +113,10 @@ async fn a_legacy_token_must_be_in_its_secret() {
     for (change, expected) in [
         (value!({}), "holds another token"),
         (value!({"data": {"token": BASE64_STANDARD.encode(&token)}}), ":a:robot"),
-        (value!({"metadata": {"labels": {"kubernetes.io/legacy-token-invalid-since": "2030-01-01"}}}), "has the label"),
+        (
+            value!({"metadata": {"labels": {"kubernetes.io/legacy-token-invalid-since": "2030-01-01"}}}),
+            "has the label",
+        ),
     ] {
         fixture.write_secret(change).await;
         fixture.check(&token, expected);

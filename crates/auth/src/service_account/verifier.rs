@@ -23,6 +23,8 @@ use crate::{ConfigError, ServiceAccountConfig};
 const LEEWAY_SECONDS: i64 = 60;
 /// The cache holds at most twice this many tokens.
 const GENERATION_SIZE: usize = 8192;
+/// A usual token has about 1,200 bytes, but whoever asks for one can fill it with audiences.
+const MAX_CACHED_BYTES: usize = 4096;
 
 pub(crate) struct Verifier {
     issuers: Vec<String>,
@@ -85,8 +87,10 @@ impl Verifier {
                 let Some(token) = older.map(Ok).or_else(|| self.check_signature(text)).transpose()? else {
                     return Ok(None);
                 };
-                let evicted = self.cache.write().insert(*digest, token.clone());
-                drop(evicted);
+                if text.len() <= MAX_CACHED_BYTES {
+                    let evicted = self.cache.write().insert(*digest, token.clone());
+                    drop(evicted);
+                }
                 token
             }
         };

@@ -1,6 +1,6 @@
 //! Roles by name, and bindings by namespace and subject, so that a request meets only its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use keelson_object::{Qualified, Status, Str, Value};
@@ -164,7 +164,12 @@ impl Binding {
             namespace => format!("RoleBinding {:?}", format!("{}/{namespace}", self.name)),
         };
         let role_kind = if self.to_cluster_role { "ClusterRole" } else { "Role" };
-        let subject = self.subjects.iter().find(|subject| subject.is(user)).map(Subject::describe);
+        let groups: HashSet<_> = user.groups.iter().collect();
+        let is_user = |subject: &&Subject| match subject.kind {
+            SubjectKind::Group => groups.contains(&subject.name),
+            _ => user.name == subject.name,
+        };
+        let subject = self.subjects.iter().find(is_user).map(Subject::describe);
         format!("{binding} of {role_kind} {:?} to {}", self.role, subject.unwrap_or_default())
     }
 }
@@ -183,10 +188,6 @@ impl Subject {
             _ => return None,
         };
         Some(Self { kind, name })
-    }
-
-    fn is(&self, user: &UserInfo) -> bool {
-        if self.kind == SubjectKind::Group { user.in_group(&self.name) } else { user.name == self.name }
     }
 
     fn describe(&self) -> String {
