@@ -69,7 +69,11 @@ impl Plugin for ServiceAccounts {
         if spec.view().image_pull_secrets().is_empty() {
             spec.image_pull_secrets().copy_from(account.image_pull_secrets());
         }
-        if limits_secrets(account.metadata()) { check_secrets(Pod::new(object).spec(), account) } else { Ok(()) }
+        if limits_secrets(account.metadata()) {
+            check_secrets(Pod::new(object).spec(), account)
+        } else {
+            Ok(())
+        }
     }
 
     /// A later plugin may have changed the account, or added a Secret.

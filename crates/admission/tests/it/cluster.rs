@@ -89,13 +89,13 @@ impl Cluster {
             let change = std::mem::replace(&mut body, self.stored(&request));
             patch::merge(&mut body, &change).unwrap();
         }
-        if !body.is_null() {
+        if matches!(verb, "post" | "patch") {
             assert!(normalize(&mut body, request.body_type().schema).unwrap().is_empty(), "{line}");
         }
         let answer = match verb {
             "post" => self.registry.create(&request, body, &options).await?,
             "patch" => self.registry.update(&request, body, &options).await?.object,
-            "delete" => self.registry.delete(&request, &DeleteOptions::default()).await?.object,
+            "delete" => self.registry.delete(&request, &DeleteOptions::from_body(&body)?).await?.object,
             _ => return Ok(Value::Null),
         };
         let answer = answer.to_value();
