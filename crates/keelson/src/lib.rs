@@ -1,1 +1,33 @@
-//! A Kubernetes API server.
+//! A Kubernetes API server that can also run inside another program, such as a test.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use keelson::{Config, LocalCluster};
+//!
+//! let directory = tempfile::tempdir()?;
+//! let config = Config::from_flags(["--secure-port=0"])?.in_memory();
+//! let cluster = LocalCluster::start(&directory, config).await?;
+//!
+//! // Any client can use this file.
+//! assert!(cluster.kubeconfig().exists());
+//! cluster.shutdown().await;
+//! # Ok(()) }
+//! ```
+
+#![warn(missing_docs)]
+
+mod config;
+mod error;
+mod files;
+mod flags;
+mod keys;
+mod local;
+mod pki;
+mod program;
+mod server;
+
+pub use config::Config;
+pub use error::Error;
+pub use local::LocalCluster;
+pub use program::run;
+pub use server::Server;

@@ -77,6 +77,11 @@ pub struct BodyType<'a> {
 }
 
 impl BodyType<'_> {
+    /// Whether a body may name `api_version`. Evictions are still taken in their old version.
+    pub fn accepts(self, api_version: &str) -> bool {
+        self.api_version == api_version || (self.kind == "Eviction" && api_version == "policy/v1beta1")
+    }
+
     /// Gives an object the `apiVersion` and `kind` that a client may leave out.
     pub(crate) fn label(self, object: &mut Value) {
         for (field, wanted) in [("apiVersion", self.api_version), ("kind", self.kind)] {

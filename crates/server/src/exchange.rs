@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use keelson_object::{Reason, Schema, Status, Value};
 use keelson_types::meta::v1 as meta;
 
-use crate::media::{self, Clauses, Format, Shape, Wanted};
+use crate::media::{self, Clause, Clauses, Format, Shape, Wanted};
 use crate::query::Query;
 use crate::render;
 use crate::response::Response;
@@ -35,10 +35,11 @@ impl Exchange<'_> {
             let offered =
                 Format::ALL.iter().filter(|format| is_offered(Wanted { format: **format, ..Wanted::JSON }));
             let offered = Format::list(offered);
-            Status::new(
-                Reason::NotAcceptable,
-                format_args!("only these media types can be returned: {offered}"),
-            )
+            let message = format!("only these media types can be returned: {offered}");
+            let is_known =
+                |clause: &Clause<'_>| Format::ALL.iter().any(|format| clause.matches(format.media_type()));
+            let refuse = if self.accept().iter().any(is_known) { Status::new } else { unrouted };
+            refuse(Reason::NotAcceptable, message)
         })?;
         Ok(Wanted { pretty: wanted.pretty || self.is_for_a_person(), ..wanted })
     }
@@ -57,8 +58,9 @@ impl Exchange<'_> {
     pub(crate) fn failure(&self, status: &Status) -> Response {
         let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let object = status.to_value();
-        let mut response =
-            self.object(code, &object, &meta::STATUS).unwrap_or_else(|_| render::json(code, &object));
+        let mut response = self
+            .object(code, &object, &meta::STATUS)
+            .unwrap_or_else(|_| render::indented_json(code, &object));
         let headers = response.headers_mut();
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Some(details) = status.details.as_ref().filter(|details| details.retry_after_seconds > 0) {

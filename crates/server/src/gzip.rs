@@ -25,9 +25,9 @@ pub(crate) fn is_accepted(accept_encoding: &str) -> bool {
 }
 
 /// Not for watches: the compressor holds output back.
-pub(crate) fn compress_if_large(mut response: Response) -> Response {
+pub(crate) fn compress_if_large(mut response: Response, is_accepted: impl FnOnce() -> bool) -> Response {
     let is_small = matches!(response.body(), Body::Whole(bytes) if bytes.len() <= THRESHOLD);
-    if is_small || response.headers().contains_key(CONTENT_ENCODING) {
+    if is_small || !is_accepted() || response.headers().contains_key(CONTENT_ENCODING) {
         return response;
     }
     response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Format {
     Json,
     Yaml,
@@ -76,7 +76,7 @@ pub(crate) fn by_preference(header: &str) -> Clauses<'_> {
 }
 
 /// What an object is shown as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
     Whole,
     Table,
@@ -85,7 +85,7 @@ pub(crate) enum Shape {
 }
 
 /// How a client wants its answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Wanted {
     pub(crate) format: Format,
     pub(crate) shape: Shape,
@@ -120,6 +120,8 @@ impl Wanted {
                 };
                 match version {
                     "v1" => (shape, META_V1),
+                    // That list's protobuf differs from every other's, and no client asks for it.
+                    "v1beta1" if (shape, format) == (Shape::MetadataList, Format::Protobuf) => return None,
                     "v1beta1" => (shape, "meta.k8s.io/v1beta1"),
                     _ => return None,
                 }

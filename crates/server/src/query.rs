@@ -15,12 +15,17 @@ impl<'a> Query<'a> {
         self.pairs().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    /// A boolean option is on unless it is absent, `0` or `false`.
-    pub(crate) fn is_on(&self, key: &str) -> bool {
-        self.get(key).is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
-    }
-
     pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
         self.0.iter().map(|(name, value)| (&**name, &**value))
+    }
+}
+
+impl keelson_registry::Query for Query<'_> {
+    fn all(&self, key: &str) -> Vec<&str> {
+        self.pairs().filter(|(name, _)| *name == key).map(|(_, value)| value).collect()
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        Query::get(self, key)
     }
 }

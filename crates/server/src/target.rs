@@ -2,12 +2,12 @@
 
 use http::Method;
 use keelson_kinds::Verb;
+use keelson_registry::Query as _;
 use smallvec::SmallVec;
 
 use crate::query::Query;
 
 /// A request under `/api/VERSION/` or `/apis/GROUP/VERSION/`. Parts that are not given are empty.
-#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Target<'a> {
     /// `None` for a method that has no meaning in the API.
     pub(crate) verb: Option<Verb>,
@@ -17,6 +17,8 @@ pub(crate) struct Target<'a> {
     pub(crate) resource: &'a str,
     pub(crate) name: &'a str,
     pub(crate) subresource: &'a str,
+    /// The resource follows `/namespaces/NAME/`.
+    pub(crate) is_in_namespace: bool,
     /// The path goes on after the subresource, as a proxied one does.
     pub(crate) has_tail: bool,
     /// The path has the legacy `/watch/` segment.
@@ -37,10 +39,10 @@ impl<'a> Target<'a> {
             _ => (false, rest),
         };
         // A Namespace counts as being inside itself, so that a Role can grant access to it.
-        let (namespace, rest) = match *rest {
-            ["namespaces", name] | ["namespaces", name, "status" | "finalize", ..] => (name, rest),
-            ["namespaces", namespace, ref inside @ ..] => (namespace, inside),
-            _ => ("", rest),
+        let (namespace, is_in_namespace, rest) = match *rest {
+            ["namespaces", name] | ["namespaces", name, "status" | "finalize", ..] => (name, false, rest),
+            ["namespaces", namespace, ref inside @ ..] => (namespace, true, inside),
+            _ => ("", false, rest),
         };
         let part = |index: usize| rest.get(index).copied().unwrap_or_default();
         let (resource, name, subresource) = (*rest.first()?, part(1), part(2));
@@ -48,7 +50,7 @@ impl<'a> Target<'a> {
         let verb = match *method {
             _ if is_watch_path => Some(Verb::Watch),
             Method::GET | Method::HEAD if !name.is_empty() => Some(Verb::Get),
-            Method::GET | Method::HEAD if query.is_on("watch") => Some(Verb::Watch),
+            Method::GET | Method::HEAD if query.flag("watch") == Some(true) => Some(Verb::Watch),
             Method::GET | Method::HEAD => Some(Verb::List),
             Method::POST => Some(Verb::Create),
             Method::PUT => Some(Verb::Update),
@@ -58,7 +60,18 @@ impl<'a> Target<'a> {
             _ => None,
         };
         let has_tail = rest.len() > 3;
-        Some(Self { verb, group, version, namespace, resource, name, subresource, has_tail, is_watch_path })
+        Some(Self {
+            verb,
+            group,
+            version,
+            namespace,
+            resource,
+            name,
+            subresource,
+            is_in_namespace,
+            has_tail,
+            is_watch_path,
+        })
     }
 }
 

@@ -1,10 +1,119 @@
 //! Writes objects in the encoding and shape that a client asks for.
+//!
+//! There are two ways out: protobuf, and compact JSON. Indented JSON and YAML are made from the latter.
+
+mod list;
+mod table;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use http::StatusCode;
-use keelson_object::{Schema, Status, TypeMeta, Value, json, protobuf, yaml};
+use keelson_kinds::{Resource, Storage, Verb};
+use keelson_object::{Reason, Schema, Status, TypeMeta, Value, json, protobuf, yaml};
+use keelson_registry::{Request, Served};
+use keelson_types::meta::v1 as meta;
 
-use crate::media::{Format, Wanted};
+use self::table::RowObject;
+use crate::exchange::Exchange;
+use crate::media::{Format, Shape, Wanted};
 use crate::response::{self, Response};
+
+const PARTIAL: &str = "PartialObjectMetadata";
+
+/// Shows one resource's objects as one client wants them.
+pub(crate) struct Presenter {
+    wanted: Wanted,
+    resource: Arc<Resource>,
+    row_object: RowObject,
+}
+
+impl Presenter {
+    pub(crate) fn negotiate(exchange: &Exchange<'_>, request: &Request, verb: Verb) -> Result<Self, Status> {
+        let is_readable =
+            request.resource.verbs.contains(&Verb::Get) || !matches!(request.resource.storage, Storage::None);
+        let has_table = is_readable && request.carries_own_kind();
+        let wanted = exchange.negotiate(|wanted| {
+            (has_table || wanted.shape != Shape::Table)
+                && (verb != Verb::Watch || wanted.format != Format::Yaml)
+        })?;
+        let row_object = match wanted.shape {
+            Shape::Table => RowObject::from_query(&exchange.query)?,
+            _ => RowObject::Metadata,
+        };
+        Ok(Self { wanted, resource: request.resource.clone(), row_object })
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.wanted.format
+    }
+
+    /// Presenters with the same key make the same bytes of an object. A table has none: it shows ages.
+    pub(crate) fn sharing_key(&self) -> Option<u64> {
+        let Wanted { format, shape, meta_version, .. } = self.wanted;
+        let mut hasher = DefaultHasher::new();
+        (format, shape, meta_version, &self.resource.api_version).hash(&mut hasher);
+        (shape != Shape::Table).then(|| hasher.finish())
+    }
+
+    pub(crate) fn object(&self, code: StatusCode, object: &Served) -> Result<Response, Status> {
+        if self.wanted.format == Format::Protobuf {
+            return self.with_message(object, |type_meta, message| enveloped(code, type_meta, message));
+        }
+        let mut compact = Vec::new();
+        self.write_json(object, true, &mut compact)?;
+        text(code, compact, self.wanted)
+    }
+
+    /// One object, in the wanted shape. In a watch, only the first table is `with_columns`.
+    pub(crate) fn write_json(
+        &self,
+        object: &Served,
+        with_columns: bool,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Status> {
+        match self.shape_of(object) {
+            Shape::Whole => object.write_json(out),
+            Shape::Table => self.write_table_of(object, with_columns, out),
+            Shape::Metadata => self.write_metadata(object, out),
+            Shape::MetadataList => Err(wrong_shape("PartialObjectMetadataList", "one object")),
+        }
+    }
+
+    /// Shows `consume` the protobuf message of one object, in the wanted shape.
+    pub(crate) fn with_message<T>(
+        &self,
+        object: &Served,
+        consume: impl FnOnce(TypeMeta<'_>, &[u8]) -> T,
+    ) -> Result<T, Status> {
+        let message = object.message();
+        match self.shape_of(object) {
+            Shape::Whole => Ok(consume(object.type_meta(), &message)),
+            Shape::Metadata => Ok(consume(self.meta_type(PARTIAL), protobuf::partial_metadata(&message))),
+            Shape::Table | Shape::MetadataList => Err(wrong_shape("PartialObjectMetadataList", "one object")),
+        }
+    }
+
+    /// A `Status`, such as the answer to a deletion, is shown whole whatever was asked for.
+    fn shape_of(&self, object: &Served) -> Shape {
+        if std::ptr::eq(object.schema(), &meta::STATUS) { Shape::Whole } else { self.wanted.shape }
+    }
+
+    fn write_metadata(&self, object: &Served, out: &mut Vec<u8>) -> Result<(), Status> {
+        let (message, type_meta) = (object.message(), Some(self.meta_type(PARTIAL)));
+        protobuf::to_json(
+            protobuf::partial_metadata(&message),
+            &meta::PARTIAL_OBJECT_METADATA,
+            type_meta,
+            out,
+        )
+        .map_err(Status::internal)
+    }
+
+    fn meta_type(&self, kind: &'static str) -> TypeMeta<'static> {
+        TypeMeta { api_version: self.wanted.meta_version, kind }
+    }
+}
 
 /// An object that has its `apiVersion` and `kind`, as it is.
 pub(crate) fn tree(
@@ -22,29 +131,39 @@ pub(crate) fn tree(
     Ok(enveloped(code, TypeMeta { api_version: member("apiVersion"), kind: member("kind") }, &message))
 }
 
-pub(crate) fn json(code: StatusCode, object: &Value) -> Response {
-    response::bytes(code, Format::Json.media_type(), json::to_string(object) + "\n")
+/// For a document that has no other encoding.
+pub(crate) fn indented_json(code: StatusCode, document: &Value) -> Response {
+    response::bytes(code, Format::Json.media_type(), indented(&json::to_vec(document)))
 }
 
 fn enveloped(code: StatusCode, type_meta: TypeMeta<'_>, message: &[u8]) -> Response {
+    const ENVELOPE_ROOM: usize = 128;
     let mut body = Vec::with_capacity(message.len() + ENVELOPE_ROOM);
     protobuf::wrap(type_meta, message, &mut body);
     response::bytes(code, Format::Protobuf.media_type(), body)
 }
 
-const ENVELOPE_ROOM: usize = 128;
-
-/// Compact JSON, as the text that is wanted.
 fn text(code: StatusCode, mut compact: Vec<u8>, wanted: Wanted) -> Result<Response, Status> {
-    let mut body = Vec::new();
-    if wanted.format == Format::Yaml {
+    let body = if wanted.format == Format::Yaml {
+        let mut body = Vec::new();
         yaml::encode(&json::parse(&compact).map_err(Status::internal)?, &mut body);
+        body
     } else if wanted.pretty {
-        json::pretty(&compact, &mut body);
-        body.push(b'\n');
+        indented(&compact)
     } else {
         compact.push(b'\n');
-        body = compact;
-    }
+        compact
+    };
     Ok(response::bytes(code, wanted.format.media_type(), body))
+}
+
+fn indented(compact: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(2 * compact.len());
+    json::pretty(compact, &mut text);
+    text.push(b'\n');
+    text
+}
+
+fn wrong_shape(asked: &str, found: &str) -> Status {
+    Status::new(Reason::NotAcceptable, format_args!("{asked} was asked for, but the answer is {found}"))
 }

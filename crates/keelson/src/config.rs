@@ -1,0 +1,160 @@
+//! A server's settings.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use keelson_admission::AdmissionConfig;
+use keelson_auth::{AuthenticationConfig, Mode};
+use keelson_server::{Limits, TlsVersion};
+
+use crate::{Error, flags};
+
+/// What the command-line flags say. `keelson --help` describes each of them.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) storage: Option<Storage>,
+    pub(crate) event_ttl: Duration,
+
+    /// Unset means every address, but for a [`crate::LocalCluster`].
+    pub(crate) bind_address: Option<IpAddr>,
+    pub(crate) secure_port: u16,
+    pub(crate) advertise_address: Option<IpAddr>,
+    pub(crate) cert_dir: PathBuf,
+    pub(crate) serving: KeyFiles,
+    pub(crate) tls_min_version: TlsVersion,
+    pub(crate) disable_http2: bool,
+    pub(crate) limits: Limits,
+    pub(crate) shutdown_delay: Duration,
+    pub(crate) proxy_client: KeyFiles,
+
+    pub(crate) authentication: AuthenticationConfig,
+    pub(crate) authorization_modes: Vec<Mode>,
+    pub(crate) admission: AdmissionConfig,
+    pub(crate) allow_privileged: bool,
+
+    /// The primary family's range, and perhaps the other's.
+    pub(crate) service_ranges: Vec<IpNet>,
+    pub(crate) node_ports: RangeInclusive<u16>,
+    pub(crate) kubernetes_node_port: Option<u16>,
+    pub(crate) root_ca_file: Option<PathBuf>,
+    /// Unset means none, but for a [`crate::LocalCluster`].
+    pub(crate) controllers: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Storage {
+    Directory(PathBuf),
+    Memory,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct KeyFiles {
+    pub(crate) certificate: Option<PathBuf>,
+    pub(crate) key: Option<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            storage: None,
+            event_ttl: Duration::from_secs(3600),
+            bind_address: None,
+            secure_port: 6443,
+            advertise_address: None,
+            cert_dir: "/var/run/kubernetes".into(),
+            serving: KeyFiles::default(),
+            tls_min_version: TlsVersion::default(),
+            disable_http2: false,
+            limits: Limits::default(),
+            shutdown_delay: Duration::ZERO,
+            proxy_client: KeyFiles::default(),
+            authentication: AuthenticationConfig::default(),
+            authorization_modes: Vec::new(),
+            admission: AdmissionConfig::default(),
+            allow_privileged: false,
+            service_ranges: vec![IpNet::new_assert(Ipv4Addr::new(10, 0, 0, 0).into(), 24)],
+            node_ports: 30_000..=32_767,
+            kubernetes_node_port: None,
+            root_ca_file: None,
+            controllers: None,
+        }
+    }
+}
+
+impl Config {
+    /// Reads flags such as `["--secure-port=0", "--token-auth-file", "tokens.csv"]`.
+    pub fn from_flags(flags: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
+        let options = flags::parse(flags)?;
+        if options.dir.is_some() || options.verbosity > 0 || options.help || options.version {
+            return Err(Error::new(
+                "--dir, --v, --help and --version are the program's flags",
+                "leave them out",
+            ));
+        }
+        Ok(options.config)
+    }
+
+    /// Keeps objects in memory, in place of `--data-dir`. They are gone when the server stops.
+    pub fn in_memory(self) -> Self {
+        Self { storage: Some(Storage::Memory), ..self }
+    }
+
+    pub(crate) fn authorization_modes(&self) -> &[Mode] {
+        if self.authorization_modes.is_empty() {
+            &[Mode::Node, Mode::Rbac]
+        } else {
+            &self.authorization_modes
+        }
+    }
+
+    /// Settles on the address that is given, or bound, or that of the default route, or loopback.
+    pub(crate) fn resolve_advertise_address(&mut self) -> IpAddr {
+        let given =
+            [self.advertise_address, self.bind_address].into_iter().flatten().find(|ip| !ip.is_unspecified());
+        let wants_ipv6 = matches!(self.service_ranges.first(), Some(IpNet::V6(_)));
+        let loopback = if wants_ipv6 { Ipv6Addr::LOCALHOST.into() } else { Ipv4Addr::LOCALHOST.into() };
+        *self
+            .advertise_address
+            .insert(given.or_else(|| default_route_address(wants_ipv6)).unwrap_or(loopback))
+    }
+
+    /// The cluster IP of the `kubernetes` Service.
+    fn service_address(&self) -> Option<IpAddr> {
+        match self.service_ranges.first()? {
+            IpNet::V4(range) => range.network().to_bits().checked_add(1).map(|bits| IpAddr::V4(bits.into())),
+            IpNet::V6(range) => range.network().to_bits().checked_add(1).map(|bits| IpAddr::V6(bits.into())),
+        }
+    }
+
+    /// The names under which clients may reach this server, for a certificate.
+    pub(crate) fn host_names(&self) -> Vec<String> {
+        let names = [
+            "localhost",
+            "127.0.0.1",
+            "::1",
+            "kubernetes",
+            "kubernetes.default",
+            "kubernetes.default.svc",
+            "kubernetes.default.svc.cluster.local",
+        ];
+        let addresses = [self.bind_address, self.advertise_address, self.service_address()];
+        let addresses = addresses.into_iter().flatten().filter(|address| !address.is_unspecified());
+        let mut all: Vec<_> =
+            names.into_iter().map(String::from).chain(addresses.map(|ip| ip.to_string())).collect();
+        all.sort();
+        all.dedup();
+        all
+    }
+}
+
+/// Connecting a UDP socket sends nothing: it only makes the kernel choose a route, and a source
+/// address. The destinations are reserved for documentation, so only a default route leads there.
+fn default_route_address(ipv6: bool) -> Option<IpAddr> {
+    let (any, elsewhere) = if ipv6 { ("[::]:0", "[2001:db8::1]:9") } else { ("0.0.0.0:0", "203.0.113.1:9") };
+    let socket = UdpSocket::bind(any).ok()?;
+    socket.connect(elsewhere).ok()?;
+    Some(socket.local_addr().ok()?.ip())
+}

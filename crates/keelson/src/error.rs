@@ -1,0 +1,33 @@
+//! Why a server did not start.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+/// One line that gives the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    pub(crate) fn new(cause: impl Display, remedy: impl Display) -> Self {
+        Self(format!("{cause}; {remedy}"))
+    }
+
+    /// For an error that names its own remedy, or has none.
+    pub(crate) fn verbatim(error: impl Display) -> Self {
+        Self(error.to_string())
+    }
+
+    pub(crate) fn file(action: &str, path: &Path, error: &io::Error) -> Self {
+        let remedy = match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space",
+            _ => "check the path and its permissions",
+        };
+        Self::new(format_args!("cannot {action} {path:?}: {error}"), remedy)
+    }
+
+    pub(crate) fn of_flag(self, flag: &str) -> Self {
+        Self(format!("--{flag}: {self}"))
+    }
+}

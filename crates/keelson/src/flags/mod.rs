@@ -1,0 +1,131 @@
+//! Reads a command line in kube-apiserver's syntax, which is that of Go's `pflag`.
+
+mod help;
+mod pending;
+mod table;
+mod values;
+
+use std::path::PathBuf;
+
+pub(crate) use self::help::help;
+use crate::{Config, Error};
+
+/// All that flags can say.
+#[derive(Debug, Default)]
+pub(crate) struct Options {
+    pub(crate) config: Config,
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) verbosity: u32,
+    pub(crate) help: bool,
+    pub(crate) version: bool,
+}
+
+struct Flag {
+    name: &'static str,
+    /// What the help calls the value. Empty for a switch, whose value can only follow an `=`.
+    value: &'static str,
+    /// For the help. A test checks it against [`Config::default`].
+    default: &'static str,
+    about: &'static str,
+    /// Fails with what it expected.
+    set: fn(&mut Options, &str) -> Result<(), String>,
+}
+
+pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Options, Error> {
+    let mut options = Options::default();
+    let mut arguments = arguments.into_iter();
+    while let Some(argument) = arguments.next() {
+        let Some((name, attached)) = split(argument.as_ref())? else { continue };
+        let Some(flag) = table::flags().find(|flag| flag.name == name) else {
+            pending::check(&name, attached, || arguments.next())?;
+            continue;
+        };
+        let next = if attached.is_none() && !flag.value.is_empty() {
+            let missing =
+                || Error::new(format_args!("--{name} has no value"), format_args!("give its {}", flag.value));
+            Some(arguments.next().ok_or_else(missing)?)
+        } else {
+            None
+        };
+        let value = attached.or(next.as_ref().map(AsRef::as_ref)).unwrap_or("true");
+        (flag.set)(&mut options, value)
+            .map_err(|expected| Error::new(format_args!("--{name} cannot be {value:?}"), expected))?;
+    }
+    Ok(options)
+}
+
+/// A flag's name, and the value that is attached to it. `None` for an argument that says nothing,
+/// as an unset variable in a unit file leaves.
+fn split(argument: &str) -> Result<Option<(String, Option<&str>)>, Error> {
+    Ok(Some(match (argument.strip_prefix("--"), argument.strip_prefix("-v")) {
+        _ if argument.is_empty() || argument == "--" => return Ok(None),
+        _ if argument == "-h" => ("help".into(), None),
+        (Some(long), _) => match long.split_once('=') {
+            Some((name, value)) => (name.replace('_', "-"), Some(value)),
+            None => (long.replace('_', "-"), None),
+        },
+        (_, Some("")) => ("v".into(), None),
+        (_, Some(level)) => ("v".into(), Some(level.strip_prefix('=').unwrap_or(level))),
+        _ => {
+            let remedy = match values::switch(argument) {
+                Ok(_) => "a switch takes its value after an equals sign, as in --anonymous-auth=false",
+                Err(_) => "flags start with two dashes, and `keelson --help` lists them",
+            };
+            return Err(Error::new(format_args!("unexpected argument {argument:?}"), remedy));
+        }
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(line: &str) -> Result<String, String> {
+        parse(line.split(' ')).map(|options| format!("{options:?}")).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn spellings_that_mean_the_same() {
+        for (plain, other) in [
+            ("--secure-port=1", "--secure_port 1"),
+            ("--secure-port=1", "--secure-port=2  --secure-port=1"),
+            ("--allow-privileged=true", "--allow-privileged"),
+            ("--anonymous-auth=false", "--anonymous-auth=0"),
+            ("--api-audiences=a,b", "--api-audiences a --api-audiences=b"),
+            ("--api-audiences=a,b", r#"--api-audiences="a",b"#),
+            ("--event-ttl=90m", "--event-ttl 1.5h"),
+            ("--service-node-port-range=80-90", "--service-node-port-range=80+10"),
+            ("--v=2", "-v 2"),
+            ("--v=2", "-v2"),
+            ("--v=2", "-v=2 --profiling=false --logging-format text"),
+        ] {
+            assert_eq!(parsed(plain).unwrap(), parsed(other).unwrap());
+            assert_ne!(parsed(plain), parsed(""));
+        }
+    }
+
+    #[test]
+    fn refusals_name_the_flag() {
+        for (line, expected) in [
+            ("--audit-log-path=x", "--audit-log-path is not supported yet"),
+            ("--profiling", "--profiling is supported only as --profiling=false"),
+            ("--secure-prot=1", "unknown flag --secure-prot"),
+            ("--secure-port=70000", r#"--secure-port cannot be "70000""#),
+            ("--secure-port", "--secure-port has no value"),
+            ("--event-ttl=-1s", "--event-ttl cannot be"),
+            ("--service-cluster-ip-range=10.0.0.0/16,10.1.0.0/16", "one of each family"),
+            ("--service-node-port-range=9-8", "--service-node-port-range cannot be"),
+            ("--anonymous-auth false", "after an equals sign"),
+        ] {
+            let error = parsed(line).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_help_shows_the_real_defaults() {
+        for flag in table::flags().filter(|flag| !flag.default.is_empty()) {
+            assert_eq!(parsed(&format!("--{}={}", flag.name, flag.default)), parsed(""), "{}", flag.name);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The directory of a server that makes its own credentials, as `keelson up` does.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::net::Ipv4Addr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::config::{KeyFiles, Storage};
+use crate::pki::{Identity, Pki, Purpose};
+use crate::{Config, Error, Server, files, keys};
+
+const ISSUER: &str = "https://kubernetes.default.svc.cluster.local";
+
+/// A running server with its own CA, and an administrator's kubeconfig.
+pub struct LocalCluster {
+    server: Server,
+    kubeconfig: PathBuf,
+    _lock: File,
+}
+
+impl LocalCluster {
+    /// Starts a server in `directory`, which is made if it is missing, and resumed if it is not.
+    ///
+    /// Whatever `config` leaves unset suits a developer's machine: it listens on 127.0.0.1, keeps
+    /// its objects in the directory, and runs all the housekeeping.
+    pub async fn start(directory: impl AsRef<Path>, mut config: Config) -> Result<Self, Error> {
+        let directory = directory.as_ref();
+        let directory =
+            std::path::absolute(directory).map_err(|error| Error::file("find", directory, &error))?;
+        let lock = claim(&directory)?;
+
+        config.storage.get_or_insert_with(|| Storage::Directory(directory.join("data")));
+        config.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
+        config.controllers.get_or_insert_with(|| vec!["*".into()]);
+        config.resolve_advertise_address();
+
+        let pki = Pki::open(&directory.join("pki"))?;
+        let authority = pki.identity("ca", "keelson-ca", Purpose::Authority, None)?;
+        let admin =
+            pki.identity("admin", "admin", Purpose::Client { group: "system:masters" }, Some(&authority))?;
+        trust_clients_of(&authority, &mut config)?;
+        sign_service_account_tokens(&pki, &mut config)?;
+        let server_roots = serving_certificate(&pki, &authority, &mut config)?;
+
+        let server = Server::start(config).await?;
+        let kubeconfig = directory.join("kubeconfig");
+        files::write_private(&kubeconfig, &kubeconfig_text(&server.url(), &server_roots, &admin))?;
+        Ok(Self { server, kubeconfig, _lock: lock })
+    }
+
+    /// The server itself.
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// The absolute path of the administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// Stops the server as [`Server::shutdown`] does, and releases the directory.
+    pub async fn shutdown(self) {
+        self.server.shutdown().await;
+    }
+}
+
+/// Makes the directory, hides it from other users and from git, and locks it.
+fn claim(directory: &Path) -> Result<File, Error> {
+    files::create_private_dir(directory)?;
+    let is_empty =
+        fs::read_dir(directory).map_err(|error| Error::file("read", directory, &error))?.next().is_none();
+    let path = directory.join("lock");
+    let lock = File::create(&path).map_err(|error| Error::file("write", &path, &error))?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => Error::new(
+            format_args!("{directory:?} is in use by another keelson"),
+            "stop that one, or give another --dir",
+        ),
+        TryLockError::Error(error) => Error::file("lock", &path, &error),
+    })?;
+
+    // A directory that holds other things keeps its mode, and those things stay visible to git.
+    if is_empty {
+        fs::set_permissions(directory, Permissions::from_mode(0o700))
+            .map_err(|error| Error::file("protect", directory, &error))?;
+    }
+    let ignored = directory.join(".gitignore");
+    if !ignored.exists() {
+        let patterns = if is_empty { "*\n" } else { "/.gitignore\n/data\n/kubeconfig\n/lock\n/pki\n" };
+        files::write_private(&ignored, patterns)?;
+    }
+    Ok(lock)
+}
+
+/// Adds our CA to any that `--client-ca-file` names, or the kubeconfig would not work.
+fn trust_clients_of(authority: &Identity, config: &mut Config) -> Result<(), Error> {
+    let mut trusted = authority.certificate_file.clone();
+    if let Some(given) = &config.authentication.client_ca_file {
+        let given = keys::read_certificates(given).map_err(|error| error.of_flag("client-ca-file"))?;
+        trusted.set_file_name("client-ca.crt");
+        files::write_private(&trusted, &[&*authority.certificate, &given.pem].concat())?;
+    }
+    config.authentication.client_ca_file = Some(trusted);
+    Ok(())
+}
+
+fn sign_service_account_tokens(pki: &Pki, config: &mut Config) -> Result<(), Error> {
+    let accounts = &mut config.authentication.service_accounts;
+    if accounts.issuers.is_empty() {
+        accounts.issuers.push(ISSUER.into());
+    }
+    let signing_key = match accounts.signing_key_file.take() {
+        Some(given) => given,
+        None => pki.key("service-account")?.1,
+    };
+    accounts.key_files.push(signing_key.clone());
+    accounts.signing_key_file = Some(signing_key);
+    Ok(())
+}
+
+/// Issues a serving certificate unless one is given. Returns what clients must trust.
+fn serving_certificate(pki: &Pki, authority: &Identity, config: &mut Config) -> Result<String, Error> {
+    if let Some(given) = keys::load_serving(config)? {
+        config.root_ca_file = config.root_ca_file.take().or(config.serving.certificate.clone());
+        return Ok(given.certificates.pem);
+    }
+    let serving = pki.identity(
+        "apiserver",
+        "keelson",
+        Purpose::Server { hosts: config.host_names() },
+        Some(authority),
+    )?;
+    config.serving = KeyFiles { certificate: Some(serving.certificate_file), key: Some(serving.key_file) };
+    config.root_ca_file.get_or_insert_with(|| authority.certificate_file.clone());
+    Ok(authority.certificate.clone())
+}
+
+/// It names no file, so that it can be copied into a container.
+fn kubeconfig_text(url: &str, roots: &str, admin: &Identity) -> String {
+    let [roots, certificate, key] =
+        [roots, &admin.certificate, &admin.key.serialize_pem()].map(|pem| BASE64_STANDARD.encode(pem));
+    format!(
+        "\
+apiVersion: v1
+kind: Config
+current-context: keelson
+contexts:
+- name: keelson
+  context:
+    cluster: keelson
+    user: keelson-admin
+clusters:
+- name: keelson
+  cluster:
+    server: {url}
+    certificate-authority-data: {roots}
+users:
+- name: keelson-admin
+  user:
+    client-certificate-data: {certificate}
+    client-key-data: {key}
+"
+    )
+}

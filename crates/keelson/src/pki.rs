@@ -1,0 +1,163 @@
+//! Makes P-256 keys and certificates, and keeps them in a directory.
+//!
+//! A key is made once and never replaced. A certificate is issued again, for the same key, whenever
+//! the one on disk would not do: so whatever trusted the old one goes on working.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
+    KeyPair, KeyUsagePurpose, PublicKeyData, SanType, SerialNumber,
+};
+use x509_parser::extensions::GeneralName;
+use x509_parser::pem::parse_x509_pem;
+
+use crate::{Error, files};
+
+const DAY: Duration = Duration::from_secs(86_400);
+const AUTHORITY_DAYS: u32 = 3650;
+/// Apple's systems refuse a server's certificate that is valid for over 825 days.
+const LEAF_DAYS: u32 = 800;
+/// A server that has started has at least this long before a certificate expires.
+const RENEW_DAYS: u32 = 365;
+
+pub(crate) struct Pki(PathBuf);
+
+/// A certificate and its key, and where they are.
+pub(crate) struct Identity {
+    pub(crate) certificate: String,
+    pub(crate) certificate_file: PathBuf,
+    pub(crate) key: KeyPair,
+    pub(crate) key_file: PathBuf,
+}
+
+pub(crate) enum Purpose<'a> {
+    Authority,
+    Server { hosts: Vec<String> },
+    Client { group: &'a str },
+}
+
+impl Pki {
+    pub(crate) fn open(directory: &Path) -> Result<Self, Error> {
+        files::create_private_dir(directory)?;
+        Ok(Self(directory.into()))
+    }
+
+    /// `NAME.key`, and its path.
+    pub(crate) fn key(&self, name: &str) -> Result<(KeyPair, PathBuf), Error> {
+        let path = self.0.join(format!("{name}.key"));
+        if let Some(pem) = files::read_if_present(&path)? {
+            let damaged = |_| {
+                Error::new(
+                    format_args!("{path:?} holds no usable key"),
+                    "restore it, or delete it to get a new one",
+                )
+            };
+            return Ok((KeyPair::from_pem(&pem).map_err(damaged)?, path));
+        }
+        let key = KeyPair::generate().map_err(cannot_issue)?;
+        files::write_private(&path, &key.serialize_pem())?;
+        files::sync_dir(&self.0)?;
+        Ok((key, path))
+    }
+
+    /// `NAME.key` and `NAME.crt`, which is signed by `issuer`, or else by itself.
+    pub(crate) fn identity(
+        &self,
+        name: &str,
+        common_name: &str,
+        purpose: Purpose<'_>,
+        issuer: Option<&Identity>,
+    ) -> Result<Identity, Error> {
+        let (key, key_file) = self.key(name)?;
+        let certificate_file = self.0.join(format!("{name}.crt"));
+        let wanted = parameters(common_name, purpose).map_err(cannot_issue)?;
+        let present = files::read_if_present(&certificate_file)?;
+        let certificate =
+            match present.filter(|pem| still_serves(pem, &key, &wanted, issuer).unwrap_or(false)) {
+                Some(pem) => pem,
+                None => {
+                    let pem = issue(wanted, &key, issuer).map_err(cannot_issue)?;
+                    files::write_private(&certificate_file, &pem)?;
+                    pem
+                }
+            };
+        Ok(Identity { certificate, certificate_file, key, key_file })
+    }
+}
+
+fn parameters(common_name: &str, purpose: Purpose<'_>) -> Result<CertificateParams, rcgen::Error> {
+    let mut wanted = CertificateParams::default();
+    wanted.distinguished_name = DistinguishedName::new();
+    wanted.is_ca = IsCa::ExplicitNoCa;
+    wanted.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    // Python's strict verification insists on it.
+    wanted.use_authority_key_identifier_extension = true;
+    let mut days = LEAF_DAYS;
+    match purpose {
+        Purpose::Authority => {
+            wanted.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+            wanted.key_usages.push(KeyUsagePurpose::KeyCertSign);
+            days = AUTHORITY_DAYS;
+        }
+        Purpose::Server { hosts } => {
+            wanted.subject_alt_names = CertificateParams::new(hosts)?.subject_alt_names;
+            wanted.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        }
+        Purpose::Client { group } => {
+            wanted.distinguished_name.push(DnType::OrganizationName, group);
+            wanted.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        }
+    }
+    wanted.distinguished_name.push(DnType::CommonName, common_name);
+    // A client's clock may be behind.
+    wanted.not_before = (SystemTime::now() - DAY).into();
+    wanted.not_after = (SystemTime::now() + DAY * days).into();
+    Ok(wanted)
+}
+
+fn issue(
+    mut wanted: CertificateParams,
+    key: &KeyPair,
+    issuer: Option<&Identity>,
+) -> Result<String, rcgen::Error> {
+    // The default is a hash of the key, which a renewed certificate would share with the old one.
+    wanted.serial_number = Some(SerialNumber::from_slice(uuid::Uuid::new_v4().as_bytes()));
+    let certificate = match issuer {
+        Some(issuer) => wanted.signed_by(key, &Issuer::from_ca_cert_pem(&issuer.certificate, &issuer.key)?),
+        None => wanted.self_signed(key),
+    };
+    Ok(certificate?.pem())
+}
+
+/// `None` if a certificate is damaged.
+fn still_serves(
+    pem: &str,
+    key: &KeyPair,
+    wanted: &CertificateParams,
+    issuer: Option<&Identity>,
+) -> Option<bool> {
+    let der = |pem: &str| parse_x509_pem(pem.as_bytes()).ok().map(|(_, der)| der);
+    let (own, signer) = (der(pem)?, der(issuer.map_or(pem, |issuer| &issuer.certificate))?);
+    let (certificate, signer) = (own.parse_x509().ok()?, signer.parse_x509().ok()?);
+
+    let names = certificate.subject_alternative_name().ok()?;
+    let names = names.as_ref().map_or(&[][..], |names| &names.value.general_names);
+    let is_named = |host: &SanType| match host {
+        SanType::DnsName(name) => names.contains(&GeneralName::DNSName(name.as_str())),
+        SanType::IpAddress(std::net::IpAddr::V4(ip)) => names.contains(&GeneralName::IPAddress(&ip.octets())),
+        SanType::IpAddress(std::net::IpAddr::V6(ip)) => names.contains(&GeneralName::IPAddress(&ip.octets())),
+        _ => false,
+    };
+    Some(
+        certificate.validity().time_to_expiration().is_some_and(|left| left > DAY * RENEW_DAYS)
+            && certificate.public_key().raw == key.subject_public_key_info()
+            && certificate.verify_signature(Some(signer.public_key())).is_ok()
+            && wanted.subject_alt_names.iter().all(is_named),
+    )
+}
+
+fn cannot_issue(error: rcgen::Error) -> Error {
+    Error::verbatim(format_args!("cannot make a certificate: {error}"))
+}

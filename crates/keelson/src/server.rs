@@ -1,0 +1,199 @@
+//! Puts a server together from its settings, and takes it apart again.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use keelson_admission::Chain;
+use keelson_auth::{Authenticator, Authorizer, Mode};
+use keelson_controllers::{Controllers, Selection, Trust};
+use keelson_kinds::Policy;
+use keelson_registry::{Backend, Objects, Registry, ServiceRanges, Wiring};
+use keelson_server::{Api, Check, Listener, Tls, TlsOptions};
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::config::Storage;
+use crate::{Config, Error, keys};
+
+/// A running API server. Dropping it stops it too, but does not wait.
+pub struct Server {
+    address: SocketAddr,
+    objects: Objects,
+    controllers: Controllers,
+    serving: JoinHandle<()>,
+    /// Once cancelled, `/readyz` fails.
+    leaving: CancellationToken,
+    /// Once dropped, watches end and connections wind down.
+    stopping: DropGuard,
+    shutdown_delay: Duration,
+}
+
+impl Server {
+    /// Starts on the current Tokio runtime, and returns once the server is ready.
+    pub async fn start(mut config: Config) -> Result<Self, Error> {
+        let backend = backend(&config)?;
+        let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
+            .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
+        let advertise_address = config.resolve_advertise_address();
+        if config.authentication.anonymous && config.authorization_modes().contains(&Mode::AlwaysAllow) {
+            tracing::warn!("anonymous requests are refused, because AlwaysAllow would let them do anything");
+            config.authentication.anonymous = false;
+        }
+        let credential = keys::serving(&config)?;
+        keys::load_if_given(&config.proxy_client, ["proxy-client-cert-file", "proxy-client-key-file"])?;
+        let listener = listen(&config)?;
+        let address = listener.address();
+
+        let opened = spawn_blocking(|| Objects::open(backend)).await.map_err(Error::verbatim)?;
+        let objects = opened.map_err(Error::verbatim)?;
+        let authenticator =
+            Arc::new(Authenticator::new(&config.authentication, &objects).map_err(Error::verbatim)?);
+        let authorizer = Arc::new(Authorizer::new(config.authorization_modes(), &objects));
+        let registry = registry(&config, &objects, &authenticator, &authorizer)?;
+        let tls = Tls::new(TlsOptions {
+            key: credential.key,
+            min_version: config.tls_min_version,
+            client_authorities: authenticator.certificate_authorities(),
+            offers_http2: !config.disable_http2,
+        })
+        .map_err(Error::verbatim)?;
+
+        let trust = trust(&config)?;
+        let root_ca =
+            [certificates("root-ca-file", config.root_ca_file.as_deref())?, trust.client_ca.clone()];
+        let has_rbac = config.authorization_modes().contains(&Mode::Rbac);
+        let bootstrap = keelson_controllers::Config {
+            advertise_address,
+            secure_port: address.port(),
+            node_port: config.kubernetes_node_port,
+            trust,
+            policy: if has_rbac { keelson_auth::bootstrap_policy() } else { Vec::new() },
+            housekeeping,
+            root_ca: root_ca.into_iter().find(|pem| !pem.is_empty()).unwrap_or(credential.certificates.pem),
+        };
+        let controllers = keelson_controllers::start(&registry, bootstrap)
+            .await
+            .map_err(|status| Error::verbatim(format_args!("cannot create the system objects: {status}")))?;
+
+        let (leaving, stopping) = (CancellationToken::new(), CancellationToken::new());
+        let api = Api::new(keelson_server::Parts {
+            registry,
+            authenticator,
+            authorizer,
+            checks: checks(&objects, &leaving),
+            limits: config.limits,
+            advertised: (advertise_address, address.port()).into(),
+            stopping: stopping.clone(),
+        });
+        let serving = tokio::spawn(listener.serve(tls, api));
+        let (stopping, shutdown_delay) = (stopping.drop_guard(), config.shutdown_delay);
+        Ok(Self { address, objects, controllers, serving, leaving, stopping, shutdown_delay })
+    }
+
+    /// Where a client on this machine connects, with the port that was picked if 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        let ip = match self.address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) | IpAddr::V6(Ipv6Addr::UNSPECIFIED) => {
+                Ipv4Addr::LOCALHOST.into()
+            }
+            bound => bound,
+        };
+        SocketAddr::new(ip, self.address.port())
+    }
+
+    /// [`Self::address`] as a URL, such as `https://127.0.0.1:6443`.
+    pub fn url(&self) -> String {
+        format!("https://{}", self.address())
+    }
+
+    /// Ends the watches, lets the other requests finish, and closes the store.
+    pub async fn shutdown(self) {
+        self.leaving.cancel();
+        self.controllers.stop().await;
+        tokio::time::sleep(self.shutdown_delay).await;
+        drop(self.stopping);
+        _ = self.serving.await;
+        _ = spawn_blocking(move || self.objects.store().close()).await;
+    }
+}
+
+fn backend(config: &Config) -> Result<Backend, Error> {
+    match &config.storage {
+        Some(Storage::Directory(directory)) => Ok(Backend::Embedded(directory.clone())),
+        Some(Storage::Memory) => Ok(Backend::Memory),
+        None => Err(Error::new("there is nowhere to keep the data", "give --data-dir, or run `keelson up`")),
+    }
+}
+
+fn listen(config: &Config) -> Result<Listener, Error> {
+    let address =
+        SocketAddr::new(config.bind_address.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), config.secure_port);
+    Listener::bind(address.ip(), address.port()).map_err(|error| {
+        let remedy = match error.kind() {
+            io::ErrorKind::AddrInUse => {
+                "stop what listens there, or give another --secure-port (0 picks a free one)"
+            }
+            io::ErrorKind::PermissionDenied => "give a --secure-port of 1024 or more",
+            _ => "give a --bind-address that this machine has",
+        };
+        Error::new(format_args!("cannot listen on {address}: {error}"), remedy)
+    })
+}
+
+fn registry(
+    config: &Config,
+    objects: &Objects,
+    authenticator: &Arc<Authenticator>,
+    authorizer: &Arc<Authorizer>,
+) -> Result<Registry, Error> {
+    let settings = keelson_registry::Config {
+        policy: Policy { allow_privileged: config.allow_privileged },
+        event_time_to_live: config.event_ttl,
+        services: ServiceRanges {
+            cluster_ips: config.service_ranges.clone(),
+            node_ports: config.node_ports.clone(),
+        },
+    };
+    let wiring = Wiring {
+        admission: Arc::new(Chain::new(&config.admission, objects, authorizer).map_err(Error::verbatim)?),
+        authorizer: authorizer.clone(),
+        actions: keelson_auth::actions(authenticator, authorizer),
+    };
+    Ok(Registry::new(objects.clone(), settings, wiring))
+}
+
+/// What other servers need, to authenticate their clients as this one does.
+fn trust(config: &Config) -> Result<Trust, Error> {
+    let proxy = config.authentication.front_proxy.clone();
+    Ok(Trust {
+        client_ca: certificates("client-ca-file", config.authentication.client_ca_file.as_deref())?,
+        front_proxy_ca: certificates("requestheader-client-ca-file", proxy.client_ca_file.as_deref())?,
+        allowed_names: proxy.allowed_names,
+        username_headers: proxy.username_headers,
+        uid_headers: proxy.uid_headers,
+        group_headers: proxy.group_headers,
+        extra_header_prefixes: proxy.extra_header_prefixes,
+    })
+}
+
+/// Empty if the flag is not given.
+fn certificates(flag: &str, file: Option<&Path>) -> Result<String, Error> {
+    let read = file.map(keys::read_certificates).transpose().map_err(|error| error.of_flag(flag))?;
+    Ok(read.map(|certificates| certificates.pem).unwrap_or_default())
+}
+
+fn checks(objects: &Objects, leaving: &CancellationToken) -> Vec<Check> {
+    let (objects, leaving) = (objects.clone(), leaving.clone());
+    let store = move || objects.store().health().map_err(|error| error.to_string());
+    let shutdown =
+        move || if leaving.is_cancelled() { Err("the server is shutting down".into()) } else { Ok(()) };
+    vec![
+        Check { name: "ping", is_for_readiness: false, run: Box::new(|| Ok(())) },
+        // Probes know the store's check by this name, as in `/livez?exclude=etcd`.
+        Check { name: "etcd", is_for_readiness: false, run: Box::new(store) },
+        Check { name: "shutdown", is_for_readiness: true, run: Box::new(shutdown) },
+    ]
+}

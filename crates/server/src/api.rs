@@ -1,0 +1,112 @@
+//! Everything that requests are answered from, and the paths that are not resources.
+
+use std::net::SocketAddr;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{Method, StatusCode};
+use keelson_auth::{Authenticator, Authorizer};
+use keelson_object::{Status, value};
+use keelson_registry::Registry;
+use tokio_util::sync::CancellationToken;
+
+use crate::discovery::Discovery;
+use crate::exchange::{Exchange, no_such_path, wrong_method};
+use crate::health::{Check, Health};
+use crate::openapi::{self, OpenApi};
+use crate::response::Response;
+use crate::{render, version};
+
+pub struct Api {
+    pub(crate) registry: Registry,
+    pub(crate) authenticator: Arc<Authenticator>,
+    pub(crate) authorizer: Arc<Authorizer>,
+    pub(crate) limits: Limits,
+    pub(crate) stopping: CancellationToken,
+    health: Health,
+    discovery: Discovery,
+    openapi: OpenApi,
+}
+
+pub struct Parts {
+    pub registry: Registry,
+    pub authenticator: Arc<Authenticator>,
+    pub authorizer: Arc<Authorizer>,
+    pub checks: Vec<Check>,
+    pub limits: Limits,
+    /// Where the cluster reaches this server.
+    pub advertised: SocketAddr,
+    /// Cancelling it ends all watches, and makes the listener wind down.
+    pub stopping: CancellationToken,
+}
+
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// For all but watches. A request's `timeout` can only shorten it.
+    pub request_timeout: Duration,
+    /// A watch without `timeoutSeconds` lasts one to two times this long. Zero is for ever.
+    pub min_watch_timeout: Duration,
+    pub streams_per_connection: Option<NonZero<u32>>,
+    /// How long the requests in progress have to finish when the server stops.
+    pub shutdown_grace: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_timeout: Duration::from_secs(60),
+            min_watch_timeout: Duration::from_secs(1800),
+            streams_per_connection: None,
+            shutdown_grace: Duration::from_secs(10),
+        }
+    }
+}
+
+impl Api {
+    pub fn new(parts: Parts) -> Self {
+        let Parts { registry, authenticator, authorizer, checks, limits, advertised, stopping } = parts;
+        let (health, discovery) = (Health(checks), Discovery::new(advertised.to_string()));
+        Self {
+            registry,
+            authenticator,
+            authorizer,
+            limits,
+            stopping,
+            health,
+            discovery,
+            openapi: OpenApi::default(),
+        }
+    }
+
+    /// Answers an authorized request for a path that is not a resource's.
+    pub(crate) async fn document(&self, exchange: &Exchange<'_>) -> Result<Response, Status> {
+        if let Some(report) = self.health.respond(exchange.path, &exchange.query) {
+            return Ok(report);
+        }
+        let resources = self.registry.objects().catalog().resources();
+        if let Some(answer) = self.discovery.respond(resources, exchange) {
+            return answer;
+        }
+        if let Some(answer) = self.openapi.respond(resources, exchange).await {
+            return answer;
+        }
+        let document = match exchange.path {
+            "/version" | "/version/" => version::info(),
+            "/" => value!({"paths": self.paths()}),
+            _ => return Err(no_such_path()),
+        };
+        match *exchange.method {
+            Method::GET => Ok(render::indented_json(StatusCode::OK, &document)),
+            _ => Err(wrong_method()),
+        }
+    }
+
+    fn paths(&self) -> Vec<String> {
+        let mut paths = self.discovery.paths(self.registry.objects().catalog().resources());
+        paths.extend(self.health.paths());
+        paths.extend(openapi::PATHS.iter().chain(&["/version"]).map(|path| path.to_string()));
+        paths.sort();
+        paths
+    }
+}

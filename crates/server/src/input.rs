@@ -1,0 +1,115 @@
+//! Reads and decodes request bodies.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http_body::Body as _;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use keelson_object::protobuf::{self, Envelope};
+use keelson_object::{DecodeError, Decoded, Findings, Reason, Schema, Status, Value, json, yaml};
+use keelson_registry::{BodyType, DeleteOptions, FieldValidation, PatchType, Request};
+use keelson_types::meta::v1 as meta;
+
+use crate::exchange::{Exchange, unrouted};
+use crate::media::{Clause, Format};
+
+const MAX_BODY_BYTES: usize = 3 << 20;
+
+pub(crate) async fn read(body: &mut Incoming) -> Result<Bytes, Status> {
+    let too_large = || Status::too_large(format_args!("limit is {MAX_BODY_BYTES}"));
+    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    match Limited::new(body, MAX_BODY_BYTES).collect().await {
+        Ok(whole) => Ok(whole.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(error) => Err(Status::bad_request(format_args!("the body cannot be read: {error}"))),
+    }
+}
+
+/// Takes in a body that was refused or not needed. Many clients send it all before they read, and
+/// would see a reset connection in place of the answer.
+pub(crate) async fn discard(body: Incoming) {
+    const PATIENCE: Duration = Duration::from_secs(1);
+    let mut body = Limited::new(body, 2 * MAX_BODY_BYTES);
+    _ = tokio::time::timeout(PATIENCE, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+}
+
+/// The encoding of a whole object.
+pub(crate) fn format(exchange: &Exchange<'_>) -> Result<Format, Status> {
+    let sent = Clause::parse(exchange.header(CONTENT_TYPE)).media_type;
+    let format =
+        Format::ALL.iter().find(|format| sent.is_empty() || sent.eq_ignore_ascii_case(format.media_type()));
+    format.copied().ok_or_else(|| {
+        let known = Format::list(Format::ALL);
+        Status::new(Reason::UnsupportedMediaType, format_args!("the Content-Type must be one of {known}"))
+    })
+}
+
+pub(crate) fn patch_type(exchange: &Exchange<'_>) -> Result<PatchType, Status> {
+    let sent = Clause::parse(exchange.header(CONTENT_TYPE)).media_type;
+    let found = PatchType::MEDIA_TYPES.iter().find(|(media_type, _)| *media_type == sent);
+    found.map(|(_, patch_type)| *patch_type).ok_or_else(|| {
+        let known = PatchType::MEDIA_TYPES.map(|(media_type, _)| media_type).join(", ");
+        unrouted(
+            Reason::UnsupportedMediaType,
+            format_args!("the Content-Type of a patch must be one of {known}"),
+        )
+    })
+}
+
+/// The object of a create or an update, in normal form.
+pub(crate) fn object(
+    format: Format,
+    body: &[u8],
+    request: &Request,
+    validation: FieldValidation,
+) -> Result<Value, Status> {
+    let BodyType { api_version, kind, schema } = request.body_type();
+    let refuse = |why: &dyn std::fmt::Display| {
+        Status::bad_request(format_args!("the body cannot be handled as a {kind} of {api_version}: {why}"))
+    };
+    let Decoded { value, findings } = decode(format, body, schema).map_err(|error| refuse(&error))?;
+    if let Some(other) = declared(&value, "kind").filter(|sent| sent != kind) {
+        return Err(refuse(&format_args!("its kind is {other:?}")));
+    }
+    if let Some(other) = declared(&value, "apiVersion").filter(|sent| !request.body_type().accepts(sent)) {
+        return Err(refuse(&format_args!("its apiVersion is {other:?}")));
+    }
+    validation.judge(findings.iter(), &request.warnings).map_err(|why| refuse(&why))?;
+    Ok(value)
+}
+
+/// A body, if there is one, replaces the query's options. It may name any `apiVersion`.
+pub(crate) fn delete_options(exchange: &Exchange<'_>, body: &[u8]) -> Result<DeleteOptions, Status> {
+    if body.is_empty() {
+        return DeleteOptions::from_query(&exchange.query);
+    }
+    let options = decode(format(exchange)?, body, &meta::DELETE_OPTIONS)?.value;
+    match declared(&options, "kind") {
+        None | Some("DeleteOptions") => DeleteOptions::from_body(&options),
+        Some(other) => {
+            Err(Status::bad_request(format_args!("the body must be DeleteOptions, not {other:?}")))
+        }
+    }
+}
+
+fn decode(format: Format, body: &[u8], schema: &Schema) -> Result<Decoded, DecodeError> {
+    match format {
+        Format::Json => json::decode(body, schema),
+        Format::Yaml => yaml::decode(body, schema),
+        Format::Protobuf => {
+            let Envelope { api_version, kind, message } = Envelope::open(body)?;
+            let mut value = protobuf::decode(message, schema)?;
+            value.ensure_map().insert("apiVersion", api_version);
+            value.ensure_map().insert("kind", kind);
+            Ok(Decoded { value, findings: Findings::default() })
+        }
+    }
+}
+
+fn declared<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
+    object.get(field).and_then(Value::as_str).filter(|text| !text.is_empty())
+}

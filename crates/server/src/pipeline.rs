@@ -1,0 +1,125 @@
+//! The path of every request: parse, authenticate, impersonate, authorize, dispatch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
+use http::{HeaderName, HeaderValue};
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+use keelson_auth::{Access, ResourceAccess};
+use keelson_kinds::Verb;
+use keelson_object::selector::FieldSelector;
+use keelson_object::{Reason, Status, time};
+use keelson_registry::{Query as _, UserInfo, Warnings};
+use percent_encoding::percent_decode_str;
+use uuid::Uuid;
+
+use crate::exchange::{Exchange, unrouted};
+use crate::listener::Connection;
+use crate::query::Query;
+use crate::response::Response;
+use crate::target::Target;
+use crate::{Api, gzip, input, route, verbs, warnings, watch};
+
+const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
+
+pub(crate) async fn answer(connection: &Connection, request: http::Request<Incoming>) -> Response {
+    let (mut head, mut body) = request.into_parts();
+    let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
+    let query = Query::parse(head.uri.query().unwrap_or_default());
+    let mut exchange = Exchange { method: &head.method, path: &path, query, headers: head.headers };
+    let warnings = Warnings::default();
+
+    let outcome = process(connection, &mut exchange, &mut body, head.extensions.remove(), &warnings).await;
+    let mut response = outcome.unwrap_or_else(|status| exchange.failure(&status));
+
+    // A client that sent `Expect` holds its body back until it is asked for.
+    if !http_body::Body::is_end_stream(&body) && !exchange.headers.contains_key(EXPECT) {
+        input::discard(body).await;
+    }
+    let headers = response.headers_mut();
+    headers.insert(AUDIT_ID, exchange.headers.remove(AUDIT_ID).unwrap_or_else(new_audit_id));
+    headers.entry(CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache, private") });
+    for warning in warnings::headers(&warnings.take()) {
+        headers.append(WARNING, warning);
+    }
+    // No query: that of an exec or of a proxied request may hold a secret.
+    tracing::debug!(from = %connection.remote, "{} {:?} {}", head.method, head.uri.path(), response.status().as_u16());
+    response
+}
+
+async fn process(
+    connection: &Connection,
+    exchange: &mut Exchange<'_>,
+    body: &mut Incoming,
+    upgrade: Option<OnUpgrade>,
+    warnings: &Warnings,
+) -> Result<Response, Status> {
+    let api = &*connection.api;
+    let target = Target::parse(exchange.method, exchange.path, &exchange.query);
+
+    let user = api.authenticator.authenticate(&connection.peer, &mut exchange.headers).await?;
+    let user = api.authorizer.impersonate(user, &mut exchange.headers).await?;
+    authorize(api, &user, exchange, target.as_ref()).await?;
+
+    let response = match target {
+        None => api.document(exchange).await?,
+        Some(target) => match route::resolve(api, exchange.method, &target, user, warnings)? {
+            (Verb::Watch, request) => return watch::start(api, exchange, &request, upgrade).await,
+            (verb, request) => {
+                let limit = time_limit(api, &exchange.query)?;
+                let work = verbs::perform(&api.registry, verb, exchange, &request, body);
+                tokio::time::timeout(limit, work).await.map_err(|_| timed_out())??
+            }
+        },
+    };
+    Ok(gzip::compress_if_large(response, || gzip::is_accepted(exchange.header(ACCEPT_ENCODING))))
+}
+
+async fn authorize(
+    api: &Api,
+    user: &Arc<UserInfo>,
+    exchange: &Exchange<'_>,
+    target: Option<&Target<'_>>,
+) -> Result<(), Status> {
+    let Some(&Target { verb, group, resource, subresource, namespace, name, is_watch_path, .. }) = target
+    else {
+        let verb = &exchange.method.as_str().to_ascii_lowercase();
+        let target = keelson_auth::Target::Path(exchange.path);
+        return api.authorizer.authorize(&Access { user, verb, target }).await;
+    };
+    let mut access = ResourceAccess { group, resource, subresource, namespace, name, field_selector: "" };
+    if matches!(verb, Some(Verb::List | Verb::Watch | Verb::DeleteCollection)) && !is_watch_path {
+        access.field_selector = exchange.query.text("fieldSelector");
+    }
+    // A rule for one named object covers a list or a watch that can show no other.
+    let selects = !access.field_selector.is_empty() && verb != Some(Verb::DeleteCollection);
+    let selector = selects.then(|| FieldSelector::parse(access.field_selector).ok()).flatten();
+    if let Some(only) = selector.as_ref().and_then(|selector| selector.required_value("metadata.name")) {
+        access.name = if route::is_safe_name(only) { only } else { "" };
+    }
+    api.authorizer.authorize(&Access::resource(user, verb.map_or("", Verb::as_str), access)).await
+}
+
+fn time_limit(api: &Api, query: &Query<'_>) -> Result<Duration, Status> {
+    let longest = api.limits.request_timeout;
+    let Some(text) = query.get("timeout").filter(|text| !text.is_empty()) else { return Ok(longest) };
+    let refuse =
+        || Status::bad_request(format_args!("invalid timeout: {text:?} is not a duration such as 30s"));
+    let asked = time::parse_duration(text).ok_or_else(refuse)?;
+    Ok(if asked.is_positive() { asked.unsigned_abs().min(longest) } else { longest })
+}
+
+fn timed_out() -> Status {
+    unrouted(Reason::Timeout, "Timeout: request did not complete within the allotted timeout")
+}
+
+fn new_audit_id() -> HeaderValue {
+    let mut text = Uuid::encode_buffer();
+    let text = Uuid::new_v4().hyphenated().encode_lower(&mut text);
+    let mut id = HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
+    // It never repeats, so it is kept out of HTTP/2's table of recent headers.
+    id.set_sensitive(true);
+    id
+}

@@ -1,0 +1,79 @@
+//! Finds the resource at a path, and refuses what it does not offer.
+
+use std::sync::Arc;
+
+use http::Method;
+use keelson_kinds::{Role, Verb};
+use keelson_object::{Reason, Status};
+use keelson_registry::{Request, UserInfo, Warnings};
+
+use crate::Api;
+use crate::exchange::{no_such_path, wrong_method};
+use crate::target::Target;
+
+pub(crate) fn resolve(
+    api: &Api,
+    method: &Method,
+    target: &Target<'_>,
+    user: Arc<UserInfo>,
+    warnings: &Warnings,
+) -> Result<(Verb, Request), Status> {
+    let catalog = api.registry.objects().catalog();
+    let resource = catalog.find(target.group, target.version, target.resource).ok_or_else(no_such_path)?;
+    let is_named = !target.name.is_empty();
+    let spans_namespaces = resource.namespaced && target.namespace.is_empty();
+    if (spans_namespaces && is_named) || (target.is_in_namespace && !resource.namespaced) {
+        return Err(no_such_path());
+    }
+
+    let part = match target.subresource {
+        "" => None,
+        name => Some(resource.subresource(name).filter(|_| !target.is_watch_path).ok_or_else(no_such_path)?),
+    };
+    if let Some(part) = part.filter(|part| part.role == Role::Connection) {
+        let message = format!(
+            "{}/{} is not supported yet: keelson does not connect to nodes",
+            resource.plural, part.name
+        );
+        return Err(Status::new(Reason::Unknown, message).with_code(501));
+    }
+    if target.has_tail || (part.is_some() && !is_named) {
+        return Err(no_such_path());
+    }
+
+    let verb = target.verb.filter(|verb| part.map_or(resource.verbs, |part| part.verbs).contains(verb));
+    let verb = verb.ok_or_else(wrong_method)?;
+    let suits_path = match verb {
+        Verb::Get | Verb::List | Verb::Watch => method == Method::GET,
+        Verb::Create => !spans_namespaces && is_named == part.is_some(),
+        Verb::Update | Verb::Patch | Verb::Delete => is_named,
+        Verb::DeleteCollection => !spans_namespaces,
+    };
+    if !suits_path {
+        return Err(wrong_method());
+    }
+    if !is_safe_name(target.name) {
+        let name = target.name;
+        return Err(Status::bad_request(format_args!(
+            "invalid name {name:?}: may not be '.' or '..', or contain '%'"
+        )));
+    }
+
+    if let Some(deprecation) = &resource.deprecation {
+        warnings.add(deprecation.as_str());
+    }
+    let request = Request {
+        user,
+        resource: resource.clone(),
+        subresource: part.map_or("", |part| part.name),
+        namespace: if resource.namespaced { target.namespace } else { "" }.into(),
+        name: target.name.into(),
+        warnings: warnings.clone(),
+    };
+    Ok((verb, request))
+}
+
+/// Whether a name can be one segment of a path.
+pub(crate) fn is_safe_name(name: &str) -> bool {
+    !matches!(name, "." | "..") && !name.contains(['/', '%'])
+}

@@ -1,0 +1,78 @@
+//! Each verb but watch: its options and body go to the registry, and its result comes back.
+
+use http::StatusCode;
+use http::header::USER_AGENT;
+use hyper::body::Incoming;
+use keelson_kinds::Verb;
+use keelson_object::Status;
+use keelson_registry::{
+    ListOptions, Patch, PatchType, Query as _, Registry, Request, WriteKind, WriteOptions, Written,
+};
+
+use crate::exchange::{Exchange, wrong_method};
+use crate::input;
+use crate::render::Presenter;
+use crate::response::Response;
+
+pub(crate) async fn perform(
+    registry: &Registry,
+    verb: Verb,
+    exchange: &Exchange<'_>,
+    request: &Request,
+    body: &mut Incoming,
+) -> Result<Response, Status> {
+    let presenter = Presenter::negotiate(exchange, request, verb)?;
+    let query = &exchange.query;
+    match verb {
+        Verb::Get => {
+            presenter.object(StatusCode::OK, &registry.get(request, query.text("resourceVersion")).await?)
+        }
+        Verb::List => presenter.list(registry.list(request, &ListOptions::from_query(query, false)?).await?),
+        // A write's state is large. Boxed, it is not part of every request's task, and of every watch's.
+        _ => Box::pin(write(registry, verb, exchange, request, body, presenter)).await,
+    }
+}
+
+async fn write(
+    registry: &Registry,
+    verb: Verb,
+    exchange: &Exchange<'_>,
+    request: &Request,
+    body: &mut Incoming,
+    presenter: Presenter,
+) -> Result<Response, Status> {
+    let body = input::read(body).await?;
+    let options = |kind| WriteOptions::from_query(&exchange.query, kind, exchange.header(USER_AGENT));
+    let written = match verb {
+        Verb::Create => {
+            let (format, options) = (input::format(exchange)?, options(WriteKind::Create)?);
+            let object = input::object(format, &body, request, options.validation)?;
+            Written { object: registry.create(request, object, &options).await?, created: true }
+        }
+        Verb::Update => {
+            let (format, options) = (input::format(exchange)?, options(WriteKind::Update)?);
+            let object = input::object(format, &body, request, options.validation)?;
+            registry.update(request, object, &options).await?
+        }
+        Verb::Patch => {
+            let patch_type = input::patch_type(exchange)?;
+            let options =
+                options(if patch_type == PatchType::Apply { WriteKind::Apply } else { WriteKind::Patch })?;
+            registry.patch(request, Patch::parse(patch_type, &body)?, &options).await?
+        }
+        Verb::Delete => {
+            let options = input::delete_options(exchange, &body)?;
+            let deleted = registry.delete(request, &options).await?;
+            let code =
+                if options.legacy_cascade && !deleted.gone { StatusCode::ACCEPTED } else { StatusCode::OK };
+            return presenter.object(code, &deleted.object);
+        }
+        Verb::DeleteCollection => {
+            let selection = ListOptions::from_query(&exchange.query, false)?;
+            let options = input::delete_options(exchange, &body)?;
+            return presenter.list(registry.delete_collection(request, &selection, &options).await?);
+        }
+        Verb::Get | Verb::List | Verb::Watch => return Err(wrong_method()),
+    };
+    presenter.object(if written.created { StatusCode::CREATED } else { StatusCode::OK }, &written.object)
+}
