@@ -1,7 +1,6 @@
 //! Leases.
 
 use keelson_types::coordination::v1::{Lease, LeaseMut};
-use keelson_types::view::Editor;
 
 use crate::Context;
 use crate::kind::Kind;

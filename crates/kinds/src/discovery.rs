@@ -3,7 +3,7 @@
 use keelson_types::discovery::v1::{
     AddressType, Endpoint, EndpointHints, EndpointPort, EndpointSlice, EndpointSliceMut,
 };
-use keelson_types::view::{Editor, ListOf, Text};
+use keelson_types::view::{Editor, Text};
 
 use crate::Context;
 use crate::kind::Kind;

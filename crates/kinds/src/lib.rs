@@ -2,8 +2,6 @@
 //!
 //! A kind adds only what is particular to it. The verbs reach that through [`Rules`].
 
-#![allow(dead_code, unused_imports)]
-
 mod apps;
 mod autoscaling;
 mod batch;

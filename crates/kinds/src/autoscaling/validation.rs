@@ -4,10 +4,10 @@ use keelson_types::autoscaling::v2::{
     CrossVersionObjectReference, HPAScalingRules, HorizontalPodAutoscaler, MetricIdentifier, MetricSpec,
     MetricTarget,
 };
-use keelson_types::view::{Node, Text, View};
+use keelson_types::view::View;
 
 use super::directions;
-use crate::core::amounts::container_resource_name;
+use crate::core::compute_resources::container_resource_name;
 use crate::validation::{
     Errors, Verdict, dns_label, in_range, must, non_negative_amount, path_segment, positive, positive_amount,
 };

@@ -77,22 +77,22 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .deprecated("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
         namespaced::<event::Events>("Event", "events").short(&["ev"])
             .creates_on_update().ignores_propagation().expires(),
-        namespaced::<Plain>("LimitRange", "limitranges").short(&["limits"]).creates_on_update(),
+        namespaced::<limit_range::LimitRanges>("LimitRange", "limitranges").short(&["limits"]).creates_on_update(),
         cluster::<namespace::Namespaces>("Namespace", "namespaces").short(&["ns"])
             .verbs(&[Create, Delete, Get, List, Patch, Update, Watch])
             .with(&[Sub { verbs: &[Update], ..part("finalize") }, STATUS]).returns_deleted_object(),
         cluster::<node::Nodes>("Node", "nodes").short(&["no"]).stored_at("minions")
             .with(&[proxy("NodeProxyOptions"), STATUS]),
-        namespaced::<Plain>("PersistentVolumeClaim", "persistentvolumeclaims").short(&["pvc"])
+        namespaced::<persistent_volume_claim::Claims>("PersistentVolumeClaim", "persistentvolumeclaims").short(&["pvc"])
             .with(&[STATUS]).returns_deleted_object(),
-        cluster::<Plain>("PersistentVolume", "persistentvolumes").short(&["pv"])
+        cluster::<persistent_volume::Volumes>("PersistentVolume", "persistentvolumes").short(&["pv"])
             .with(&[STATUS]).returns_deleted_object(),
         namespaced::<pod::Pods>("Pod", "pods").short(&["po"]).categories(ALL)
             .with(POD_SUBRESOURCES).returns_deleted_object().indexed_by("spec.nodeName"),
         namespaced::<pod_template::PodTemplates>("PodTemplate", "podtemplates").returns_deleted_object(),
         namespaced::<replication_controller::ReplicationControllers>("ReplicationController", "replicationcontrollers").short(&["rc"])
             .categories(ALL).stored_at("controllers").with(&[SCALE, STATUS]).orphans_by_default(),
-        namespaced::<Plain>("ResourceQuota", "resourcequotas").short(&["quota"])
+        namespaced::<resource_quota::ResourceQuotas>("ResourceQuota", "resourcequotas").short(&["quota"])
             .with(&[STATUS]).returns_deleted_object(),
         namespaced::<secret::Secrets>("Secret", "secrets"),
         namespaced::<service_account::ServiceAccounts>("ServiceAccount", "serviceaccounts").short(&["sa"])

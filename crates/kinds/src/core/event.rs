@@ -1,7 +1,6 @@
 //! Events, as they are stored. Those written through `events.k8s.io` are held to stricter rules.
 
 use jiff::Timestamp;
-use keelson_object::FieldErrorKind;
 use keelson_types::core::v1::{Event, EventMut, EventSeries};
 use keelson_types::view::{Text, View};
 

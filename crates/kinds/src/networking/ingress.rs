@@ -1,7 +1,7 @@
 //! Ingresses.
 
 use keelson_types::networking::v1::{
-    HTTPIngressPath, Ingress, IngressBackend, IngressMut, IngressRule, IngressSpec, PathType,
+    Ingress, IngressBackend, IngressMut, IngressRule, IngressSpec, PathType,
 };
 use keelson_types::view::View;
 

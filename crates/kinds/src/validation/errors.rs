@@ -210,10 +210,6 @@ impl Errors {
         self.0.len()
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// Runs `rules` apart from all others, to learn what they alone say.
     pub(crate) fn of(rules: impl FnOnce(&mut Self)) -> Vec<FieldError> {
         let mut errors = Self::default();

@@ -105,6 +105,10 @@ pub(crate) fn path_segment_prefix(name: &str) -> Verdict {
     must(!name.contains(['/', '%']), "may not contain '/' or '%'")
 }
 
+pub(crate) fn no_backsteps(path: &str) -> Verdict {
+    must(path.split('/').all(|step| step != ".."), "must not contain '..'")
+}
+
 /// A key of a ConfigMap or a Secret, which may become the name of a file.
 pub(crate) fn config_key(key: &str) -> Verdict {
     must(key.len() <= 253, "must be no more than 253 characters")?;
@@ -113,14 +117,6 @@ pub(crate) fn config_key(key: &str) -> Verdict {
         "a valid config key must consist of alphanumeric characters, '-', '_' or '.'",
     )?;
     must(key != "." && !key.starts_with(".."), "must not be '.' or start with '..'")
-}
-
-pub(crate) fn c_identifier(name: &str) -> Verdict {
-    must(
-        is_made_of(name, |byte| byte.is_ascii_alphanumeric() || byte == b'_')
-            && !name.starts_with(|first: char| first.is_ascii_digit()),
-        "must be a C identifier: letters, digits and '_', not beginning with a digit",
-    )
 }
 
 pub(crate) fn http_header_name(name: &str) -> Verdict {

@@ -7,7 +7,7 @@ use keelson_object::Value;
 use keelson_types::core::v1::{Node, NodeMut, NodeSpecMut};
 use keelson_types::view::Editor;
 
-use super::amounts::round_resources;
+use super::compute_resources::round_up;
 use crate::Context;
 use crate::kind::{Kind, Selectable};
 use crate::table::Printed;
@@ -30,8 +30,8 @@ impl Kind for Nodes {
     fn default(node: &mut NodeMut) {
         reconcile_pod_ranges(node.spec().ensure());
         let status = node.status().ensure();
-        round_resources(status.capacity());
-        round_resources(status.allocatable());
+        round_up(status.capacity());
+        round_up(status.allocatable());
         if let Some(capacity) = status.view().capacity().value().cloned() {
             status.allocatable().or_default(capacity);
         }

@@ -4,10 +4,11 @@ use keelson_object::{FieldPath, Schema, Value, json, normalize};
 use keelson_types::core::v1::{NODE_SPEC, Node, NodeConfigSource, Taint, TaintEffect};
 use keelson_types::view::{ListOf, MapOf, Text, View};
 
-use crate::core::amounts::resource_amount;
+use crate::core::compute_resources::validate_amount;
 use crate::validation::network::{cidr, is_dual_stack, parse_cidr};
 use crate::validation::{
-    At, Errors, Place, Seen, at, config_key, dns_label, dns_subdomain, label_value, positive, qualified_name,
+    At, Below, Errors, Place, Seen, at, config_key, dns_label, dns_subdomain, label_value, positive,
+    qualified_name,
 };
 
 const TAINTS_ANNOTATION: &str = "scheduler.alpha.kubernetes.io/taints";
@@ -40,9 +41,7 @@ pub(super) fn validate(node: Node<'_>, old: Option<Node<'_>>, errors: &mut Error
     }
     for resources in [node.status().capacity(), node.status().allocatable()] {
         for (name, amount) in resources.iter() {
-            if let Err(broken) = resource_amount(name, amount.get()) {
-                errors.invalid(resources.with_child(name).showing(amount.text()), broken);
-            }
+            errors.relocating(amount, Below(resources, name), |errors| validate_amount(name, amount, errors));
         }
     }
     if let Some(old) = old {

@@ -11,6 +11,7 @@ use keelson_types::view::{Editor, Items, Slot};
 use super::{image, resources};
 use crate::core::compute_resources::round_up;
 use crate::core::persistent_volume_claim::spec::default_claim_spec;
+use crate::core::storage_source;
 
 const FILE_MODE: i64 = 0o644;
 
@@ -154,9 +155,6 @@ fn default_volume(volume: &mut VolumeMut) {
     if volume.view().members().all(|(member, _)| member == "name") {
         volume.empty_dir().ensure();
     }
-    if let Some(directory) = volume.host_path().get() {
-        directory.r#type().or_default("");
-    }
     if let Some(secret) = volume.secret().get() {
         secret.default_mode().or_default(FILE_MODE);
     }
@@ -181,24 +179,7 @@ fn default_volume(volume: &mut VolumeMut) {
     if let Some(claim) = volume.ephemeral().get().and_then(|source| source.volume_claim_template().get()) {
         default_claim_spec(claim.spec().ensure());
     }
-    if let Some(disk) = volume.azure_disk().get() {
-        disk.caching_mode().or_default("ReadWrite");
-        disk.fs_type().or_default("ext4");
-        disk.kind().or_default("Shared");
-        disk.read_only().or_default(false);
-    }
-    if let Some(target) = volume.iscsi().get() {
-        target.iscsi_interface().or_default("default");
-    }
-    if let Some(device) = volume.rbd().get() {
-        device.keyring().or_default("/etc/ceph/keyring");
-        device.pool().or_default("rbd");
-        device.user().or_default("admin");
-    }
-    if let Some(device) = volume.scale_io().get() {
-        device.fs_type().or_default("xfs");
-        device.storage_mode().or_default("ThinProvisioned");
-    }
+    storage_source::default(volume);
 }
 
 fn default_status(status: &mut PodStatusMut) {

@@ -3,8 +3,8 @@
 use keelson_types::core::v1::{Container, MountPropagationMode, VolumeMount};
 use keelson_types::view::View;
 
-use super::volumes::{Volumes, descending_path, no_backsteps};
-use crate::validation::{Errors, Seen};
+use super::volumes::{Volumes, descending_path};
+use crate::validation::{Errors, Seen, no_backsteps};
 
 pub(super) fn validate<'a>(container: Container<'a>, volumes: &Volumes<'a>, errors: &mut Errors) {
     let (mounts, devices) = (container.volume_mounts(), container.volume_devices());

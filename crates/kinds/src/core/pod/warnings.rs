@@ -8,7 +8,7 @@ use super::{all_containers, overlaps, profiles, scheduling};
 use crate::core::compute_resources::{EPHEMERAL_STORAGE, MEMORY, ResourceList};
 use crate::core::node_selector::label_deprecation;
 use crate::core::persistent_volume_claim::spec::warn_claim_spec;
-use crate::validation::{Below, Seen, Warnings, dns_label, label_value};
+use crate::validation::{Seen, Warnings, dns_label, label_value};
 
 const DEAD_ANNOTATIONS: [(&str, &str); 3] = [
     (
@@ -121,16 +121,7 @@ fn warn_label_value(value: Text<'_>, warnings: &mut Warnings) {
 fn warn_volumes(spec: PodSpec<'_>, warnings: &mut Warnings) {
     for volume in spec.volumes().iter() {
         for (source, _) in volume.members() {
-            let history = match source {
-                "gitRepo" => "deprecated in v1.11, and disabled by default in v1.33+",
-                "photonPersistentDisk" => "deprecated in v1.11, non-functional in v1.16+",
-                "scaleIO" => "deprecated in v1.16, non-functional in v1.22+",
-                "flocker" | "quobyte" | "storageos" => "deprecated in v1.22, non-functional in v1.25+",
-                "glusterfs" => "deprecated in v1.25, non-functional in v1.26+",
-                "cephfs" | "rbd" => "deprecated in v1.28, non-functional in v1.31+",
-                _ => continue,
-            };
-            warnings.at(Below(volume, if source == "storageos" { "storageOS" } else { source }), history);
+            warnings.removed_source(volume, source);
         }
         warn_claim_spec(volume.ephemeral().volume_claim_template().spec(), warnings);
         overlaps::warn_files(volume, warnings);

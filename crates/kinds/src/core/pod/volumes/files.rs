@@ -8,11 +8,7 @@ use keelson_types::view::{ListOf, Text, View};
 
 use crate::core::pod::environment::{FILE_FIELDS, validate_field_reference, validate_resource_reference};
 use crate::core::pod::tolerance::Tolerated;
-use crate::validation::{Errors, Place, Seen, Verdict, must};
-
-pub(crate) fn no_backsteps(path: &str) -> Verdict {
-    must(path.split('/').all(|step| step != ".."), "must not contain '..'")
-}
+use crate::validation::{Errors, Place, Seen, Verdict, must, no_backsteps};
 
 pub(crate) fn descending_path(path: &str) -> Verdict {
     must(!path.starts_with('/'), "must be a relative path")?;

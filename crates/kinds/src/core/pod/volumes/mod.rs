@@ -1,14 +1,14 @@
 //! A Pod's volumes. Each has exactly one source.
 
 mod files;
-mod storage;
 
-use keelson_types::core::v1::{EphemeralVolumeSource, HostPathType, PodSpec, Volume};
+use keelson_types::core::v1::{EphemeralVolumeSource, PodSpec, Volume};
 use keelson_types::view::View;
 
-pub(super) use self::files::{descending_path, file_path, no_backsteps};
+pub(super) use self::files::{descending_path, file_path};
 use super::spec::Setting;
 use crate::core::persistent_volume_claim::spec::validate_claim_spec;
+use crate::core::storage_source;
 use crate::validation::{Below, Errors, Place, Seen, dns_label, dns_subdomain, labels};
 
 /// The names that containers can refer to. A volume that breaks a rule is not among them.
@@ -19,92 +19,38 @@ pub(super) struct Volumes<'a> {
     pub(super) claimed: Seen<&'a str>,
 }
 
-type Check = fn(Volume<'_>, &Setting<'_>, &mut Errors);
-
 /// Of two sources in one volume, the one that comes later here is refused.
-const SOURCES: [(&str, Check); 30] = [
-    ("emptyDir", |volume, _, errors| {
-        let limit = volume.empty_dir().size_limit();
-        if limit.get().is_negative() {
-            errors.forbidden(limit, "must not be negative");
-        }
-    }),
-    ("hostPath", |volume, _, errors| {
-        let source = volume.host_path();
-        if errors.present(source.path()) {
-            errors.check(source.path(), no_backsteps);
-            errors.one_of(source.r#type(), HostPathType::VALUES);
-        }
-    }),
-    ("gitRepo", |volume, _, errors| {
-        errors.present(volume.git_repo().repository());
-        errors.check(volume.git_repo().directory(), descending_path);
-    }),
-    ("gcePersistentDisk", |volume, _, errors| {
-        let disk = volume.gce_persistent_disk();
-        errors.relocating(disk, Below(volume, "persistentDisk"), |errors| storage::gce(disk, errors));
-    }),
-    ("awsElasticBlockStore", |volume, _, errors| storage::aws(volume.aws_elastic_block_store(), errors)),
-    ("secret", |volume, _, errors| files::secret(volume.secret(), errors)),
-    ("nfs", |volume, _, errors| storage::nfs(volume.nfs(), errors)),
-    ("iscsi", |volume, _, errors| storage::iscsi(volume.iscsi(), errors)),
-    ("glusterfs", |volume, _, errors| {
-        errors.present(volume.glusterfs().endpoints());
-        errors.present(volume.glusterfs().path());
-    }),
-    ("flocker", |volume, _, errors| storage::flocker(volume.flocker(), errors)),
-    ("persistentVolumeClaim", |volume, _, errors| {
-        _ = errors.present(volume.persistent_volume_claim().claim_name())
-    }),
-    ("rbd", |volume, _, errors| {
-        errors.present(volume.rbd().monitors());
-        errors.present(volume.rbd().image());
-    }),
-    ("cinder", |volume, _, errors| {
-        errors.present(volume.cinder().volume_id());
-        storage::optional_secret(volume.cinder().secret_ref(), errors);
-    }),
-    ("cephfs", |volume, _, errors| _ = errors.present(volume.cephfs().monitors())),
-    ("quobyte", |volume, _, errors| storage::quobyte(volume.quobyte(), errors)),
-    ("downwardAPI", |volume, _, errors| files::downward(volume.downward_api(), errors)),
-    ("fc", |volume, _, errors| storage::fibre_channel(volume.fc(), errors)),
-    ("flexVolume", |volume, _, errors| storage::flex(volume.flex_volume(), errors)),
-    ("configMap", |volume, _, errors| files::config_map(volume.config_map(), errors)),
-    ("azureFile", |volume, _, errors| {
-        errors.present(volume.azure_file().secret_name());
-        errors.present(volume.azure_file().share_name());
-    }),
-    ("vsphereVolume", |volume, _, errors| _ = errors.present(volume.vsphere_volume().volume_path())),
-    ("photonPersistentDisk", |volume, _, errors| _ = errors.present(volume.photon_persistent_disk().pd_id())),
-    ("portworxVolume", |volume, _, errors| _ = errors.present(volume.portworx_volume().volume_id())),
-    ("azureDisk", |volume, _, errors| storage::azure_disk(volume.azure_disk(), errors)),
-    ("storageos", |volume, _, errors| {
-        errors.require(volume.storageos().volume_name(), dns_label);
-        errors.check_unless_blank(volume.storageos().volume_namespace(), dns_label);
-        storage::optional_secret(volume.storageos().secret_ref(), errors);
-    }),
-    ("projected", |volume, setting, errors| files::projected(volume.projected(), &setting.tolerated, errors)),
-    ("scaleIO", |volume, _, errors| {
-        errors.present(volume.scale_io().gateway());
-        errors.present(volume.scale_io().system());
-        errors.present(volume.scale_io().volume_name());
-    }),
-    ("csi", |volume, _, errors| storage::csi(volume.csi(), errors)),
-    ("ephemeral", |volume, setting, errors| {
-        validate_claim_template(volume.ephemeral(), errors);
-        if let Some((pod, name)) = pod_name(setting).zip(volume.name().non_empty()) {
-            let verdict = dns_subdomain(&format!("{pod}-{name}"));
-            errors.report(
-                volume.name(),
-                verdict.map_err(|rule| format!("the claim's name, POD-VOLUME, {rule}")),
-            );
-        }
-    }),
-    ("image", |volume, setting, errors| {
-        if setting.pod.is_some() {
-            errors.present(volume.image().reference());
-        }
-    }),
+const SOURCES: [&str; 30] = [
+    "emptyDir",
+    "hostPath",
+    "gitRepo",
+    "gcePersistentDisk",
+    "awsElasticBlockStore",
+    "secret",
+    "nfs",
+    "iscsi",
+    "glusterfs",
+    "flocker",
+    "persistentVolumeClaim",
+    "rbd",
+    "cinder",
+    "cephfs",
+    "quobyte",
+    "downwardAPI",
+    "fc",
+    "flexVolume",
+    "configMap",
+    "azureFile",
+    "vsphereVolume",
+    "photonPersistentDisk",
+    "portworxVolume",
+    "azureDisk",
+    "storageos",
+    "projected",
+    "scaleIO",
+    "csi",
+    "ephemeral",
+    "image",
 ];
 
 pub(super) fn validate<'a>(spec: PodSpec<'a>, setting: &Setting<'_>, errors: &mut Errors) -> Volumes<'a> {
@@ -142,10 +88,10 @@ fn pod_name<'a>(setting: &Setting<'a>) -> Option<&'a str> {
 }
 
 fn validate_source(volume: Volume<'_>, setting: &Setting<'_>, errors: &mut Errors) {
-    let rank = |(member, _)| SOURCES.iter().position(|(source, _)| *source == member);
+    let rank = |(member, _)| SOURCES.iter().position(|source| *source == member);
     let first = volume.members().filter_map(rank).min().and_then(|rank| SOURCES.get(rank));
-    let Some((source, check)) = first else { return errors.required(volume, "must specify a volume type") };
-    check(volume, setting, errors);
+    let Some(source) = first else { return errors.required(volume, "must specify a volume type") };
+    validate_contents(source, volume, setting, errors);
 
     for (extra, _) in volume.members().filter(|(member, _)| !["name", source].contains(member)) {
         let known_as = match extra {
@@ -155,15 +101,36 @@ fn validate_source(volume: Volume<'_>, setting: &Setting<'_>, errors: &mut Error
         };
         errors.forbidden(Below(volume, known_as), "may not specify more than 1 volume type");
     }
-    // The kubelet names the iSCSI interface `PORTAL:VOLUME`.
-    let iscsi = volume.iscsi();
-    if iscsi.initiator_name().is_set()
-        && iscsi.target_portal().get().len() + 1 + volume.name().get().len() > 64
-    {
-        errors.invalid(
-            volume.name(),
-            "with `iscsi.targetPortal`, must be under 64 characters if `initiatorName` is set",
-        );
+    errors.report(volume.name(), storage_source::iscsi_interface(volume.iscsi(), volume.name().get()));
+}
+
+fn validate_contents(source: &str, volume: Volume<'_>, setting: &Setting<'_>, errors: &mut Errors) {
+    match source {
+        "emptyDir" if volume.empty_dir().size_limit().get().is_negative() => {
+            errors.forbidden(volume.empty_dir().size_limit(), "must not be negative");
+        }
+        "gitRepo" => {
+            errors.present(volume.git_repo().repository());
+            errors.check(volume.git_repo().directory(), descending_path);
+        }
+        "secret" => files::secret(volume.secret(), errors),
+        "configMap" => files::config_map(volume.config_map(), errors),
+        "downwardAPI" => files::downward(volume.downward_api(), errors),
+        "projected" => files::projected(volume.projected(), &setting.tolerated, errors),
+        "persistentVolumeClaim" => _ = errors.present(volume.persistent_volume_claim().claim_name()),
+        "csi" => storage_source::inline_csi(volume.csi(), errors),
+        "ephemeral" => {
+            validate_claim_template(volume.ephemeral(), errors);
+            if let Some((pod, name)) = pod_name(setting).zip(volume.name().non_empty()) {
+                let verdict = dns_subdomain(&format!("{pod}-{name}"));
+                errors.report(
+                    volume.name(),
+                    verdict.map_err(|rule| format!("the claim's name, POD-VOLUME, {rule}")),
+                );
+            }
+        }
+        "image" if setting.pod.is_some() => _ = errors.present(volume.image().reference()),
+        _ => storage_source::validate(source, volume, errors),
     }
 }
 
