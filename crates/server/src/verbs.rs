@@ -51,7 +51,8 @@ async fn write(
         }
         Verb::Update => {
             let (format, options) = (input::format(exchange)?, options(WriteKind::Update)?);
-            let object = input::object(format, &body, request, options.validation)?;
+            let mut object = input::object(format, &body, request, options.validation)?;
+            input::keep_ownership_reset(format, &body, &mut object);
             registry.update(request, object, &options).await?
         }
         Verb::Patch => {
