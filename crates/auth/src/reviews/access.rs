@@ -123,7 +123,7 @@ fn validate(review: SubjectAccessReview<'_>, subject: Subject, namespace: &str) 
         !resource.is_set() && !path.is_set(),
         Invalid,
         &resource,
-        "it or nonResourceAttributes must be set",
+        "must be set unless nonResourceAttributes is",
     );
     let nobody = subject != Subject::Caller && spec.user().is_empty() && spec.groups().is_empty();
     errors.when(nobody, Invalid, &spec.user(), "a user or a group must be given");
@@ -162,7 +162,7 @@ fn validate_selector(selector: FieldSelectorAttributes<'_>, errors: &mut Errors)
         "may not be set together with requirements",
     );
     let neither = selector.is_set() && raw.is_empty() && requirements.is_empty();
-    errors.when(neither, Required, &requirements, "it or rawSelector must be set");
+    errors.when(neither, Required, &requirements, "must be set unless rawSelector is");
     for requirement in requirements.iter() {
         let values = requirement.values();
         match requirement.operator().get() {

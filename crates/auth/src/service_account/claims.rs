@@ -32,6 +32,14 @@ pub(super) struct Named {
     pub(super) uid: Str,
 }
 
+impl Named {
+    /// A Pod's Node that does not exist has no UID.
+    fn to_json(&self) -> Json {
+        let parts = [("name", &self.name), ("uid", &self.uid)].into_iter();
+        parts.filter(|(_, text)| !text.is_empty()).map(|(part, text)| (part, text.as_str())).collect()
+    }
+}
+
 impl Claims {
     /// `None` if a claim has the wrong type.
     pub(super) fn read(claims: &Json) -> Option<Self> {
@@ -77,7 +85,7 @@ impl Claims {
         for (claim, named) in
             all.into_iter().chain([("secret", self.secret.as_ref()), ("node", self.node.as_ref())])
         {
-            private.extend(named.map(|one| (claim.into(), json!({"name": *one.name, "uid": *one.uid}))));
+            private.extend(named.map(|one| (claim.into(), one.to_json())));
         }
         private.extend(self.warn_after.map(|time| ("warnafter".into(), time.into())));
         json!({

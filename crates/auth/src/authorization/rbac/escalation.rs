@@ -34,8 +34,8 @@ impl Authorizer {
             {
                 return Ok(());
             }
-            let rules =
-                self.rbac.policy.read().role(&binding).cloned().ok_or_else(|| binding.role_not_found())?;
+            let missing = || binding.role_not_found().about(request.resource.qualified(), &binding.role);
+            let rules = self.rbac.policy.read().role(&binding).cloned().ok_or_else(missing)?;
             return self.require_held(user, namespace, &rules).map_err(refuse);
         }
 
