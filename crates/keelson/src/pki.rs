@@ -56,7 +56,7 @@ impl Pki {
             };
             return Ok((KeyPair::from_pem(&pem).map_err(damaged)?, path));
         }
-        let key = KeyPair::generate().map_err(cannot_issue)?;
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(cannot_issue)?;
         files::write_private(&path, &key.serialize_pem())?;
         files::sync_dir(&self.0)?;
         Ok((key, path))

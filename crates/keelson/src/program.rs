@@ -27,6 +27,10 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
         print(&format!("Kubernetes {}\n", keelson_server::VERSION));
     } else {
         log_to_stderr(options.verbosity);
+        // Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!("cannot raise the limit on open files: {error}");
+        }
         let runtime = tokio::runtime::Runtime::new().map_err(cannot_run)?;
         runtime.block_on(serve(options, is_up))?;
         runtime.shutdown_background();

@@ -27,7 +27,9 @@ pub(crate) async fn perform(
         Verb::Get => {
             presenter.object(StatusCode::OK, &registry.get(request, query.text("resourceVersion")).await?)
         }
-        Verb::List => presenter.list(registry.list(request, &ListOptions::from_query(query, false)?).await?),
+        Verb::List => {
+            presenter.list(registry.list(request, &ListOptions::from_query(query, false)?).await?).await
+        }
         // A write's state is large. Boxed, it is not part of every request's task, and of every watch's.
         _ => Box::pin(write(registry, verb, exchange, request, body, presenter)).await,
     }
@@ -71,7 +73,7 @@ async fn write(
         Verb::DeleteCollection => {
             let selection = ListOptions::from_query(&exchange.query, false)?;
             let options = input::delete_options(exchange, &body)?;
-            return presenter.list(registry.delete_collection(request, &selection, &options).await?);
+            return presenter.list(registry.delete_collection(request, &selection, &options).await?).await;
         }
         Verb::Get | Verb::List | Verb::Watch => return Err(wrong_method()),
     };

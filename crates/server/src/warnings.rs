@@ -33,7 +33,7 @@ fn header(text: impl Iterator<Item = char>) -> Option<HeaderValue> {
         header.push(if character.is_control() { ' ' } else { character });
     }
     header.push('"');
-    HeaderValue::try_from(header).ok()
+    HeaderValue::from_bytes(header.as_bytes()).ok()
 }
 
 #[cfg(test)]

@@ -15,12 +15,14 @@ use crate::response::{self, Response};
 /// A chunk ends with the item that takes it past this. So whatever is streamed is worth compressing.
 const CHUNK_BYTES: usize = gzip::THRESHOLD;
 
+const ITEMS_MEASURED_PER_TURN: u64 = 512;
+
 impl Presenter {
-    pub(crate) fn list(self, Listing { metadata, items }: Listing) -> Result<Response, Status> {
+    pub(crate) async fn list(self, Listing { metadata, items }: Listing) -> Result<Response, Status> {
         let content_type = self.wanted.format.media_type();
         let mut writer = ListWriter { presenter: self, items, is_first: true, has_ended: false };
         let mut first = Vec::new();
-        writer.begin(metadata, &mut first)?;
+        writer.begin(metadata, &mut first).await?;
         let first = writer.fill(first)?;
         if writer.has_ended {
             return Ok(response::bytes(StatusCode::OK, content_type, first));
@@ -45,7 +47,7 @@ struct ListWriter {
 
 impl ListWriter {
     /// Writes all that comes before the items. In text, that ends with their key and its colon.
-    fn begin(&self, metadata: Value, out: &mut Vec<u8>) -> Result<(), Status> {
+    async fn begin(&self, metadata: Value, out: &mut Vec<u8>) -> Result<(), Status> {
         let Presenter { wanted, resource, .. } = &self.presenter;
         let list_kind = [&resource.kind, "List"].concat();
         let type_meta = match wanted.shape {
@@ -55,7 +57,7 @@ impl ListWriter {
             Shape::Metadata => return Err(wrong_shape(PARTIAL, "a list")),
         };
         if wanted.format == Format::Protobuf {
-            return self.begin_message(type_meta, &metadata, out);
+            return self.begin_message(type_meta, &metadata, out).await;
         }
         let (head, key) = match wanted.shape {
             Shape::Table => (self.presenter.table_head(metadata, true), "rows"),
@@ -81,7 +83,7 @@ impl ListWriter {
     }
 
     /// An envelope starts with its length, which takes a first pass over the items.
-    fn begin_message(
+    async fn begin_message(
         &self,
         type_meta: TypeMeta<'_>,
         metadata: &Value,
@@ -96,7 +98,10 @@ impl ListWriter {
         }
         .encode(&mut head);
         let mut length = head.len();
-        for item in self.items.clone() {
+        for (count, item) in (1..).zip(self.items.clone()) {
+            if count % ITEMS_MEASURED_PER_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
             length += protobuf::item_len(self.shown(&item?.message()).len());
         }
         protobuf::envelope_head(type_meta, length, out);

@@ -1,0 +1,94 @@
+//! Lists of every length are the same in every encoding and shape.
+
+use std::io::Read;
+
+use keelson_object::protobuf::{self, Envelope};
+use keelson_object::{Value, json, yaml};
+use keelson_types::schema_of;
+
+use crate::harness::{CONFIG_MAPS, Client, Cluster, PROTOBUF, Protocol, config_map, text};
+
+const JSON: &str = "application/json";
+const YAML: &str = "application/yaml";
+const TABLE: &str = ";as=Table;g=meta.k8s.io;v=v1";
+const METADATA: &str = ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+/// The list's items, and whether they were streamed and compressed.
+async fn fetch(client: &Client, accept: &str, encoding: &str) -> (Vec<Value>, bool, bool) {
+    let call = client.get(&format!("{CONFIG_MAPS}?includeObject=Object"));
+    let answer = call.header("accept", accept).header("accept-encoding", encoding).send().await.expect(200);
+    let is_compressed = answer.header("content-encoding") == "gzip";
+    let mut body = Vec::new();
+    if is_compressed {
+        flate2::read::GzDecoder::new(&answer.body[..]).read_to_end(&mut body).unwrap();
+    } else {
+        body.extend(&answer.body);
+    }
+    let list = match answer.header("content-type") {
+        JSON => json::parse(&body).unwrap(),
+        YAML => yaml::parse(&body).unwrap(),
+        _ => {
+            let Envelope { api_version, kind, message } = Envelope::open(&body).unwrap();
+            protobuf::decode(message, schema_of(&api_version, &kind).unwrap()).unwrap()
+        }
+    };
+    assert_ne!(text(&list, "metadata.resourceVersion"), "");
+    let items = list.get("items").or(list.get("rows")).and_then(Value::as_list).unwrap_or_default();
+    let items = items.iter().map(|item| item.get("object").unwrap_or(item).clone()).collect();
+    (items, answer.header("content-length").is_empty(), is_compressed)
+}
+
+async fn check(client: &Client, names: &[String], content: &str) {
+    let pretty = format!("{JSON};pretty=1");
+    for format in [JSON, &pretty, YAML, PROTOBUF] {
+        for shape in ["", TABLE, METADATA].into_iter().filter(|shape| (format, *shape) != (PROTOBUF, TABLE)) {
+            for encoding in ["identity", "gzip"] {
+                let case = format!("{format}{shape} as {encoding}");
+                let (items, is_streamed, is_compressed) =
+                    fetch(client, &format!("{format}{shape}"), encoding).await;
+                assert_eq!(
+                    items.iter().map(|item| text(item, "metadata.name")).collect::<Vec<_>>(),
+                    names,
+                    "{case}"
+                );
+                let content = if shape == METADATA { "" } else { content };
+                assert!(items.iter().all(|item| text(item, "data.text") == content), "{case}");
+                let is_large = names.len() * content.len() > 128 << 10;
+                assert_eq!(
+                    (is_streamed, is_compressed),
+                    (is_large, is_large && encoding == "gzip"),
+                    "{case}"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn empty_short_and_long_lists() {
+    let cluster = Cluster::start(&[]).await;
+    let content = format!(" {}\n\n  ]\n}}\n\n", "é: x".repeat(8000));
+    let mut names = Vec::new();
+    for length in [0, 2, 9] {
+        while names.len() < length {
+            let name = format!("map-{}", names.len());
+            cluster.admin.create(CONFIG_MAPS, &config_map(&name, &content)).await;
+            names.push(name);
+        }
+        check(&cluster.admin, &names, &content).await;
+    }
+    let (items, ..) = fetch(&cluster.endpoint.connect(Protocol::Http1).await, JSON, "gzip").await;
+    assert_eq!(items.len(), names.len());
+}
+
+#[tokio::test]
+async fn an_indented_list_reads_as_one_document() {
+    let cluster = Cluster::start(&[]).await;
+    for query in ["", "&labelSelector=none"] {
+        let path = |pretty| format!("/api/v1/namespaces?pretty={pretty}{query}");
+        let mut expected = Vec::new();
+        json::pretty(&cluster.admin.get(&path(false)).send().await.body, &mut expected);
+        expected.push(b'\n');
+        assert_eq!(cluster.admin.get(&path(true)).send().await.body, expected);
+    }
+}

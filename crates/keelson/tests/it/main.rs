@@ -1,0 +1,10 @@
+//! Whole servers, in process and as programs, tested through their ports.
+
+#![cfg(test)]
+
+mod connections;
+mod harness;
+mod lists;
+mod program;
+mod requests;
+mod watches;
