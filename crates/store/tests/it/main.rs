@@ -1,6 +1,6 @@
 //! The store through its public interface.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![cfg(test)]
 
 mod contract;
 mod fixture;

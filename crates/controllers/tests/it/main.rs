@@ -1,0 +1,8 @@
+//! The loops against a real registry.
+
+#![cfg(test)]
+
+mod bootstrap;
+mod cluster;
+mod garbage;
+mod housekeeping;
