@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use keelson_object::Str;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use crate::change::EncodingBudget;
@@ -90,7 +90,7 @@ impl Shared {
 /// Builds the index from the live records of a back end.
 pub(crate) struct Loader {
     index: Index,
-    deadlines: Deadlines,
+    deadlines: Mutex<Deadlines>,
 }
 
 impl Loader {
@@ -104,10 +104,10 @@ impl Loader {
             advanced: Notify::new(),
         };
         let index = Index { shared: Arc::new(shared), collections: RwLock::default() };
-        Self { index, deadlines: Deadlines::default() }
+        Self { index, deadlines: Mutex::default() }
     }
 
-    pub(crate) fn add(&mut self, record: Record<'_>) -> Result<(), OpenError> {
+    pub(crate) fn add(&self, record: Record<'_>) -> Result<(), OpenError> {
         let Some(stored) = record.bytes else { return Ok(()) };
         let (key, revision) = (Key::new(record.namespace, record.name), record.revision);
         let Loaded { bytes, attributes } =
@@ -115,7 +115,7 @@ impl Loader {
                 OpenError::Undecodable { key: format!("{}/{key}", record.collection), cause }
             })?;
         let collection = self.index.collection(record.collection);
-        self.deadlines.set(&collection, &key, revision, record.deadline);
+        self.deadlines.lock().set(&collection, &key, revision, record.deadline);
         collection.load(Arc::new(Entry { key, revision, bytes, attributes }));
         Ok(())
     }
@@ -123,6 +123,6 @@ impl Loader {
     pub(crate) fn finish(self, revision: Revision) -> (Arc<Index>, Deadlines) {
         self.index.shared.advance(revision);
         self.index.shared.opened_at.store(revision.0, Ordering::Relaxed);
-        (Arc::new(self.index), self.deadlines)
+        (Arc::new(self.index), self.deadlines.into_inner())
     }
 }

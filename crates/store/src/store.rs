@@ -66,12 +66,12 @@ pub struct Loaded {
 impl Store {
     /// Reads and verifies everything that is stored. It blocks, and needs no runtime.
     pub fn open(backend: Backend, codec: Arc<dyn Codec>, options: Options) -> Result<Self, OpenError> {
-        let mut loader = Loader::new(codec, &options);
+        let loader = Loader::new(codec, &options);
         let (journal, revision): (Box<dyn Journal>, _) = match backend {
             Backend::Memory => (Box::new(Memory), Revision::FIRST),
             Backend::Embedded(directory) => {
                 let (embedded, revision) =
-                    Embedded::open(&directory, options.log_bytes.max(1).into(), &mut |record| {
+                    Embedded::open(&directory, options.log_bytes.max(1).into(), &|record| {
                         loader.add(record)
                     })?;
                 (Box::new(embedded), revision)

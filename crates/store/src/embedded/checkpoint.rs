@@ -12,6 +12,7 @@ use redb::{
 };
 
 use super::Directory;
+use super::load::OwnedRow;
 use super::row::{self, Rows};
 use crate::{OpenError, Revision};
 
@@ -55,16 +56,12 @@ impl Checkpoint {
         self.revision
     }
 
-    pub(super) fn for_each(
-        self,
-        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), OpenError>,
-    ) -> Result<(), OpenError> {
-        let objects = self.transaction.open_table(OBJECTS).map_err(explain(&self.path))?;
-        for row in objects.iter().map_err(explain(&self.path))? {
-            let (key, value) = row.map_err(explain(&self.path))?;
-            visit(key.value(), value.value())?;
-        }
-        Ok(())
+    pub(super) fn rows(&self) -> Result<impl Iterator<Item = Result<OwnedRow, OpenError>> + Send, OpenError> {
+        let path = self.path.as_path();
+        let objects = self.transaction.open_table(OBJECTS).map_err(explain(path))?;
+        Ok(objects.range_owned(..).map_err(explain(path))?.map(move |row| {
+            row.map(|(key, value)| (key.value().to_vec(), value.value().to_vec())).map_err(explain(path))
+        }))
     }
 }
 

@@ -2,6 +2,7 @@
 //! that is resting. `docs/storage.md` describes the files.
 
 mod checkpoint;
+mod load;
 mod log;
 mod row;
 
@@ -22,7 +23,7 @@ const LOGS: [&str; 2] = ["log.0", "log.1"];
 const CHECKPOINT: &str = "objects.redb";
 const PRIVATE: u32 = 0o700;
 
-type Visit<'a> = dyn FnMut(Record<'_>) -> Result<(), OpenError> + 'a;
+type Visit<'a> = dyn Fn(Record<'_>) -> Result<(), OpenError> + Sync + 'a;
 
 pub(crate) struct Embedded {
     active: Log,
@@ -44,11 +45,11 @@ enum Absorption {
 }
 
 impl Embedded {
-    /// Shows `visit` the latest record of every key, and returns the latest revision.
+    /// Shows `visit` the latest record of every key, in no order, and returns the latest revision.
     pub(crate) fn open(
         path: &Path,
         log_bytes: u64,
-        visit: &mut Visit<'_>,
+        visit: &Visit<'_>,
     ) -> Result<(Self, Revision), OpenError> {
         let directory = Directory::lock(path)?;
         let mut logs = Vec::new();
@@ -72,16 +73,11 @@ impl Embedded {
         let latest = active.recover()?;
         let logged: Rows<'_> = earlier.iter().chain([&latest]).flat_map(log::Contents::rows).collect();
 
-        let mut scratch = Vec::new();
-        let mut load = |key: &[u8], value: &[u8]| {
-            let record = row::decode(key, value, &mut scratch);
-            visit(record.ok_or_else(|| OpenError::damaged(path, "an object does not match its checksum"))?)
-        };
-        if let Some(checkpoint) = checkpoint {
-            checkpoint
-                .for_each(|key, value| if logged.contains_key(key) { Ok(()) } else { load(key, value) })?;
-        }
-        logged.iter().try_for_each(|(key, value)| load(key, value))?;
+        let checkpointed = checkpoint.as_ref().map(Checkpoint::rows).transpose()?.into_iter().flatten();
+        let rows = checkpointed
+            .filter(|row| !row.as_ref().is_ok_and(|(key, _)| logged.contains_key(key.as_slice())))
+            .chain(logged.iter().map(|(key, value)| Ok((key.to_vec(), value.to_vec()))));
+        load::visit_all(path, rows, visit)?;
 
         // A crash may have come in the middle of a switch, or between a rename and its sync.
         if let Some(log) = resting.as_mut().filter(|log| !log.is_superseded()) {

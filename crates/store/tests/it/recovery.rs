@@ -70,6 +70,20 @@ async fn a_restart_keeps_revisions_and_deadlines_but_not_history() {
 }
 
 #[tokio::test]
+async fn many_objects_come_back_through_several_checkpoints() {
+    let directory = tempdir().unwrap();
+    let store = open_directory(directory.path(), 64 << 10).unwrap();
+    let pods = store.collection("pods");
+    for round in 0..30 {
+        let writes = (0..200).map(|n| put(&pods, &format!("n/{}", (round * 200 + n) * 7 % 2003), &noise(50)));
+        store.commit_all(writes.collect()).await.unwrap();
+    }
+    drop(store);
+    assert_eq!(pods.len(), 2003);
+    assert_eq!(read(&directory).unwrap(), contents(&pods));
+}
+
+#[tokio::test]
 async fn a_torn_group_is_dropped_whole() {
     let directory = tempdir().unwrap();
     let store = open_directory(directory.path(), NEVER_FULL).unwrap();
