@@ -170,7 +170,7 @@ impl Deleter {
                 *failure.lock() = Some(status);
             }
         };
-        stream::iter(objects).for_each_concurrent(CONCURRENCY, |object| delete(object)).await;
+        stream::iter(objects).for_each_concurrent(CONCURRENCY, &delete).await;
         failure.into_inner()
     }
 }

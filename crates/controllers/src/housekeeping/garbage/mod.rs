@@ -144,7 +144,7 @@ impl Collector {
             None => Ok(()),
         };
         let dependents = stream::iter(self.graph.dependents(owner)).map(Ok);
-        dependents.try_for_each_concurrent(CONCURRENCY, |dependent| orphan(dependent)).await
+        dependents.try_for_each_concurrent(CONCURRENCY, &orphan).await
     }
 
     /// Whether a dependent that blocks the owner's deletion remains. One that in turn waits for the
