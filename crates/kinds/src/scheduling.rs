@@ -12,6 +12,11 @@ const HIGHEST_FOR_USERS: i64 = 1_000_000_000;
 const SYSTEM_CLASSES: [(&str, i64); 2] =
     [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 
+/// Whether the class is one that the server creates, and that may not be deleted.
+pub fn is_system_priority_class(name: &str) -> bool {
+    SYSTEM_CLASSES.iter().any(|(system, _)| *system == name)
+}
+
 pub(crate) struct PriorityClasses;
 
 impl Kind for PriorityClasses {

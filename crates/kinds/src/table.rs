@@ -97,6 +97,11 @@ impl<K: Kind> Printed<K> {
         Self::new(name, description, Cell::Typed(cell_type, cell))
     }
 
+    /// Stands in for [`Self::NAME`].
+    pub(crate) const fn naming(self) -> Self {
+        Self { format: "name", ..self }
+    }
+
     /// Shown only by `-o wide`.
     pub(crate) const fn wide(self) -> Self {
         Self { priority: 1, ..self }

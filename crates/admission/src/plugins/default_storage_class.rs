@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use async_trait::async_trait;
+use keelson_kinds::is_default_storage_class;
 use keelson_object::Value;
 use keelson_registry::{Attempt, Lookup};
 use keelson_types::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimMut};
@@ -11,8 +12,6 @@ use keelson_types::view::{Editor, View};
 
 use crate::plugin::{Phase, Plugin, Setup, Verdict, creates};
 
-const DEFAULT_MARKS: [&str; 2] =
-    ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"];
 const OLD_CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
 struct DefaultStorageClass {
@@ -37,11 +36,8 @@ impl Plugin for DefaultStorageClass {
             return Ok(());
         }
         let classes: Vec<_> = self.classes.all().map(|class| class.metadata()).collect();
-        let is_default = |class: &ObjectMeta<'_>| {
-            DEFAULT_MARKS.iter().any(|mark| class.annotations().get(mark) == Some("true"))
-        };
         // Of several defaults, the newest, and then the first by name.
-        let defaults = classes.iter().map(ObjectMeta::new).filter(is_default);
+        let defaults = classes.iter().map(ObjectMeta::new).filter(|class| is_default_storage_class(*class));
         if let Some(class) = defaults.min_by_key(|class| Reverse(class.creation_timestamp().option())) {
             PersistentVolumeClaimMut::new(object)
                 .spec()

@@ -12,7 +12,7 @@ use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
 use crate::{
     Resource, Role, apps, autoscaling, batch, coordination, discovery, events, networking, policy, rbac,
-    scheduling,
+    scheduling, storage,
 };
 
 /// Every resource that is served by default.
@@ -167,7 +167,7 @@ const GROUPS: &[(&str, &[Entry])] = &[
         cluster::<Plain>("CSIDriver", "csidrivers").needs_resource_version().returns_deleted_object(),
         cluster::<Plain>("CSINode", "csinodes").needs_resource_version().returns_deleted_object(),
         namespaced::<Plain>("CSIStorageCapacity", "csistoragecapacities").needs_resource_version(),
-        cluster::<Plain>("StorageClass", "storageclasses").short(&["sc"]).returns_deleted_object(),
+        cluster::<storage::storage_class::StorageClasses>("StorageClass", "storageclasses").short(&["sc"]).returns_deleted_object(),
         cluster::<Guarded>("VolumeAttachment", "volumeattachments").with(&[STATUS])
             .needs_resource_version().returns_deleted_object(),
         cluster::<Plain>("VolumeAttributesClass", "volumeattributesclasses").short(&["vac"])

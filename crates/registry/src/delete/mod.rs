@@ -39,6 +39,7 @@ pub(crate) enum Admit {
 
 impl Registry {
     pub async fn delete(&self, request: &Request, options: &DeleteOptions) -> Result<Deleted, Status> {
+        kinds::check_deletable(request)?;
         kinds::warn_of_deletion(request, options);
         self.delete_one(request, options, Admit::Yes).await
     }

@@ -7,7 +7,8 @@ mod pod_condition;
 pub(crate) mod scale;
 mod service;
 
-use keelson_object::{Status, Value};
+use keelson_kinds::is_system_priority_class;
+use keelson_object::{Qualified, Status, Value};
 use keelson_store::Write;
 pub use service::ServiceRanges;
 
@@ -66,4 +67,15 @@ pub(crate) fn warn_of_deletion(request: &Request, options: &DeleteOptions) {
              remove them or set propagationPolicy=Orphan to suppress this warning",
         );
     }
+}
+
+/// Static Pods of the control plane name the system's PriorityClasses, and could not start without them.
+pub(crate) fn check_deletable(request: &Request) -> Result<(), Status> {
+    let resource = request.resource.qualified();
+    if resource == Qualified::new("scheduling.k8s.io", "priorityclasses")
+        && is_system_priority_class(&request.name)
+    {
+        return Err(Status::forbidden(resource, &request.name, "a system priority class cannot be deleted"));
+    }
+    Ok(())
 }

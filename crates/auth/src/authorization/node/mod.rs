@@ -4,7 +4,7 @@
 
 mod relations;
 
-use keelson_object::selector::FieldSelector;
+use keelson_object::selector::{FieldRequirement, FieldSelector};
 use keelson_registry::Objects;
 
 use self::relations::{Related, Relations};
@@ -119,6 +119,6 @@ fn require(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
 }
 
 fn selects_node(target: &ResourceAccess<'_>, node: &str) -> bool {
-    FieldSelector::parse(target.field_selector)
-        .is_ok_and(|fields| fields.required_value("spec.nodeName") == Some(node))
+    let selects = |term: &FieldRequirement| term.field == "spec.nodeName" && term.equal && term.value == node;
+    FieldSelector::parse(target.field_selector).is_ok_and(|fields| fields.requirements().iter().any(selects))
 }
