@@ -67,8 +67,8 @@ impl Authenticator {
                 .map(|path| Authorities::load("client-ca-file", path))
                 .transpose()?,
             token_file: config.token_file.as_deref().map(TokenFile::load).transpose()?.unwrap_or_default(),
-            service_accounts: Verifier::new(accounts, &audiences, objects)?,
             issuer: Issuer::new(accounts, &audiences, objects)?,
+            service_accounts: Verifier::new(accounts, &audiences, objects)?,
             audiences,
             anonymous: config.anonymous.then(|| Arc::new(anonymous)),
         })

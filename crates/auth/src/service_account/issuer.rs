@@ -135,6 +135,9 @@ impl Issuer {
                 return Err(Status::bad_request(why));
             }
         };
+        if name.is_empty() {
+            return Err(Status::bad_request("spec.boundObjectRef.name is required"));
+        }
         let object = self.find(anchor, &claims.namespace, name)?;
         let found = claim.insert(named(&object)).uid.clone();
         if anchor == Anchor::Pod {
