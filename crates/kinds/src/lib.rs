@@ -26,7 +26,7 @@ mod validation;
 mod workload;
 
 pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
-pub use autoscaling::validate_scale;
+pub use autoscaling::{scale_columns, scale_row, validate_scale};
 pub use catalog::resources;
 pub use resource::{Conversion, Resource, Role, Storage, Subresource, Verb};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};

@@ -29,7 +29,7 @@ async fn fetch(client: &Client, accept: &str, encoding: &str) -> (Vec<Value>, bo
         YAML => yaml::parse(&body).unwrap(),
         _ => {
             let Envelope { api_version, kind, message } = Envelope::open(&body).unwrap();
-            protobuf::decode(message, schema_of(&api_version, &kind).unwrap()).unwrap()
+            protobuf::decode(message, schema_of(api_version, kind).unwrap()).unwrap()
         }
     };
     assert_ne!(text(&list, "metadata.resourceVersion"), "");

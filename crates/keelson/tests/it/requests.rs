@@ -103,6 +103,22 @@ async fn protobuf_and_yaml_go_both_ways() {
 }
 
 #[tokio::test]
+async fn a_scale_has_a_table_of_its_own() {
+    let cluster = Cluster::start(&[]).await;
+    let path = "/api/v1/namespaces/default/replicationcontrollers";
+    let pod = value!({"metadata": {"labels": {"a": "b"}}, "spec": {"containers": vec![value!({"name": "c", "image": "i"})]}});
+    cluster
+        .admin
+        .create(path, &value!({"metadata": {"name": "r"}, "spec": {"replicas": 3, "template": pod}}))
+        .await;
+    let call = cluster.admin.get(&format!("{path}/r/scale"));
+    let table =
+        call.header("accept", "application/json;as=Table;g=meta.k8s.io;v=v1").send().await.expect(200).json();
+    let cells = table.get("rows").unwrap().as_list().unwrap()[0].get("cells").unwrap().as_list().unwrap();
+    assert_eq!(cells[..3], [Value::from("r"), 3.into(), 0.into()]);
+}
+
+#[tokio::test]
 async fn headers_of_an_answer() {
     let cluster = Cluster::start(&[]).await;
     let body = r#"{"metadata": {"name": "a"}, "data": {"k": "v"}, "od\"d": 1}"#;

@@ -4,6 +4,7 @@ mod columns;
 pub(crate) mod v1;
 mod validation;
 
+use jiff::Timestamp;
 use keelson_object::{FieldError, Value, value};
 use keelson_types::autoscaling::v1::Scale;
 use keelson_types::autoscaling::v2::{
@@ -11,10 +12,10 @@ use keelson_types::autoscaling::v2::{
 };
 use keelson_types::view::{Editor, View};
 
-use crate::Context;
 use crate::kind::Kind;
-use crate::table::Printed;
+use crate::table::{Printed, columns};
 use crate::validation::{Errors, NameRule, metadata, non_negative};
+use crate::{Column, Context, Row};
 
 const DEFAULT_CPU_PERCENT: i64 = 80;
 
@@ -26,6 +27,31 @@ pub fn validate_scale(scale: &Value) -> Vec<FieldError> {
         metadata::validate_qualified_finalizers(scale.metadata().finalizers(), errors);
         errors.check(scale.spec().replicas(), non_negative);
     })
+}
+
+/// The columns of a `Scale`, which is shown through its parent's resource but not by its rules.
+pub fn scale_columns() -> Vec<Column> {
+    Scales::COLUMNS.iter().map(Printed::describe).collect()
+}
+
+pub fn scale_row(scale: &Value, now: Timestamp) -> Row {
+    Row {
+        cells: Scales::COLUMNS.iter().map(|column| column.cell(scale, now)).collect(),
+        conditions: Vec::new(),
+    }
+}
+
+struct Scales;
+
+impl Kind for Scales {
+    type Object = keelson_types::autoscaling::v1::ScaleMut;
+
+    const COLUMNS: &'static [Printed<Self>] = columns![
+        text("Name", "The name of the object.", |scale| scale.metadata().name().get().into()),
+        integer("Desired", "How many replicas are wanted.", |scale| scale.spec().replicas().get()),
+        integer("Available", "How many replicas there are.", |scale| scale.status().replicas().get()),
+        AGE,
+    ];
 }
 
 pub(crate) struct Autoscalers;

@@ -155,7 +155,12 @@ impl ListWriter {
 
     fn end(&mut self, out: &mut Vec<u8>) {
         let wanted = self.presenter.wanted;
-        let no_items = if wanted.shape == Shape::MetadataList { "null" } else { "[]" };
+        // Stock writes these two as null, and clients must cope with it there.
+        let no_items = match wanted.shape {
+            Shape::MetadataList => "null",
+            Shape::Table if self.presenter.has_default_columns() => "null",
+            _ => "[]",
+        };
         let parts = match (wanted.format, wanted.pretty, self.is_first) {
             (Format::Protobuf, ..) => {
                 out.extend_from_slice(protobuf::ENVELOPE_TAIL);
@@ -176,7 +181,7 @@ impl ListWriter {
         let presenter = &self.presenter;
         match presenter.wanted.shape {
             Shape::Whole => item.write_json_item(out),
-            Shape::Table => presenter.write_row(item, &item.to_stored_value(&presenter.resource)?, out),
+            Shape::Table => presenter.write_row(item, out),
             Shape::Metadata | Shape::MetadataList => presenter.write_metadata(item, out),
         }
     }

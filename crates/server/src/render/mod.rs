@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use http::StatusCode;
-use keelson_kinds::{Resource, Storage, Verb};
+use keelson_kinds::{Resource, Role, Verb};
 use keelson_object::{Reason, Schema, Status, TypeMeta, Value, json, protobuf, yaml};
 use keelson_registry::{Request, Served};
 use keelson_types::meta::v1 as meta;
@@ -25,14 +25,15 @@ const PARTIAL: &str = "PartialObjectMetadata";
 pub(crate) struct Presenter {
     wanted: Wanted,
     resource: Arc<Resource>,
+    is_scale: bool,
     row_object: RowObject,
 }
 
 impl Presenter {
     pub(crate) fn negotiate(exchange: &Exchange<'_>, request: &Request, verb: Verb) -> Result<Self, Status> {
-        let is_readable =
-            request.resource.verbs.contains(&Verb::Get) || !matches!(request.resource.storage, Storage::None);
-        let has_table = is_readable && request.carries_own_kind();
+        let is_scale = request.subresource().is_some_and(|part| part.role == Role::Scale);
+        let has_table =
+            is_scale || (request.carries_own_kind() && request.resource.verbs.contains(&Verb::Get));
         let wanted = exchange.negotiate(|wanted| {
             (has_table || wanted.shape != Shape::Table)
                 && (verb != Verb::Watch || wanted.format != Format::Yaml)
@@ -41,7 +42,7 @@ impl Presenter {
             Shape::Table => RowObject::from_query(&exchange.query)?,
             _ => RowObject::Metadata,
         };
-        Ok(Self { wanted, resource: request.resource.clone(), row_object })
+        Ok(Self { wanted, resource: request.resource.clone(), is_scale, row_object })
     }
 
     pub(crate) fn format(&self) -> Format {

@@ -1,9 +1,11 @@
 //! The `Table` that `kubectl get` prints.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
-use keelson_kinds::Column;
-use keelson_object::{Status, Value, json, value};
-use keelson_registry::{Served, metadata};
+use keelson_kinds::{Column, scale_columns, scale_row};
+use keelson_object::{Status, Value, json, protobuf, value};
+use keelson_registry::Served;
 
 use super::Presenter;
 use crate::query::Query;
@@ -38,11 +40,19 @@ impl Presenter {
                 "description": &column.description, "priority": column.priority,
             })
         };
-        let columns = self.resource.stored().rules.columns().iter().map(define);
         value!({
             "apiVersion": self.wanted.meta_version, "kind": "Table", "metadata": list_metadata,
-            "columnDefinitions": with_columns.then(|| columns.collect::<Value>()),
+            "columnDefinitions": with_columns.then(|| self.columns().iter().map(define).collect::<Value>()),
         })
+    }
+
+    fn columns(&self) -> Cow<'_, [Column]> {
+        if self.is_scale { scale_columns().into() } else { self.resource.stored().rules.columns().into() }
+    }
+
+    /// Whether the kind has no columns of its own.
+    pub(super) fn has_default_columns(&self) -> bool {
+        matches!(&*self.columns(), [_, last] if last.name == "Created At")
     }
 
     pub(super) fn write_table_of(
@@ -51,22 +61,25 @@ impl Presenter {
         with_columns: bool,
         out: &mut Vec<u8>,
     ) -> Result<(), Status> {
-        let tree = object.to_stored_value(&self.resource)?;
-        let list_metadata = match metadata(&tree).resource_version().non_empty() {
-            Some(version) => value!({"resourceVersion": version}),
-            None => value!({}),
+        let list_metadata = match protobuf::resource_version(&object.message()) {
+            "" => value!({}),
+            version => value!({"resourceVersion": version}),
         };
         json::encode(&self.table_head(list_metadata, with_columns), out);
         out.pop();
         out.extend_from_slice(br#","rows":["#);
-        self.write_row(object, &tree, out)?;
+        self.write_row(object, out)?;
         out.extend_from_slice(b"]}");
         Ok(())
     }
 
-    /// `tree` is the object in its storage version.
-    pub(super) fn write_row(&self, object: &Served, tree: &Value, out: &mut Vec<u8>) -> Result<(), Status> {
-        let row = self.resource.stored().rules.row(tree, Timestamp::now());
+    pub(super) fn write_row(&self, object: &Served, out: &mut Vec<u8>) -> Result<(), Status> {
+        let row = match self.is_scale {
+            true => scale_row(&object.to_value(), Timestamp::now()),
+            false => {
+                self.resource.stored().rules.row(&object.to_stored_value(&self.resource)?, Timestamp::now())
+            }
+        };
         out.extend_from_slice(br#"{"cells":"#);
         json::encode(&row.cells.into(), out);
         if !row.conditions.is_empty() {
