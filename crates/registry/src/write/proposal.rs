@@ -1,6 +1,7 @@
 //! The first half of a write: from what the client sent to a whole object with its owners recorded.
 
 use jiff::Timestamp;
+use keelson_kinds::Storage;
 use keelson_object::ownership::{Converter, Ownership, SingleVersion};
 use keelson_object::{Status, Value};
 
@@ -91,9 +92,22 @@ impl Registry {
         if own_kind {
             resource.rules.default(&mut object);
         }
-        if !proposal.is_apply() {
-            ownership.update(live.as_ref(), &mut object).await;
+        let is_converted = own_kind && matches!(resource.storage, Storage::Converted(_));
+        if is_converted {
+            object = version::to_stored(resource, object)?;
         }
-        if own_kind { version::to_stored(resource, object) } else { Ok(object) }
+        match (proposal.is_apply(), is_converted) {
+            (true, _) => {}
+            (false, false) => ownership.update(live.as_ref(), &mut object).await,
+            (false, true) => {
+                // The client owns what it would read back, and conversion can add to that.
+                let mut served = version::from_stored(resource, object.clone())?;
+                ownership.update(live.as_ref(), &mut served).await;
+                crate::metadata_mut(&mut object)
+                    .managed_fields()
+                    .copy_from(metadata(&served).managed_fields());
+            }
+        }
+        Ok(object)
     }
 }

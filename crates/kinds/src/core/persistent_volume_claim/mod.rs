@@ -54,7 +54,6 @@ impl Kind for Claims {
         _: &Context<'_>,
     ) {
         reconcile_data_sources(claim.spec().ensure(), old.map_or_else(View::unset, |old| old.spec()));
-        claim.status().ensure().phase().or_default("Pending");
     }
 
     fn validate(
