@@ -14,6 +14,9 @@ pub(crate) type ViewOf<'a, K> = <<K as Kind>::Object as Editor>::View<'a>;
 /// Paths of map keys, such as `metadata`, `labels`.
 pub(crate) type Paths = &'static [&'static [&'static str]];
 
+pub(crate) const SPEC: Paths = &[&["spec"]];
+pub(crate) const SPEC_AND_METADATA: Paths = &[&["spec"], &["metadata"]];
+
 /// A field selector's label, and how its value is read.
 pub(crate) type Selectable<K> = (&'static str, for<'a> fn(ViewOf<'a, K>) -> Str);
 
@@ -36,9 +39,12 @@ pub(crate) trait Kind: Sized + 'static {
     /// A create keeps the status that it was sent, although there is a `status` subresource.
     const CREATED_WITH_STATUS: bool = false;
 
+    /// So does an update of the main resource.
+    const UPDATED_WITH_STATUS: bool = false;
+
     /// What a write through `status` neither changes nor owns. `metadata` alone stands for the
     /// labels, annotations, finalizers, owners and deletion time.
-    const KEPT_BY_STATUS: Paths = &[&["spec"]];
+    const KEPT_BY_STATUS: Paths = SPEC;
 
     /// The selectable fields, other than the name and namespace.
     const FIELDS: &'static [Selectable<Self>] = &[];

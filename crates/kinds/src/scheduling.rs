@@ -27,8 +27,8 @@ impl Kind for PriorityClasses {
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         integer("Value", "The priority of its Pods.", |class| class.value().get()),
-        typed("Global-Default", "boolean", "Whether Pods that name no class get it.", |class| {
-            class.global_default().get().into()
+        flag("Global-Default", "Whether Pods that name no class get it.", |class| {
+            class.global_default().get()
         }),
         AGE,
         text("PreemptionPolicy", "Whether its Pods evict others.", |class| class
@@ -52,9 +52,7 @@ impl Kind for PriorityClasses {
     ) {
         let (name, value) = (class.metadata().name(), class.value());
         if let Some(old) = old {
-            if value.get() != old.value().get() {
-                errors.forbidden(value, "may not be changed in an update");
-            }
+            errors.frozen(value, old.value());
             errors.immutable(class.preemption_policy(), old.preemption_policy());
             return;
         }

@@ -31,7 +31,8 @@ pub(crate) struct Traits {
 }
 
 pub(crate) fn rules<K: Kind>(traits: Traits) -> Arc<dyn Rules> {
-    let columns = K::COLUMNS.iter().map(|column| column.describe()).collect();
+    let columns =
+        K::COLUMNS.iter().map(|column| column.describe()).filter(|column| !column.name.is_empty()).collect();
     let empty_status = traits.empty_status().filter(|_| !K::CREATED_WITH_STATUS);
     Arc::new(Adapter::<K> { traits, columns, empty_status, kind: PhantomData })
 }
@@ -70,7 +71,7 @@ impl<K: Kind> Rules for Adapter<K> {
                 return K::prepare_status(K::Object::new(object), View::new(old), context);
             }
             "" | "scale" => {
-                if self.traits.has_status {
+                if self.traits.has_status && !K::UPDATED_WITH_STATUS {
                     put_back(object, old, &[STATUS]);
                 }
                 K::prepare(K::Object::new(object), Some(View::new(old)), context);

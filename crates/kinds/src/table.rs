@@ -37,6 +37,7 @@ enum Cell<K: Kind> {
     Text(for<'a> fn(ViewOf<'a, K>) -> String),
     Timed(for<'a> fn(ViewOf<'a, K>, Timestamp) -> String),
     Integer(for<'a> fn(ViewOf<'a, K>) -> i64),
+    Flag(for<'a> fn(ViewOf<'a, K>) -> bool),
     /// Any value, under the type that the column declares.
     Typed(&'static str, for<'a> fn(ViewOf<'a, K>) -> Value),
 }
@@ -87,6 +88,14 @@ impl<K: Kind> Printed<K> {
         Self::new(name, description, Cell::Integer(cell))
     }
 
+    pub(crate) const fn flag(
+        name: &'static str,
+        description: &'static str,
+        cell: for<'a> fn(ViewOf<'a, K>) -> bool,
+    ) -> Self {
+        Self::new(name, description, Cell::Flag(cell))
+    }
+
     /// For the other types, and for the `string` columns whose cells are numbers.
     pub(crate) const fn typed(
         name: &'static str,
@@ -107,6 +116,11 @@ impl<K: Kind> Printed<K> {
         Self { priority: 1, ..self }
     }
 
+    /// A last cell that stock sends without declaring its column.
+    pub(crate) const fn unheaded(self) -> Self {
+        Self { name: "", ..self }
+    }
+
     const fn new(name: &'static str, description: &'static str, cell: Cell<K>) -> Self {
         Self { name, description, format: "", priority: 0, cell }
     }
@@ -116,6 +130,7 @@ impl<K: Kind> Printed<K> {
             name: Str::new_static(self.name),
             cell_type: Str::new_static(match self.cell {
                 Cell::Integer(_) => "integer",
+                Cell::Flag(_) => "boolean",
                 Cell::Typed(cell_type, _) => cell_type,
                 _ => "string",
             }),
@@ -131,6 +146,7 @@ impl<K: Kind> Printed<K> {
             Cell::Text(cell) => cell(View::new(object)).into(),
             Cell::Timed(cell) => cell(View::new(object), now).into(),
             Cell::Integer(cell) => cell(View::new(object)).into(),
+            Cell::Flag(cell) => cell(View::new(object)).into(),
             Cell::Typed(_, cell) => cell(View::new(object)),
         }
     }

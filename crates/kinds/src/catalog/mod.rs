@@ -10,9 +10,10 @@ use outline::{Configuration, FreelyNamed, Generational, Guarded, Plain};
 
 use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
+use crate::storage::*;
 use crate::{
-    Resource, Role, apps, autoscaling, batch, coordination, discovery, events, networking, policy, rbac,
-    scheduling, storage,
+    Resource, Role, apps, autoscaling, batch, certificates, coordination, discovery, events, networking,
+    policy, rbac, runtime_class, scheduling,
 };
 
 /// Every resource that is served by default.
@@ -143,15 +144,15 @@ const GROUPS: &[(&str, &[Entry])] = &[
         namespaced::<batch::Jobs>("Job", "jobs").categories(ALL).with(&[STATUS]).orphans_by_default(),
     ]),
     ("certificates.k8s.io/v1", &[
-        cluster::<FreelyNamed>("CertificateSigningRequest", "certificatesigningrequests").short(&["csr"])
+        cluster::<certificates::SigningRequests>("CertificateSigningRequest", "certificatesigningrequests").short(&["csr"])
             .with(&[part("approval"), STATUS]),
     ]),
     ("networking.k8s.io/v1", &[
-        cluster::<Generational>("IngressClass", "ingressclasses"),
+        cluster::<networking::IngressClasses>("IngressClass", "ingressclasses"),
         namespaced::<networking::Ingresses>("Ingress", "ingresses").short(&["ing"]).stored_at("ingress").with(&[STATUS]),
-        cluster::<FreelyNamed>("IPAddress", "ipaddresses").short(&["ip"]),
-        namespaced::<Generational>("NetworkPolicy", "networkpolicies").short(&["netpol"]),
-        cluster::<Plain>("ServiceCIDR", "servicecidrs").with(&[STATUS]),
+        cluster::<networking::IpAddresses>("IPAddress", "ipaddresses").short(&["ip"]),
+        namespaced::<networking::NetworkPolicies>("NetworkPolicy", "networkpolicies").short(&["netpol"]),
+        cluster::<networking::ServiceRanges>("ServiceCIDR", "servicecidrs").with(&[STATUS]),
     ]),
     ("policy/v1", &[
         namespaced::<policy::DisruptionBudgets>("PodDisruptionBudget", "poddisruptionbudgets").short(&["pdb"])
@@ -164,13 +165,13 @@ const GROUPS: &[(&str, &[Entry])] = &[
         namespaced::<rbac::Roles>("Role", "roles").creates_on_update(),
     ]),
     ("storage.k8s.io/v1", &[
-        cluster::<Plain>("CSIDriver", "csidrivers").needs_resource_version().returns_deleted_object(),
-        cluster::<Plain>("CSINode", "csinodes").needs_resource_version().returns_deleted_object(),
-        namespaced::<Plain>("CSIStorageCapacity", "csistoragecapacities").needs_resource_version(),
-        cluster::<storage::storage_class::StorageClasses>("StorageClass", "storageclasses").short(&["sc"]).returns_deleted_object(),
-        cluster::<Guarded>("VolumeAttachment", "volumeattachments").with(&[STATUS])
+        cluster::<csi_driver::Drivers>("CSIDriver", "csidrivers").needs_resource_version().returns_deleted_object(),
+        cluster::<csi_node::Nodes>("CSINode", "csinodes").needs_resource_version().returns_deleted_object(),
+        namespaced::<capacity::Capacities>("CSIStorageCapacity", "csistoragecapacities").needs_resource_version(),
+        cluster::<storage_class::StorageClasses>("StorageClass", "storageclasses").short(&["sc"]).returns_deleted_object(),
+        cluster::<attachment::Attachments>("VolumeAttachment", "volumeattachments").with(&[STATUS])
             .needs_resource_version().returns_deleted_object(),
-        cluster::<Plain>("VolumeAttributesClass", "volumeattributesclasses").short(&["vac"])
+        cluster::<attributes_class::AttributesClasses>("VolumeAttributesClass", "volumeattributesclasses").short(&["vac"])
             .returns_deleted_object(),
     ]),
     ("admissionregistration.k8s.io/v1", &[
@@ -195,7 +196,7 @@ const GROUPS: &[(&str, &[Entry])] = &[
         namespaced::<coordination::Leases>("Lease", "leases").creates_on_update().needs_resource_version().urgent(),
     ]),
     ("node.k8s.io/v1", &[
-        cluster::<Plain>("RuntimeClass", "runtimeclasses").creates_on_update().needs_resource_version(),
+        cluster::<runtime_class::RuntimeClasses>("RuntimeClass", "runtimeclasses").creates_on_update().needs_resource_version(),
     ]),
     ("discovery.k8s.io/v1", &[
         namespaced::<discovery::EndpointSlices>("EndpointSlice", "endpointslices"),

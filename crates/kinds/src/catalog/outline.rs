@@ -2,7 +2,7 @@
 
 use keelson_types::meta::v1::PartialObjectMetadataMut;
 
-use crate::kind::{Kind, Paths};
+use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::validation::NameRule;
 
 /// Declares kinds that differ from the default in their constants alone.
@@ -17,8 +17,6 @@ macro_rules! outlines {
         }
     )+};
 }
-
-const SPEC_AND_METADATA: Paths = &[&["spec"], &["metadata"]];
 
 outlines! {
     Plain {}

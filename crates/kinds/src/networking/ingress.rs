@@ -1,5 +1,6 @@
 //! Ingresses.
 
+use keelson_types::core::v1::TypedLocalObjectReference;
 use keelson_types::networking::v1::{
     Ingress, IngressBackend, IngressMut, IngressRule, IngressSpec, PathType,
 };
@@ -162,11 +163,7 @@ fn validate_backend(backend: IngressBackend<'_>, tolerance: Tolerance, errors: &
     match (backend.resource().if_set(), backend.service().if_set()) {
         (Some(_), Some(_)) => errors.invalid(backend, "cannot set both resource and service backends"),
         (None, None) => errors.invalid(backend, "resource or service backend is required"),
-        (Some(resource), None) => {
-            errors.check_if_set(resource.api_group(), dns_subdomain);
-            errors.require(resource.kind(), path_segment);
-            errors.require(resource.name(), path_segment);
-        }
+        (Some(resource), None) => validate_reference(resource, errors),
         (None, Some(service)) => {
             errors.require(service.name(), if tolerance.service_names { dns_label } else { dns1035_label });
             let (name, number) = (service.port().name(), service.port().number());
@@ -180,6 +177,12 @@ fn validate_backend(backend: IngressBackend<'_>, tolerance: Tolerance, errors: &
             }
         }
     }
+}
+
+pub(super) fn validate_reference(resource: TypedLocalObjectReference<'_>, errors: &mut Errors) {
+    errors.check_if_set(resource.api_group(), dns_subdomain);
+    errors.require(resource.kind(), path_segment);
+    errors.require(resource.name(), path_segment);
 }
 
 /// The first three hosts. Every rule after the last of them counts as one more.

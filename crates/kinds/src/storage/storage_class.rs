@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::storage::v1::{StorageClass, StorageClassMut, VolumeBindingMode};
-use keelson_types::view::{Json, View};
+use keelson_types::view::{MapOf, Text};
 
 use crate::Context;
 use crate::kind::Kind;
@@ -50,8 +50,7 @@ impl Kind for StorageClasses {
         _: &Context<'_>,
         errors: &mut Errors,
     ) {
-        errors.require(class.provisioner(), |name| qualified_name(&name.to_lowercase()));
-        validate_parameters(class, errors);
+        validate_provisioning(class.provisioner(), class.parameters(), errors);
         if !class.reclaim_policy().is_empty() {
             errors.one_of(class.reclaim_policy(), &["Delete", "Retain"]);
         }
@@ -59,15 +58,9 @@ impl Kind for StorageClasses {
         validate_topologies(class, errors);
 
         let Some(old) = old else { return };
-        for (field, before) in [
-            (*class.parameters(), *old.parameters()),
-            (*class.provisioner(), *old.provisioner()),
-            (*class.reclaim_policy(), *old.reclaim_policy()),
-        ] {
-            if !field.same_as(&before) {
-                errors.forbidden(Json::from_node(field), "may not be changed in an update");
-            }
-        }
+        errors.frozen(class.parameters(), old.parameters());
+        errors.frozen(class.provisioner(), old.provisioner());
+        errors.frozen(class.reclaim_policy(), old.reclaim_policy());
         errors.immutable(class.volume_binding_mode(), old.volume_binding_mode());
     }
 
@@ -83,17 +76,20 @@ fn marked_name(class: StorageClass<'_>) -> String {
     format!("{}{mark}", class.metadata().name())
 }
 
-fn validate_parameters(class: StorageClass<'_>, errors: &mut Errors) {
-    let parameters = class.parameters();
+/// The driver that a class names, and what it passes to that driver.
+pub(super) fn validate_provisioning<'a>(
+    driver: Text<'a>,
+    parameters: MapOf<'a, Text<'a>>,
+    errors: &mut Errors,
+) {
+    errors.require(driver, |name| qualified_name(&name.to_lowercase()));
     if parameters.len() > MAX_PARAMETERS {
         return errors.too_long(parameters, MAX_PARAMETERS);
     }
     if parameters.contains_key("") {
         errors.invalid(parameters, "a key may not be empty");
     }
-    if parameters.strings().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_PARAMETER_BYTES {
-        errors.too_long(parameters, MAX_PARAMETER_BYTES);
-    }
+    errors.max_total_bytes(parameters, MAX_PARAMETER_BYTES);
 }
 
 /// Terms are compared as sets. Stock reports an empty one as a duplicate.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::hash::Hash;
 
 use keelson_object::{FieldError, FieldErrorKind as Reason};
-use keelson_types::view::{ListOf, Node, Text, View};
+use keelson_types::view::{ListOf, MapOf, Node, Text, View};
 
 use super::place::{At, Content, Place};
 use crate::table::{self, join};
@@ -116,6 +116,13 @@ impl Errors {
         fits
     }
 
+    /// Keys and values count together.
+    pub(crate) fn max_total_bytes<'a>(&mut self, map: MapOf<'a, Text<'a>>, limit: usize) {
+        if map.strings().map(|(key, value)| key.len() + value.len()).sum::<usize>() > limit {
+            self.too_long(map, limit);
+        }
+    }
+
     pub(crate) fn max_items<'a, V: View<'a>>(&mut self, list: ListOf<'a, V>, limit: usize) -> bool {
         let fits = list.len() <= limit;
         if !fits {
@@ -131,6 +138,11 @@ impl Errors {
             self.changed(field);
         }
         unchanged
+    }
+
+    /// Like [`Self::immutable`], for the fields where a change is forbidden, not invalid.
+    pub(crate) fn frozen<'a, 'b>(&mut self, field: impl View<'a>, old: impl View<'b>) -> bool {
+        self.unless(field.same_as(&old), Reason::Forbidden, field, "may not be changed in an update")
     }
 
     /// `key` must not have been seen before.

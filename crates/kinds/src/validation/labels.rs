@@ -21,9 +21,7 @@ pub(crate) fn validate_annotations<'a>(annotations: MapOf<'a, Text<'a>>, errors:
             qualified_name(key).or_else(|_| qualified_name(&key.to_lowercase()))
         });
     }
-    if annotations.strings().map(|(key, value)| key.len() + value.len()).sum::<usize>() > ANNOTATION_BYTES {
-        errors.too_long(annotations, ANNOTATION_BYTES);
-    }
+    errors.max_total_bytes(annotations, ANNOTATION_BYTES);
 }
 
 pub(crate) fn validate_selector(selector: LabelSelector<'_>, errors: &mut Errors) {

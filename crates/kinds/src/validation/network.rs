@@ -53,7 +53,17 @@ pub(crate) fn ip(text: &str) -> Verdict {
 /// An address in one of the newer fields, which take one spelling only.
 pub(crate) fn canonical_ip(text: &str) -> Result<(), String> {
     ip(text)?;
-    match parse_ip(text).map(|address| address.to_string()) {
+    spelt_as(text, parse_ip(text))
+}
+
+/// A range in one of the newer fields. It has no bits set past its prefix.
+pub(crate) fn canonical_cidr(text: &str) -> Result<(), String> {
+    cidr(text)?;
+    spelt_as(text, parse_cidr(text).map(|range| range.trunc()))
+}
+
+fn spelt_as(text: &str, meaning: Option<impl ToString>) -> Result<(), String> {
+    match meaning.map(|meaning| meaning.to_string()) {
         Some(canonical) if canonical != text => Err(format!("must be in canonical form ({canonical:?})")),
         _ => Ok(()),
     }
@@ -104,18 +114,16 @@ impl Warnings {
         }
     }
 
-    /// Warns if a valid range is spelt oddly. `field` is where to report `text`.
-    pub(crate) fn cidr(&mut self, field: impl super::Place + Clone, text: &str) {
+    /// Warns if a valid range is spelt oddly.
+    pub(crate) fn cidr(&mut self, field: Text<'_>) {
+        let text = field.get();
         let Some(written) = parse_cidr(text) else { return };
         let range = written.trunc();
         let ambiguous = range != written;
         if ambiguous {
             let single = IpNet::from(written.addr());
             let choices = format!("should be \"{range}\" or \"{single}\"?");
-            self.at(
-                field.clone(),
-                format_args!("CIDR value {text:?} is ambiguous in this context ({choices})"),
-            );
+            self.at(field, format_args!("CIDR value {text:?} is ambiguous in this context ({choices})"));
         }
         let standard = text.split_once('/').is_some_and(|(address, length)| {
             address.parse() == Ok(written.addr()) && length == written.prefix_len().to_string()

@@ -70,7 +70,7 @@ impl Kind for Nodes {
         if spec.external_id().is_set() {
             warnings.at(spec.external_id(), "this field is deprecated, and is unused by Kubernetes");
         }
-        spec.pod_cidrs().iter().for_each(|range| warnings.cidr(range, range.get()));
+        spec.pod_cidrs().iter().for_each(|range| warnings.cidr(range));
     }
 }
 

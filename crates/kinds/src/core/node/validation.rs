@@ -61,9 +61,7 @@ fn validate_update(node: Node<'_>, old: Node<'_>, errors: &mut Errors) {
             errors.forbidden(&field, "may not change once set");
         }
     }
-    if !spec.external_id().same_as(&old.external_id()) {
-        errors.forbidden(spec.external_id(), "may not be updated");
-    }
+    errors.frozen(spec.external_id(), old.external_id());
 
     validate_config_source(spec.config_source(), false, errors);
     let config = node.status().config();

@@ -6,7 +6,7 @@ mod update;
 use keelson_object::time;
 use keelson_types::core::v1::{
     PersistentVolume, PersistentVolumeMode, PersistentVolumeMut, PersistentVolumeReclaimPolicy,
-    PersistentVolumeSpec, VolumeMut,
+    PersistentVolumeSpec, PersistentVolumeSpecMut, VolumeMut,
 };
 use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::{Editor, ListOf, Text, View};
@@ -57,8 +57,7 @@ impl Kind for Volumes {
         let spec = volume.spec().ensure();
         spec.persistent_volume_reclaim_policy().or_default("Retain");
         spec.volume_mode().or_default("Filesystem");
-        round_up(spec.capacity());
-        storage_source::default(VolumeMut::new(spec.as_mut()));
+        default_source(spec);
     }
 
     fn prepare(volume: &mut PersistentVolumeMut, old: Option<PersistentVolume<'_>>, context: &Context<'_>) {
@@ -104,7 +103,7 @@ impl Kind for Volumes {
             let tolerant = old.is_some_and(|old| has_bad_value(old.spec().node_affinity().required()));
             validate_node_selector(nodes, tolerant, errors);
         }
-        sources::validate(volume, errors);
+        sources::validate(spec, Some(volume.metadata()), errors);
         if let Some(old) = old {
             update::validate(spec, old.spec(), errors);
         }
@@ -128,6 +127,31 @@ impl Kind for Volumes {
             warnings.removed_source(spec.cast(), source);
         }
     }
+}
+
+/// The defaults that a spec gets wherever it stands.
+pub(crate) fn default_source(spec: &mut PersistentVolumeSpecMut) {
+    round_up(spec.capacity());
+    storage_source::default(VolumeMut::new(spec.as_mut()));
+}
+
+/// A spec that stands in a VolumeAttachment for a Pod's own volume, and so is never bound or reclaimed.
+pub(crate) fn validate_inline(spec: PersistentVolumeSpec<'_>, errors: &mut Errors) {
+    validate_access_modes(spec.access_modes(), errors);
+    errors.set(spec.csi());
+    for field in [*spec.claim_ref(), *spec.capacity(), *spec.node_affinity(), *spec.storage_class_name()] {
+        if field.is_set() {
+            errors.forbidden(&field, "may not be specified for an inline volume");
+        }
+    }
+    for (field, only) in
+        [(spec.persistent_volume_reclaim_policy(), "Retain"), (spec.volume_mode(), "Filesystem")]
+    {
+        if field.is_set() && field != only {
+            errors.forbidden(field, format!("may only be {only} for an inline volume"));
+        }
+    }
+    sources::validate(spec, None, errors);
 }
 
 fn validate_capacity(spec: PersistentVolumeSpec<'_>, errors: &mut Errors) {

@@ -1,6 +1,7 @@
 //! Where a PersistentVolume's data is. Beyond a Pod's volume, it names the namespaces of its Secrets.
 
-use keelson_types::core::v1::{PersistentVolume, PersistentVolumeSpec, SecretReference};
+use keelson_types::core::v1::{PersistentVolumeSpec, SecretReference};
+use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::View;
 
 use super::MOUNT_OPTIONS_ANNOTATION;
@@ -35,8 +36,12 @@ pub(super) const SOURCES: [(&str, bool); 22] = [
     ("csi", false),
 ];
 
-pub(super) fn validate(volume: PersistentVolume<'_>, errors: &mut Errors) {
-    let spec = volume.spec();
+/// An inline volume has no `metadata`.
+pub(super) fn validate(
+    spec: PersistentVolumeSpec<'_>,
+    metadata: Option<ObjectMeta<'_>>,
+    errors: &mut Errors,
+) {
     let mut present =
         SOURCES.into_iter().filter(|(source, _)| spec.members().any(|(member, _)| member == *source));
     if present.clone().next().is_none() {
@@ -45,14 +50,14 @@ pub(super) fn validate(volume: PersistentVolume<'_>, errors: &mut Errors) {
     for (position, (source, _)) in present.clone().enumerate() {
         // A flex volume has always been let through beside another source.
         if position == 0 || source == FLEX {
-            validate_source(source, spec, volume.metadata().name().get(), errors);
+            validate_source(source, spec, metadata, errors);
         } else {
             let known_as = if source == "cephfs" { "cephFS" } else { source };
             errors.forbidden(spec.with_child(known_as), "may not specify more than 1 volume type");
         }
     }
 
-    let annotations = volume.metadata().annotations();
+    let annotations = metadata.unwrap_or_else(View::unset).annotations();
     if annotations.contains_key(MOUNT_OPTIONS_ANNOTATION) && !present.any(|(_, takes_options)| takes_options)
     {
         let field = annotations.with_child(MOUNT_OPTIONS_ANNOTATION);
@@ -64,7 +69,12 @@ pub(super) fn validate(volume: PersistentVolume<'_>, errors: &mut Errors) {
     }
 }
 
-fn validate_source(source: &str, spec: PersistentVolumeSpec<'_>, name: &str, errors: &mut Errors) {
+fn validate_source(
+    source: &str,
+    spec: PersistentVolumeSpec<'_>,
+    metadata: Option<ObjectMeta<'_>>,
+    errors: &mut Errors,
+) {
     storage_source::validate(source, spec.cast(), errors);
     match source {
         "glusterfs" => _ = errors.check_if_set(spec.glusterfs().endpoints_namespace(), dns_label),
@@ -74,7 +84,7 @@ fn validate_source(source: &str, spec: PersistentVolumeSpec<'_>, name: &str, err
             errors.present(spec.azure_file().secret_namespace());
         }
         "iscsi" => {
-            let target = spec.iscsi();
+            let (target, name) = (spec.iscsi(), metadata.map_or("", |metadata| metadata.name().get()));
             if target.secret_ref().is_set() {
                 errors.present(target.secret_ref().name());
             }
@@ -85,7 +95,9 @@ fn validate_source(source: &str, spec: PersistentVolumeSpec<'_>, name: &str, err
         }
         "local" => {
             errors.require(spec.local().path(), no_backsteps);
-            errors.set(spec.node_affinity());
+            if metadata.is_none() || !spec.node_affinity().is_set() {
+                errors.required(spec.node_affinity(), "a local volume needs a node affinity");
+            }
         }
         "csi" => {
             let csi = spec.csi();

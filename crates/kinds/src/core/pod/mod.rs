@@ -30,6 +30,7 @@ use jiff::Timestamp;
 use keelson_object::{Str, Value};
 use keelson_types::core::v1::{Container, Pod, PodMut, PodSpec};
 use keelson_types::view::View;
+pub(crate) use resources::validate_overhead;
 
 use self::spec::Setting;
 use crate::Context;

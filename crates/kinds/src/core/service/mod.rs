@@ -88,7 +88,7 @@ impl Kind for Services {
         }
         let addresses = spec.cluster_ips().iter().chain(spec.external_ips().iter());
         addresses.chain([spec.load_balancer_ip()]).for_each(|address| warnings.ip(address));
-        spec.load_balancer_source_ranges().iter().for_each(|range| warnings.cidr(range, range.get()));
+        spec.load_balancer_source_ranges().iter().for_each(|range| warnings.cidr(range));
 
         let (headless, named) = (is_headless(spec), !has_cluster_ip(spec));
         let has_external_ips = !spec.external_ips().is_empty();
