@@ -5,7 +5,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::{Str, Value};
+use crate::{Str, TypeMeta, Value};
 
 /// A part of a schema that is either compiled in or shared.
 pub enum Shared<T: ?Sized + 'static> {
@@ -64,6 +64,8 @@ pub struct ListSchema {
     pub list_type: ListType,
     /// In protobuf, a message whose field 1 repeats, because a map's value cannot.
     pub wrapped: bool,
+    /// The `apiVersion` and `kind` that every item is served with in JSON. Protobuf has no field for them.
+    pub item_type: Option<TypeMeta<'static>>,
 }
 
 /// How field ownership tells a list's items apart.

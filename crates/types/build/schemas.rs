@@ -128,9 +128,17 @@ fn list(table: &Table, items: &Type, words: &Words, wrapped: bool) -> Result<Str
             format!("Map {{ keys: Static(&[{}]) }}", keys.join(", "))
         }
     };
+    // A StatefulSet's claim templates are the only whole objects that an object holds, and say what they are.
+    let item_type = match items {
+        Type::Named(id) if id.name == "PersistentVolumeClaim" && words.has("omitempty") => {
+            format!("Some(keelson_object::TypeMeta {{ api_version: \"v1\", kind: {:?} }})", id.name)
+        }
+        _ => "None".to_owned(),
+    };
     let items = schema(table, items, &Words::default())?;
     Ok(format!(
-        "Schema::List(ListSchema {{ items: Static(&{items}), list_type: ListType::{list_type}, wrapped: {wrapped} }})"
+        "Schema::List(ListSchema {{ items: Static(&{items}), list_type: ListType::{list_type}, wrapped: {wrapped}, \
+         item_type: {item_type} }})"
     ))
 }
 

@@ -137,7 +137,17 @@ impl Decoder {
         place: &Place<'_>,
     ) -> Outcome {
         match schema {
-            Schema::List(list) if !list.wrapped => self.list(run, &list.items, earlier, place),
+            Schema::List(list) if !list.wrapped => {
+                let mut items = self.list(run, &list.items, earlier, place)?;
+                // Defaulting does this for a client's message.
+                if let Some(item_type) = list.item_type.filter(|_| self.is_ours) {
+                    for item in items.ensure_list().make_mut() {
+                        item.ensure_map().insert("apiVersion", item_type.api_version);
+                        item.ensure_map().insert("kind", item_type.kind);
+                    }
+                }
+                Ok(items)
+            }
             Schema::Map(map) => self.map(run, &map.values, earlier, place),
             Schema::Struct(schema) => self.message(run.first.bytes()?, schema, earlier, place),
             _ => self.value(run.first, schema, place),

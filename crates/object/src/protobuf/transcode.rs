@@ -101,7 +101,10 @@ fn member<'m>(
         Schema::List(list) if !list.wrapped => {
             key(&field.name, out);
             out.push(b'[');
-            each(number, first, rest, out, |item, out| value(item, &list.items, depth + 1, out))?;
+            each(number, first, rest, out, |item, out| match list.item_type {
+                None => value(item, &list.items, depth + 1, out),
+                item_type => to_json(item.bytes()?, &list.items, item_type, out).map_err(|_| Malformed),
+            })?;
             write::close(b']', out);
         }
         Schema::Map(map) => {

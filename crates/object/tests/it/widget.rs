@@ -53,7 +53,7 @@ fn shared(schema: Schema) -> Shared<Schema> {
 }
 
 fn list(items: Schema, list_type: ListType) -> Schema {
-    Schema::List(ListSchema { items: shared(items), list_type, wrapped: false })
+    Schema::List(ListSchema { items: shared(items), list_type, wrapped: false, item_type: None })
 }
 
 fn record<const N: usize>(fields: [Field; N]) -> Schema {
