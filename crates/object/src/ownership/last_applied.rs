@@ -36,7 +36,11 @@ pub(super) fn refresh(object: &mut Value, config: &Value) {
         return;
     }
     let mut config = config.clone();
-    annotations_mut(&mut config).map(|annotations| annotations.remove(ANNOTATION));
+    if let Some(annotations) = annotations_mut(&mut config) {
+        annotations.remove(ANNOTATION);
+    } else if let Some(Value::Map(metadata)) = config.ensure_map().get_mut("metadata") {
+        metadata.remove("annotations");
+    }
     let Some(annotations) = annotations_mut(object) else { return };
     annotations.insert(ANNOTATION, json::to_string(&config) + "\n");
     let bytes: usize =

@@ -142,15 +142,13 @@ fn merge_in_order(
     let key = MergeKey(strategy(parent, name)?.0.merge_key);
     let old = old.filter(|old| !old.is_null());
     let (old_items, order) = (ordered_items(old, name)?, ordered_items(Some(order), name)?);
-    let edit = ListEdit::new(old_items, ordered_items(patch, name)?, key)?;
-
-    let mut rest = order.iter().filter_map(|item| key.of(item).ok());
-    for item in &edit.given {
-        let item = key.of(item)?;
-        if !order.is_empty() && !rest.any(|next| next == item) {
-            let why = format!("the patch's items of {name} are not all in {SET_ORDER}, in the same order");
-            return Err(Status::bad_request(why));
-        }
+    let patch_items = ordered_items(patch, name)?;
+    if old_items.is_empty() && patch_items.is_empty() && old.or(patch).is_some() {
+        return Err(Status::bad_request(format_args!("{SET_ORDER}/{name} is for a list that is empty")));
+    }
+    if !order.is_empty() && !follows_order(patch_items, order, key)? {
+        let why = format!("the patch's items of {name} are not all in {SET_ORDER}, in the same order");
+        return Err(Status::bad_request(why));
     }
 
     let merged = match (old, patch) {
@@ -158,8 +156,26 @@ fn merge_in_order(
         (None, Some(patch)) => without_directives(patch),
         (_, None) => old.cloned(),
     };
-    let before = positions_before(old_items, &edit, key)?;
+    let before = positions_before(old_items, &ListEdit::new(old_items, patch_items, key)?, key)?;
     key.arrange(ordered_items(merged.as_ref(), name)?, &key.positions(order)?, &before).map(Some)
+}
+
+fn follows_order(patch: &[Value], order: &[Value], key: MergeKey) -> Result<bool, Status> {
+    let mut rest = order.iter();
+    for item in patch {
+        let fits = match item.as_map().map(directive).transpose()?.flatten() {
+            Some(Directive::Delete) => true,
+            Some(Directive::Replace) => rest.len() > 0,
+            None => {
+                let wanted = key.of(item)?;
+                rest.any(|next| key.of(next).is_ok_and(|next| next == wanted))
+            }
+        };
+        if !fits {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// On stock, as many new items as were deleted count as having been at the end of the list already.

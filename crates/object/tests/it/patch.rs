@@ -127,6 +127,8 @@ fn strategic_lists() {
          {parts: [{name: a}, {name: b}]} + {$setElementOrder/parts: [{name: c}], parts: [{name: c}, {name: a, $patch: delete}]} = {parts: [{name: b}, {name: c}]}
          {parts: [{name: a}]} + {$setElementOrder/parts: [{name: a}], parts: [{name: c}]} = 400
          {parts: [{name: a}]} + {$setElementOrder: []} = 400
+         {parts: [{name: a}]} + {$setElementOrder/parts: [{name: c}], parts: [{name: c}, {$patch: replace}]} = 400
+         {} + {$setElementOrder/set: [a], set: []} = 400
          {parts: [{name: a}]} + {parts: [{size: 1}]} = 400
          {parts: [{name: a}]} + {parts: [a]} = 400
          {set: []} + {set: [[a]]} = 422",
