@@ -8,7 +8,7 @@ pub(crate) fn same<T: Editor>(a: T::View<'_>, b: T::View<'_>) -> bool {
     equivalent(T::schema(), a.value(), b.value())
 }
 
-pub(crate) fn equivalent(schema: &Schema, a: Option<&Value>, b: Option<&Value>) -> bool {
+pub fn equivalent(schema: &Schema, a: Option<&Value>, b: Option<&Value>) -> bool {
     a == b || differently_spelt(schema, a.unwrap_or(&Value::Null), b.unwrap_or(&Value::Null))
 }
 

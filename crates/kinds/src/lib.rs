@@ -30,6 +30,7 @@ mod workload;
 pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
 pub use autoscaling::{scale_columns, scale_row, validate_scale};
 pub use catalog::resources;
+pub use equivalence::equivalent;
 pub use resource::{Conversion, Resource, Role, Storage, Subresource, Verb};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
 pub use scheduling::is_system_priority_class;

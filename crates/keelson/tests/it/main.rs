@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod apply;
 mod connections;
 mod harness;
 mod lists;

@@ -77,8 +77,8 @@ pub fn keep_reset(sent: &Value, normal: &mut Value) {
 }
 
 /// Puts `live`'s managedFields back if `new` differs from it in nothing but their times, so that a write
-/// which normalizing, defaulting or admission has undone commits nothing.
-pub fn restore_times(live: &Value, new: &mut Value) {
+/// which normalizing, defaulting or admission has undone commits nothing. `same` compares objects.
+pub fn restore_times(live: &Value, new: &mut Value, same: impl FnOnce(&Value, &Value) -> bool) {
     fn timeless(entry: &Value) -> impl Iterator<Item = impl PartialEq> {
         entry.as_map().into_iter().flat_map(|entry| entry.iter()).filter(|(name, _)| *name != "time")
     }
@@ -93,7 +93,7 @@ pub fn restore_times(live: &Value, new: &mut Value) {
     {
         let mut restored = new.clone();
         entry::set_managed_fields(&mut restored, Some(before.clone().into()));
-        if restored == *live {
+        if same(&restored, live) {
             *new = restored;
         }
     }

@@ -309,7 +309,7 @@ fn times_alone_are_no_change() {
         let mut new = server.object().clone();
         patch::merge(&mut new, &data("{spec: {set: null}}")).unwrap();
         assert_ne!(entries(&new), entries(&live));
-        restore_times(&live, &mut new);
+        restore_times(&live, &mut new, Value::eq);
         assert_eq!(entries(&new) == entries(&live), is_same);
     }
 }

@@ -10,7 +10,7 @@ mod seed;
 pub(crate) use commit::Draft;
 pub use identity::generate_name;
 use jiff::Timestamp;
-use keelson_kinds::{Context, Role, Storage};
+use keelson_kinds::{Context, Role, Storage, equivalent};
 use keelson_object::{Status, Value, ownership};
 use keelson_store::Write;
 pub use patch::{Patch, PatchType};
@@ -194,7 +194,7 @@ impl Registry {
         // What `prepare` set can call for defaults of its own, and an object is held as it is served.
         resource.rules.default(object);
         if let Some(live) = live {
-            ownership::restore_times(live, object);
+            ownership::restore_times(live, object, |a, b| equivalent(&resource.schema, Some(a), Some(b)));
         }
         Ok(claims)
     }
