@@ -251,35 +251,36 @@ impl Errors {
     }
 }
 
-/// The keys that have been met so far. Most lists have one item, for which nothing is allocated.
+/// The keys that have been met so far. Most lists are short, and for those nothing is hashed or allocated.
 pub(crate) struct Seen<T> {
-    first: Option<T>,
+    first: [Option<T>; 8],
     others: HashSet<T>,
 }
 
 impl<T> Default for Seen<T> {
     fn default() -> Self {
-        Self { first: None, others: HashSet::new() }
+        Self { first: [const { None }; 8], others: HashSet::new() }
     }
 }
 
 impl<T: Hash + Eq> Seen<T> {
     /// Whether the key is new.
     pub(crate) fn insert(&mut self, key: T) -> bool {
-        match &self.first {
-            Some(first) => *first != key && self.others.insert(key),
-            None => self.first.replace(key).is_none(),
+        match self.first.iter_mut().find(|slot| slot.as_ref().is_none_or(|known| *known == key)) {
+            Some(slot) => slot.replace(key).is_none(),
+            None => self.others.insert(key),
         }
     }
 
     pub(crate) fn contains(&self, key: &T) -> bool {
-        self.first.as_ref() == Some(key) || self.others.contains(key)
+        self.first.iter().flatten().any(|known| known == key) || self.others.contains(key)
     }
 }
 
 impl<T: Hash + Eq> FromIterator<T> for Seen<T> {
     fn from_iter<I: IntoIterator<Item = T>>(keys: I) -> Self {
-        let mut keys = keys.into_iter();
-        Self { first: keys.next(), others: keys.collect() }
+        let mut seen = Self::default();
+        keys.into_iter().for_each(|key| _ = seen.insert(key));
+        seen
     }
 }
