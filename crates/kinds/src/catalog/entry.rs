@@ -84,7 +84,8 @@ impl Entry {
         orphans_by_default,
         ignores_propagation,
         expires,
-        urgent
+        urgent,
+        has_json_only_defaults
     );
 
     pub(super) const fn indexed_by(mut self, field: &'static str) -> Self {
