@@ -11,7 +11,7 @@ use crate::core::pod::template;
 use crate::kind::{Kind, ViewOf};
 use crate::table::{NONE, Printed, age, columns, count};
 use crate::validation::{Errors, Warnings, must, no_longer_than, non_negative};
-use crate::workload::{self, SELECTOR_COLUMN, Workload, selector_cell};
+use crate::workload::{SELECTOR_COLUMN, Workload, selector_cell};
 
 /// A Job's name must fit a label, with the 11 characters that the controller adds for the time.
 const MAX_NAME: usize = 63 - 11;

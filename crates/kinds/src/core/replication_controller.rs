@@ -42,7 +42,9 @@ impl Kind for ReplicationControllers {
         }
         let spec = controller.spec().ensure();
         spec.replicas().or_default(1);
-        spec.template().get().map(template::default);
+        if let Some(template) = spec.template().get() {
+            template::default(template);
+        }
     }
 
     fn prepare(

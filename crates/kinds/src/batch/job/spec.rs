@@ -3,7 +3,7 @@
 use keelson_types::batch::v1::{CompletionMode, JobSpec, JobSpecMut, PodReplacementPolicy};
 use keelson_types::core::v1::PodTemplateSpec;
 use keelson_types::meta::v1::ObjectMeta;
-use keelson_types::view::{Editor, Int, View};
+use keelson_types::view::{Int, View};
 
 use super::policies;
 use crate::Context;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use keelson_object::{Value, value};
 use keelson_types::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodStatus};
 
-use super::{Pods, has_finished, is_sidecar};
+use super::{Pods, has_finished, sidecar_names};
 use crate::table::{NONE, Printed, columns, duration, or};
 use crate::validation::Seen;
 
@@ -47,12 +47,11 @@ struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     fn of(pod: Pod<'a>) -> Self {
-        let sidecars = pod.spec().init_containers().iter().filter(|container| is_sidecar(*container));
-        let sidecars: Seen<_> = sidecars.map(|container| container.name().get()).collect();
+        let sidecars: Seen<_> = sidecar_names(pod.spec()).collect();
         let status = pod.status();
         let blocking = status.init_container_statuses().iter().position(|container| {
-            !has_succeeded(container)
-                && !(container.started().get() && sidecars.contains(&container.name().get()))
+            let runs_beside = container.started().get() && sidecars.contains(&container.name().get());
+            !has_succeeded(container) && !runs_beside
         });
         Self {
             status,
@@ -86,8 +85,7 @@ fn ready(pod: Pod<'_>) -> String {
     let ready =
         sidecars.count() + progress.regular_containers().filter(|container| is_serving(*container)).count();
     let spec = pod.spec();
-    let total = spec.containers().len()
-        + spec.init_containers().iter().filter(|container| is_sidecar(*container)).count();
+    let total = spec.containers().len() + sidecar_names(spec).count();
     format!("{ready}/{total}")
 }
 

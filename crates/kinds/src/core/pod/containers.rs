@@ -8,7 +8,7 @@ use keelson_types::view::{ListOf, Text, View};
 use super::spec::Setting;
 use super::volumes::Volumes;
 use super::{all_containers, environment, is_sidecar, mounts, probes};
-use crate::validation::{Errors, PROTOCOLS, Place, Seen, dns_label, must, port_name, port_number};
+use crate::validation::{Errors, PROTOCOLS, Seen, dns_label, must, port_name, port_number};
 
 type HostPorts<'a> = Seen<(&'a str, &'a str, i64)>;
 

@@ -2,8 +2,8 @@
 
 use keelson_object::{Value, value};
 use keelson_types::core::v1::{
-    ContainerMut, ContainerStatusMut, DownwardAPIVolumeFileMut, HTTPGetActionMut, ObjectFieldSelectorMut,
-    PodMut, PodSpecMut, PodStatusMut, ProbeMut, ResourceRequirementsMut, VolumeMut,
+    ContainerMut, ContainerStatusMut, DownwardAPIVolumeFileMut, HTTPGetActionMut, LifecycleHandlerMut,
+    ObjectFieldSelectorMut, PodMut, PodSpecMut, PodStatusMut, ProbeMut, ResourceRequirementsMut, VolumeMut,
 };
 use keelson_types::meta::v1::ObjectMetaMut;
 use keelson_types::view::{Editor, Items, Slot};
@@ -71,7 +71,7 @@ pub(super) fn default_spec(spec: &mut PodSpecMut) {
     }
 
     round_up(spec.overhead());
-    spec.resources().get().map(round_requirements);
+    round_requirements(spec.resources());
     spec.volumes().each().for_each(default_volume);
     edit_containers(spec, default_container);
 }
@@ -107,17 +107,18 @@ fn default_container(container: &mut ContainerMut) {
             file.optional().or_default(false);
         }
     }
-    container.resources().get().map(round_requirements);
+    round_requirements(container.resources());
     default_probe(container.liveness_probe());
     default_probe(container.readiness_probe());
     default_probe(container.startup_probe());
     if let Some(lifecycle) = container.lifecycle().get() {
-        lifecycle.post_start().get().map(|hook| default_http_get(hook.http_get()));
-        lifecycle.pre_stop().get().map(|hook| default_http_get(hook.http_get()));
+        default_hook(lifecycle.post_start());
+        default_hook(lifecycle.pre_stop());
     }
 }
 
-fn round_requirements(resources: &mut ResourceRequirementsMut) {
+fn round_requirements(resources: Slot<'_, ResourceRequirementsMut>) {
+    let Some(resources) = resources.get() else { return };
     round_up(resources.limits());
     round_up(resources.requests());
 }
@@ -131,6 +132,12 @@ fn default_probe(probe: Slot<'_, ProbeMut>) {
     default_http_get(probe.http_get());
     if let Some(grpc) = probe.grpc().get() {
         grpc.service().or_default("");
+    }
+}
+
+fn default_hook(hook: Slot<'_, LifecycleHandlerMut>) {
+    if let Some(hook) = hook.get() {
+        default_http_get(hook.http_get());
     }
 }
 
@@ -195,6 +202,6 @@ fn default_status(status: &mut PodStatusMut) {
     }
     edit_container_statuses(status, |container| {
         round_up(container.allocated_resources());
-        container.resources().get().map(round_requirements);
+        round_requirements(container.resources());
     });
 }

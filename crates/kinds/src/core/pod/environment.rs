@@ -7,7 +7,7 @@ use keelson_types::view::View;
 
 use crate::core::compute_resources::{CPU, EPHEMERAL_STORAGE, HUGE_PAGES, MEMORY};
 use crate::validation::{
-    Errors, NameRule, Place, Verdict, config_key, dns_subdomain, is_made_of, must, qualified_name,
+    Errors, NameRule, Verdict, config_key, dns_subdomain, is_made_of, must, qualified_name,
 };
 
 const VARIABLE_FIELDS: &[&str] = &[

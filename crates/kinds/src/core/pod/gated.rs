@@ -6,7 +6,7 @@ use keelson_types::core::v1::{
 use keelson_types::view::Editor;
 
 use super::defaults::{edit_container_statuses, edit_containers};
-use super::{all_containers, is_sidecar};
+use super::{all_containers, is_sidecar, sidecar_names};
 use crate::validation::Seen;
 
 struct Feature {
@@ -100,8 +100,8 @@ fn drop_stop_signals(spec: &mut PodSpecMut) {
 /// Any restart policy of a container's own, other than the one that makes a sidecar.
 fn has_restart_rules(spec: PodSpec<'_>) -> bool {
     let has_policy = |container: &Container<'_>| container.restart_policy().is_set();
-    let sidecars = spec.init_containers().iter().filter(|container| is_sidecar(*container)).count();
-    all_containers(spec).filter(has_policy).count() > sidecars
+
+    all_containers(spec).filter(has_policy).count() > sidecar_names(spec).count()
         || all_containers(spec).any(|container| container.restart_policy_rules().is_set())
 }
 

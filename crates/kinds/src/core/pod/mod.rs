@@ -177,6 +177,11 @@ fn is_sidecar(container: Container<'_>) -> bool {
     container.restart_policy() == "Always"
 }
 
+fn sidecar_names(spec: PodSpec<'_>) -> impl Iterator<Item = &str> {
+    let sidecars = spec.init_containers().iter().filter(|container| is_sidecar(*container));
+    sidecars.map(|container| container.name().get())
+}
+
 fn is_windows(spec: PodSpec<'_>) -> bool {
     spec.os().name() == "windows"
 }

@@ -39,8 +39,12 @@ fn resolve_label_keys(spec: &mut PodSpecMut, labels: &Value) {
         }
     };
     if let Some(affinity) = spec.affinity().get() {
-        affinity.pod_affinity().get().map(resolve_terms);
-        affinity.pod_anti_affinity().get().map(|terms| resolve_terms(PodAffinityMut::new(terms.as_mut())));
+        if let Some(terms) = affinity.pod_affinity().get() {
+            resolve_terms(terms);
+        }
+        if let Some(terms) = affinity.pod_anti_affinity().get() {
+            resolve_terms(PodAffinityMut::new(terms.as_mut()));
+        }
     }
     // A constraint names its selector and its keys as a term does.
     for constraint in spec.topology_spread_constraints().values_mut() {
@@ -54,7 +58,9 @@ fn resolve_term(term: &mut PodAffinityTermMut, labels: &Value) {
     let requirements: Vec<_> = alike
         .chain(unlike)
         .filter_map(|(key, operator)| {
-            labels.get(key).map(|own| value!({"key": key, "operator": operator, "values": [own]}))
+            // A value that is too long stays so, without being copied whole for each key.
+            let own = format!("{:.64}", labels.get(key)?.as_str()?);
+            Some(value!({"key": key, "operator": operator, "values": [own]}))
         })
         .collect();
     if let Some(selector) = term.label_selector().get() {

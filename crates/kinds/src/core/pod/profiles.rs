@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use keelson_object::{Value, value};
 use keelson_types::core::v1::{
-    AppArmorProfile, AppArmorProfileType, PodMut, PodSpec, SeccompProfile, SeccompProfileType,
+    AppArmorProfile, AppArmorProfileType, Pod, PodMut, PodSpec, SeccompProfile, SeccompProfileType,
 };
 use keelson_types::view::{Editor, View};
 
@@ -94,6 +94,9 @@ pub(super) fn validate_agreement(annotations: Annotations<'_>, spec: PodSpec<'_>
     }
     let (seccomp, apparmor) =
         (by_container(annotations, CONTAINER_SECCOMP), by_container(annotations, CONTAINER_APPARMOR));
+    // One that is too long is refused anyway, and is not compared once for each container.
+    let inherited =
+        Some(of_pod.app_armor_profile()).filter(|it| it.localhost_profile().get().len() <= PATH_MAX);
     for container in all_containers(spec) {
         let (name, context) = (container.name().get(), container.security_context());
         if let Some(text) = seccomp.get(name) {
@@ -101,7 +104,7 @@ pub(super) fn validate_agreement(annotations: Annotations<'_>, spec: PodSpec<'_>
         }
         if let Some(text) = apparmor.get(name).filter(|_| !is_windows(spec)) {
             let own = context.app_armor_profile();
-            let effective = own.if_set().unwrap_or(of_pod.app_armor_profile());
+            let effective = own.if_set().or(inherited).unwrap_or(own);
             errors.relocating(effective, own, |errors| {
                 validate_match(effective.cast(), Annotated::apparmor(text), errors)
             });
@@ -130,17 +133,11 @@ pub(super) fn adopt_apparmor_annotations(pod: &mut PodMut, context: &Context<'_>
     if !annotations.keys().any(|key| key.starts_with(CONTAINER_APPARMOR)) || is_windows(pod.view().spec()) {
         return;
     }
-    let mut sent = pod.as_ref().clone();
-    let sent = PodMut::new(&mut sent).view();
-    let annotated = by_container(sent.metadata().annotations(), CONTAINER_APPARMOR);
+    let sent = pod.as_ref().clone();
+    let fields = uninherited_apparmor(Pod::new(&sent).metadata().annotations(), Pod::new(&sent).spec());
     edit_containers(pod.spec().ensure(), |container| {
-        let Some((name, text)) = annotated.get_key_value(container.view().name().get()) else { return };
-        let field = Annotated::apparmor(text).map(Annotated::to_field);
-        let field =
-            field.filter(|field| Errors::of(|errors| validate_apparmor(View::new(field), errors)).is_empty());
-        let is_inherited =
-            field.is_some() && field.as_ref() == sent.spec().security_context().app_armor_profile().value();
-        if is_inherited || container.view().security_context().app_armor_profile().is_set() {
+        let Some((name, field)) = fields.get_key_value(container.view().name().get()) else { return };
+        if container.view().security_context().app_armor_profile().is_set() {
             return;
         }
         (context.warn)(format!("metadata.annotations[{CONTAINER_APPARMOR}{name}]: {APPARMOR_ADVICE}"));
@@ -148,6 +145,22 @@ pub(super) fn adopt_apparmor_annotations(pod: &mut PodMut, context: &Context<'_>
             container.security_context().ensure().app_armor_profile().set(field);
         }
     });
+}
+
+/// The containers whose annotation says something other than the Pod's profile, each with the
+/// field that would say the same, if a valid one can.
+fn uninherited_apparmor<'a>(
+    annotations: Annotations<'a>,
+    spec: PodSpec<'_>,
+) -> HashMap<&'a str, Option<Value>> {
+    let of_pod = spec.security_context().app_armor_profile().value();
+    let is_valid =
+        |field: &Value| Errors::of(|errors| validate_apparmor(View::new(field), errors)).is_empty();
+    by_container(annotations, CONTAINER_APPARMOR)
+        .into_iter()
+        .map(|(name, text)| (name, Annotated::apparmor(text).map(Annotated::to_field).filter(is_valid)))
+        .filter(|(_, field)| field.is_none() || field.as_ref() != of_pod)
+        .collect()
 }
 
 /// Warns of seccomp annotations that no field backs, as they do nothing.
@@ -166,13 +179,9 @@ pub(super) fn warn_seccomp(annotations: Annotations<'_>, spec: PodSpec<'_>, warn
 
 /// For templates. A Pod is warned as its annotations are adopted.
 pub(super) fn warn_apparmor(annotations: Annotations<'_>, spec: PodSpec<'_>, warnings: &mut Warnings) {
-    let annotated = by_container(annotations, CONTAINER_APPARMOR);
-    let of_pod = spec.security_context().app_armor_profile().value();
-    for container in all_containers(spec) {
-        let Some(text) = annotated.get(container.name().get()) else { continue };
-        let is_inherited =
-            of_pod.is_some() && Annotated::apparmor(text).map(Annotated::to_field).as_ref() == of_pod;
-        if !is_inherited && !container.security_context().app_armor_profile().is_set() {
+    let annotated = uninherited_apparmor(annotations, spec);
+    for container in all_containers(spec).filter(|container| annotated.contains_key(container.name().get())) {
+        if !container.security_context().app_armor_profile().is_set() {
             warnings
                 .at(annotations.at(&format!("{CONTAINER_APPARMOR}{}", container.name())), APPARMOR_ADVICE);
         }

@@ -52,9 +52,15 @@ pub(super) fn has_user_namespace(spec: PodSpec<'_>) -> bool {
 fn validate_shared_fields(context: SecurityContext<'_>, errors: &mut Errors) {
     errors.check_if_set(context.run_as_user(), unix_id);
     errors.check_if_set(context.run_as_group(), unix_id);
-    context.seccomp_profile().if_set().map(|profile| profiles::validate_seccomp(profile, errors));
-    context.app_armor_profile().if_set().map(|profile| profiles::validate_apparmor(profile, errors));
-    context.windows_options().if_set().map(|options| windows::validate_options(options, errors));
+    if let Some(profile) = context.seccomp_profile().if_set() {
+        profiles::validate_seccomp(profile, errors);
+    }
+    if let Some(profile) = context.app_armor_profile().if_set() {
+        profiles::validate_apparmor(profile, errors);
+    }
+    if let Some(options) = context.windows_options().if_set() {
+        windows::validate_options(options, errors);
+    }
 }
 
 fn validate_container(

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use keelson_types::core::v1::{ContainerStatus, PodIP, PodSpec, PodStatus, PodStatusMut};
 use keelson_types::view::{Editor, ListOf, View};
 
-use super::{is_sidecar, is_windows};
+use super::{is_windows, sidecar_names};
 use crate::validation::network::{ip, is_dual_stack, parse_ip};
-use crate::validation::{Below, Errors, Place, Seen, dns_subdomain, non_negative, qualified_name, unix_id};
+use crate::validation::{Below, Errors, Seen, dns_subdomain, non_negative, qualified_name, unix_id};
 
 type Statuses<'a> = ListOf<'a, ContainerStatus<'a>>;
 
@@ -117,8 +117,7 @@ fn validate_restarts<'a>(status: PodStatus<'a>, old: PodStatus<'a>, spec: PodSpe
         "OnFailure" => ended.state().terminated().exit_code().get() != 0,
         policy => policy == "Always",
     };
-    let sidecars = spec.init_containers().iter().filter(|container| is_sidecar(*container));
-    let sidecars: Seen<_> = sidecars.map(|container| container.name().get()).collect();
+    let sidecars: Seen<_> = sidecar_names(spec).collect();
     validate_ended(status.container_statuses(), old.container_statuses(), restarts, errors);
     validate_ended(
         status.init_container_statuses(),

@@ -122,7 +122,8 @@ fn validate_contents(source: &str, volume: Volume<'_>, setting: &Setting<'_>, er
         "ephemeral" => {
             validate_claim_template(volume.ephemeral(), errors);
             if let Some((pod, name)) = pod_name(setting).zip(volume.name().non_empty()) {
-                let verdict = dns_subdomain(&format!("{pod}-{name}"));
+                // The Pod's name is cut where it is already too long, as it is copied for each volume.
+                let verdict = dns_subdomain(&format!("{pod:.253}-{name}"));
                 errors.report(
                     volume.name(),
                     verdict.map_err(|rule| format!("the claim's name, POD-VOLUME, {rule}")),
