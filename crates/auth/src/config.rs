@@ -14,6 +14,8 @@ pub struct AuthenticationConfig {
     pub client_ca_file: Option<PathBuf>,
     /// `--token-auth-file`
     pub token_file: Option<PathBuf>,
+    /// `--enable-bootstrap-token-auth`
+    pub bootstrap_tokens: bool,
     /// `--api-audiences`. If empty, the service account issuers.
     pub audiences: Vec<String>,
     pub front_proxy: FrontProxyConfig,
@@ -58,6 +60,7 @@ impl Default for AuthenticationConfig {
             anonymous: true,
             client_ca_file: None,
             token_file: None,
+            bootstrap_tokens: false,
             audiences: Vec::new(),
             front_proxy: FrontProxyConfig::default(),
             service_accounts: ServiceAccountConfig::default(),

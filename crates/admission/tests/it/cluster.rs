@@ -31,6 +31,7 @@ impl Cluster {
             Some(files.path().join(name))
         };
         let mut config = AuthenticationConfig { token_file: file("users", USERS), ..Default::default() };
+        config.bootstrap_tokens = true;
         config.service_accounts.issuers = vec!["here".into()];
         config.service_accounts.signing_key_file =
             file("key", &rcgen::KeyPair::generate().unwrap().serialize_pem());

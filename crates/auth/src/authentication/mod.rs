@@ -1,6 +1,7 @@
 //! Finds out who sent a request, trying each kind of credential in stock's order.
 
 mod bearer;
+mod bootstrap_token;
 mod certificate;
 mod front_proxy;
 pub(crate) mod headers;
@@ -18,6 +19,7 @@ use keelson_object::{Status, Str};
 use keelson_registry::{Objects, UserInfo};
 use rustls_pki_types::CertificateDer;
 
+use self::bootstrap_token::BootstrapTokens;
 pub use self::certificate::requested_common_name;
 use self::certificate::{Authorities, Verified};
 use self::front_proxy::FrontProxy;
@@ -31,6 +33,7 @@ pub struct Authenticator {
     client_authorities: Option<Authorities>,
     token_file: TokenFile,
     service_accounts: Verifier,
+    bootstrap_tokens: Option<BootstrapTokens>,
     pub(crate) issuer: Option<Issuer>,
     /// The audiences for which a token must be meant, to be used with this server.
     pub(crate) audiences: Vec<Str>,
@@ -69,6 +72,7 @@ impl Authenticator {
             token_file: config.token_file.as_deref().map(TokenFile::load).transpose()?.unwrap_or_default(),
             issuer: Issuer::new(accounts, &audiences, objects)?,
             service_accounts: Verifier::new(accounts, &audiences, objects)?,
+            bootstrap_tokens: config.bootstrap_tokens.then(|| BootstrapTokens::new(objects)),
             audiences,
             anonymous: config.anonymous.then(|| Arc::new(anonymous)),
         })
@@ -158,6 +162,11 @@ impl Authenticator {
         let meant_for = |audiences: &[Str]| wanted.is_empty() || overlap(audiences, wanted);
         if let Some(user) = self.token_file.user(&digest).filter(|_| meant_for(&self.audiences)) {
             return Ok(accept(user, &self.audiences));
+        }
+        if let Some(tokens) = self.bootstrap_tokens.as_ref().filter(|_| meant_for(&self.audiences))
+            && let Some(user) = tokens.user(token)?
+        {
+            return Ok(accept(&user, &self.audiences));
         }
         let account = self.service_accounts.verify(token, &digest)?.ok_or("invalid bearer token")?;
         if !meant_for(&account.audiences) {

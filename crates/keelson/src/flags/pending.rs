@@ -7,7 +7,6 @@ use crate::Error;
 /// Flags that are accepted with the one value that describes what keelson does.
 pub(super) const FIXED: &[(&str, &str)] = &[
     ("contention-profiling", "false"),
-    ("enable-bootstrap-token-auth", "false"),
     ("enable-garbage-collector", "true"),
     ("enable-logs-handler", "false"),
     ("enable-priority-and-fairness", "false"),

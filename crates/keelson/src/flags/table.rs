@@ -88,6 +88,8 @@ const AUTHENTICATION: &[Flag] = flags! {
         |o, text| o.config.authentication.client_ca_file = path(text);
     "token-auth-file" "FILE", "Bearer tokens, as CSV lines of token,user,uid,\"group,group\".",
         |o, text| o.config.authentication.token_file = path(text);
+    "enable-bootstrap-token-auth" "", "Accept the tokens that bootstrap-token-* Secrets in kube-system describe.",
+        |o, text| o.config.authentication.bootstrap_tokens = switch(text)?;
     "api-audiences" "LIST", "The audiences for which a token must be meant. If unset, the issuers.",
         |o, text| o.config.authentication.audiences.extend(list(text)?);
     "service-account-issuer" "URL", "The issuer of service account tokens. Repeat it to accept others too.",
