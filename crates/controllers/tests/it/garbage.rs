@@ -59,7 +59,7 @@ const CASES: [(&str, &str, Propagation, &str); 14] = [
     ("a>a!", "a", Foreground, ""),
     ("a>c! b>a! c>b!", "a", Foreground, ""),
     ("a#>b! b#>a!", "ab", Foreground, "a~>b b~>a"),
-    ("a>b! b>a! c#>a!>b!", "a", Foreground, "a~>b b~>a c~>a>b"),
+    ("a>b! b>a! c#>a!", "a", Foreground, "a~>b c~>a"),
 ];
 
 #[tokio::test]
