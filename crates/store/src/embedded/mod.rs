@@ -215,7 +215,9 @@ impl Directory {
         let draft = self.path.join(format!("{name}.new"));
         let file =
             File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(&draft);
-        let filled = fill(file.map_err(OpenError::io(&draft))?)?;
+        // A draft that filled the disk must not keep the room that the log needs.
+        let filled =
+            fill(file.map_err(OpenError::io(&draft))?).inspect_err(|_| drop(fs::remove_file(&draft)))?;
         let renamed = fs::rename(&draft, self.path.join(name)).and_then(|()| self.handle.sync_all());
         renamed.map(|()| filled).map_err(OpenError::io(&draft))
     }
