@@ -62,6 +62,8 @@ pub struct Behaviour {
     pub has_json_only_defaults: bool,
     /// The selectable field by which objects and their watchers are indexed.
     pub indexed_field: Option<&'static str>,
+    /// An annotation that stands for a field of the spec, which metadata-only answers leave out.
+    pub spec_annotation: Option<&'static str>,
 }
 
 impl Behaviour {
@@ -75,6 +77,7 @@ impl Behaviour {
         urgent: false,
         has_json_only_defaults: false,
         indexed_field: None,
+        spec_annotation: None,
     };
 }
 

@@ -9,7 +9,7 @@ use keelson_object::schema::Shared;
 use keelson_object::{Details, Schema, Status, TypeMeta, Value, json, protobuf, value};
 use keelson_types::meta;
 
-use crate::{codec, version};
+use crate::{codec, metadata_mut, version};
 
 /// It is the stored bytes wherever it can be, so that answering builds no tree.
 #[derive(Clone)]
@@ -67,6 +67,20 @@ impl Served {
                 Cow::Owned(message)
             }
         }
+    }
+
+    /// The protobuf message of the object's PartialObjectMetadata.
+    pub fn partial_message(&self) -> Cow<'_, [u8]> {
+        let Form::Message { resource, message } = &self.0 else {
+            return protobuf::partial_metadata(&self.message()).to_vec().into();
+        };
+        let message = protobuf::partial_metadata(message);
+        let Some(annotation) = resource.rules.behaviour().spec_annotation else { return message.into() };
+        let (schema, mut shown) = (&meta::v1::PARTIAL_OBJECT_METADATA, Vec::new());
+        let mut partial = codec::decode_as(schema, message);
+        metadata_mut(&mut partial).annotations().remove(annotation);
+        protobuf::encode(&partial, schema, &mut shown);
+        shown.into()
     }
 
     pub fn write_json(&self, out: &mut Vec<u8>) -> Result<(), Status> {

@@ -18,7 +18,7 @@ use crate::validation::{
 use crate::workload::{self, SELECTOR_COLUMN, Workload, selector_cell};
 
 /// Counts the changes to the template. It was a field in the beta versions, and the server keeps it.
-const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
+pub(crate) const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
 pub(crate) struct DaemonSets;
 

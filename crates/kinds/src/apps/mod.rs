@@ -7,7 +7,7 @@ mod replica_set;
 mod stateful_set;
 
 pub(crate) use controller_revision::ControllerRevisions;
-pub(crate) use daemon_set::DaemonSets;
+pub(crate) use daemon_set::{DaemonSets, TEMPLATE_GENERATION};
 pub(crate) use deployment::Deployments;
 use keelson_types::view::IntOrText;
 pub(crate) use replica_set::ReplicaSets;

@@ -93,6 +93,11 @@ impl Entry {
         self
     }
 
+    pub(super) const fn spec_annotation(mut self, key: &'static str) -> Self {
+        self.behaviour.spec_annotation = Some(key);
+        self
+    }
+
     pub(super) const fn short(self, short_names: &'static [&'static str]) -> Self {
         Self { short_names, ..self }
     }

@@ -107,7 +107,8 @@ const GROUPS: &[(&str, &[Entry])] = &[
     ]),
     ("apps/v1", &[
         namespaced::<apps::ControllerRevisions>("ControllerRevision", "controllerrevisions"),
-        namespaced::<apps::DaemonSets>("DaemonSet", "daemonsets").short(&["ds"]).categories(ALL).with(&[STATUS]),
+        namespaced::<apps::DaemonSets>("DaemonSet", "daemonsets").short(&["ds"]).categories(ALL).with(&[STATUS])
+            .spec_annotation(apps::TEMPLATE_GENERATION),
         namespaced::<apps::Deployments>("Deployment", "deployments").short(&["deploy"]).categories(ALL)
             .with(&[SCALE, STATUS]),
         namespaced::<apps::ReplicaSets>("ReplicaSet", "replicasets").short(&["rs"]).categories(ALL)

@@ -1,5 +1,7 @@
 //! Writes a list a chunk at a time, so that a long one takes little memory and gives way to others.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use futures_util::stream::{self, StreamExt};
 use http::StatusCode;
@@ -102,7 +104,7 @@ impl ListWriter {
             if count % ITEMS_MEASURED_PER_TURN == 0 {
                 tokio::task::yield_now().await;
             }
-            length += protobuf::item_len(self.shown(&item?.message()).len());
+            length += protobuf::item_len(self.shown(&item?).len());
         }
         protobuf::envelope_head(type_meta, length, out);
         out.reserve(length.min(CHUNK_BYTES) + protobuf::ENVELOPE_TAIL.len());
@@ -126,10 +128,9 @@ impl ListWriter {
         let separator = if is_first { b'[' } else { b',' };
         match wanted.format {
             Format::Protobuf => {
-                let message = item.message();
-                let shown = self.shown(&message);
+                let shown = self.shown(item);
                 protobuf::item_head(shown.len(), out);
-                out.extend_from_slice(shown);
+                out.extend_from_slice(&shown);
             }
             Format::Json if !wanted.pretty => {
                 out.push(separator);
@@ -192,11 +193,7 @@ impl ListWriter {
     }
 
     /// The part of an item's message that is wanted.
-    fn shown<'a>(&self, message: &'a [u8]) -> &'a [u8] {
-        if self.presenter.wanted.shape == Shape::Whole {
-            message
-        } else {
-            protobuf::partial_metadata(message)
-        }
+    fn shown<'a>(&self, item: &'a Served) -> Cow<'a, [u8]> {
+        if self.presenter.wanted.shape == Shape::Whole { item.message() } else { item.partial_message() }
     }
 }

@@ -87,10 +87,9 @@ impl Presenter {
         object: &Served,
         consume: impl FnOnce(TypeMeta<'_>, &[u8]) -> T,
     ) -> Result<T, Status> {
-        let message = object.message();
         match self.shape_of(object) {
-            Shape::Whole => Ok(consume(object.type_meta(), &message)),
-            Shape::Metadata => Ok(consume(self.meta_type(PARTIAL), protobuf::partial_metadata(&message))),
+            Shape::Whole => Ok(consume(object.type_meta(), &object.message())),
+            Shape::Metadata => Ok(consume(self.meta_type(PARTIAL), &object.partial_message())),
             Shape::Table | Shape::MetadataList => Err(wrong_shape("PartialObjectMetadataList", "one object")),
         }
     }
@@ -101,14 +100,8 @@ impl Presenter {
     }
 
     fn write_metadata(&self, object: &Served, out: &mut Vec<u8>) -> Result<(), Status> {
-        let (message, type_meta) = (object.message(), Some(self.meta_type(PARTIAL)));
-        protobuf::to_json(
-            protobuf::partial_metadata(&message),
-            &meta::PARTIAL_OBJECT_METADATA,
-            type_meta,
-            out,
-        )
-        .map_err(Status::internal)
+        let (message, type_meta) = (object.partial_message(), Some(self.meta_type(PARTIAL)));
+        protobuf::to_json(&message, &meta::PARTIAL_OBJECT_METADATA, type_meta, out).map_err(Status::internal)
     }
 
     fn meta_type(&self, kind: &'static str) -> TypeMeta<'static> {
