@@ -111,14 +111,17 @@ impl Config {
     }
 
     /// Settles on the address that is given, or bound, or that of the default route, or loopback.
-    pub(crate) fn resolve_advertise_address(&mut self) -> IpAddr {
+    pub(crate) fn resolve_advertise_address(&mut self) -> Result<IpAddr, Error> {
         let given =
             [self.advertise_address, self.bind_address].into_iter().flatten().find(|ip| !ip.is_unspecified());
         let wants_ipv6 = matches!(self.service_ranges.first(), Some(IpNet::V6(_)));
         let loopback = if wants_ipv6 { Ipv6Addr::LOCALHOST.into() } else { Ipv4Addr::LOCALHOST.into() };
-        *self
-            .advertise_address
-            .insert(given.or_else(|| default_route_address(wants_ipv6)).unwrap_or(loopback))
+        let address = given.or_else(|| default_route_address(wants_ipv6)).unwrap_or(loopback);
+        if address.is_ipv6() != wants_ipv6 && !address.is_loopback() {
+            let cause = format!("{address} is not of the IP family of the first --service-cluster-ip-range");
+            return Err(Error::new(cause, "give an --advertise-address that is"));
+        }
+        Ok(*self.advertise_address.insert(address))
     }
 
     /// The cluster IP of the `kubernetes` Service.

@@ -29,26 +29,27 @@ pub(crate) fn read(path: &Path) -> Result<String, Error> {
         .ok_or_else(|| Error::new(format_args!("there is no file {path:?}"), "check the path"))
 }
 
-/// After a crash the file is whole, either as it was or as it is now.
+/// For a file that the next start would make again. Readers see it whole, but a crash may empty it.
 pub(crate) fn write_private(path: &Path, text: &str) -> Result<(), Error> {
     if fs::read(path).is_ok_and(|present| present == text.as_bytes()) {
         return Ok(());
     }
-    let draft = path.with_added_extension("new");
-    let write = || {
-        // A draft that is left over may have another mode, or be a link.
-        _ = fs::remove_file(&draft);
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        fs::rename(&draft, path)
-    };
-    write().map_err(|error| Error::file("write", path, &error))
+    replace(path, text, |_| Ok(())).map_err(|error| Error::file("write", path, &error))
 }
 
-/// Makes the names in a directory durable.
-pub(crate) fn sync_dir(path: &Path) -> Result<(), Error> {
-    File::open(path)
-        .and_then(|directory| directory.sync_all())
-        .map_err(|error| Error::file("write", path, &error))
+/// As [`write_private`], for a file that must outlast a crash.
+pub(crate) fn write_durable(path: &Path, text: &str) -> Result<(), Error> {
+    let directory = path.with_file_name(".");
+    let written = replace(path, text, File::sync_all).and_then(|()| File::open(directory)?.sync_all());
+    written.map_err(|error| Error::file("write", path, &error))
+}
+
+fn replace(path: &Path, text: &str, sync: fn(&File) -> io::Result<()>) -> io::Result<()> {
+    let draft = path.with_added_extension("new");
+    // A draft that is left over may have another mode, or be a link.
+    _ = fs::remove_file(&draft);
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+    file.write_all(text.as_bytes())?;
+    sync(&file)?;
+    fs::rename(&draft, path)
 }

@@ -42,7 +42,7 @@ fn self_sign(config: &Config) -> Result<(), Error> {
     let hosts = config.host_names();
     let leaf = pki.identity("apiserver", "keelson", Purpose::Server { hosts }, Some(&authority))?;
     // Clients such as envtest take this one file as their CA bundle.
-    files::write_private(&leaf.certificate_file, &(leaf.certificate + &authority.certificate))
+    files::write_durable(&leaf.certificate_file, &(leaf.certificate + &authority.certificate))
 }
 
 pub(crate) fn load_serving(config: &Config) -> Result<Option<Credential>, Error> {

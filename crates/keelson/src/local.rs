@@ -34,7 +34,7 @@ impl LocalCluster {
         config.storage.get_or_insert_with(|| Storage::Directory(directory.join("data")));
         config.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
         config.controllers.get_or_insert_with(|| vec!["*".into()]);
-        config.resolve_advertise_address();
+        config.resolve_advertise_address()?;
 
         let pki = Pki::open(&directory.join("pki"))?;
         let authority = pki.identity("ca", "keelson-ca", Purpose::Authority, None)?;
@@ -89,7 +89,7 @@ fn claim(directory: &Path) -> Result<File, Error> {
     let ignored = directory.join(".gitignore");
     if !ignored.exists() {
         let patterns = if is_empty { "*\n" } else { "/.gitignore\n/data\n/kubeconfig\n/lock\n/pki\n" };
-        files::write_private(&ignored, patterns)?;
+        files::write_durable(&ignored, patterns)?;
     }
     Ok(lock)
 }

@@ -57,8 +57,7 @@ impl Pki {
             return Ok((KeyPair::from_pem(&pem).map_err(damaged)?, path));
         }
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(cannot_issue)?;
-        files::write_private(&path, &key.serialize_pem())?;
-        files::sync_dir(&self.0)?;
+        files::write_durable(&path, &key.serialize_pem())?;
         Ok((key, path))
     }
 

@@ -37,7 +37,7 @@ impl Server {
         let backend = backend(&config)?;
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
             .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
-        let advertise_address = config.resolve_advertise_address();
+        let advertise_address = config.resolve_advertise_address()?;
         if config.authentication.anonymous && config.authorization_modes().contains(&Mode::AlwaysAllow) {
             tracing::warn!("anonymous requests are refused, because AlwaysAllow would let them do anything");
             config.authentication.anonymous = false;

@@ -48,8 +48,6 @@ pub struct Limits {
     /// A watch without `timeoutSeconds` lasts one to two times this long. Zero is for ever.
     pub min_watch_timeout: Duration,
     pub streams_per_connection: Option<NonZero<u32>>,
-    /// How long the requests in progress have to finish when the server stops.
-    pub shutdown_grace: Duration,
 }
 
 impl Default for Limits {
@@ -58,7 +56,6 @@ impl Default for Limits {
             request_timeout: Duration::from_secs(60),
             min_watch_timeout: Duration::from_secs(1800),
             streams_per_connection: None,
-            shutdown_grace: Duration::from_secs(10),
         }
     }
 }

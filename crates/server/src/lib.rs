@@ -4,6 +4,7 @@
 //! calls the registry, and answers through `render` or `watch`.
 
 mod api;
+mod deadline;
 mod discovery;
 mod etag;
 mod exchange;

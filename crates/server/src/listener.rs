@@ -14,9 +14,11 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use keelson_auth::Peer;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 use tokio_util::task::TaskTracker;
 
 use crate::Api;
@@ -27,6 +29,8 @@ const MAX_HEADER_BYTES: u32 = 1 << 20;
 const MAX_HEADERS: usize = 1024;
 const MAX_STREAMS: u32 = 1000;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(32);
+/// How long the requests in progress have to finish when the server stops.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(180);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// The kernel lowers this to its own limit.
@@ -43,6 +47,7 @@ pub(crate) struct Connection {
     pub(crate) api: Arc<Api>,
     pub(crate) peer: Peer,
     pub(crate) remote: SocketAddr,
+    /// A request has come. Until then, the connection is closed at any timeout or shutdown.
     used: AtomicBool,
 }
 
@@ -73,6 +78,7 @@ impl Listener {
             match accepted {
                 Ok((stream, remote)) => {
                     failing = false;
+                    let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
                     connections.spawn(run(stream, remote, acceptor.clone(), api.clone()));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -117,7 +123,7 @@ async fn converse(
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-    let handshake = timeout(HEADER_TIMEOUT, acceptor.accept(stream));
+    let handshake = timeout(HEADER_TIMEOUT, shake_hands(stream, acceptor));
     let Some(stream) = api.stopping.run_until_cancelled(handshake).await else { return Ok(()) };
     let stream = stream??;
 
@@ -137,6 +143,8 @@ async fn converse(
             .max_concurrent_streams(
                 connection.api.limits.streams_per_connection.map_or(MAX_STREAMS, NonZero::get),
             )
+            // The default is 20, which a controller that cancels its work at once would exceed.
+            .max_pending_accept_reset_streams(MAX_STREAMS as usize)
             .max_header_list_size(MAX_HEADER_BYTES)
             .serve_connection(stream, service);
         connection.drive(protocol, http2::Connection::graceful_shutdown).await
@@ -152,6 +160,20 @@ async fn converse(
         connection.drive(protocol, http1::UpgradeableConnection::graceful_shutdown).await
     };
     outcome.map_err(io::Error::other)
+}
+
+async fn shake_hands(mut stream: TcpStream, acceptor: TlsAcceptor) -> io::Result<TlsStream<TcpStream>> {
+    // A TLS record never starts with a letter, and an HTTP request always does.
+    let mut first = [0];
+    stream.peek(&mut first).await?;
+    if !first[0].is_ascii_uppercase() {
+        return acceptor.accept(stream).await;
+    }
+    stream.write_all(b"HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks HTTPS, not HTTP.\n").await?;
+    stream.shutdown().await?;
+    // Closing with the request unread would reset the connection, and lose the answer.
+    tokio::io::copy(&mut stream.take(MAX_HEADER_BYTES.into()), &mut tokio::io::sink()).await?;
+    Err(io::Error::other("the client spoke plain HTTP"))
 }
 
 impl Connection {
@@ -177,6 +199,6 @@ impl Connection {
             return Ok(());
         }
         wind_down(protocol.as_mut());
-        timeout(self.api.limits.shutdown_grace, protocol).await.unwrap_or(Ok(()))
+        timeout(SHUTDOWN_GRACE, protocol).await.unwrap_or(Ok(()))
     }
 }

@@ -1,7 +1,6 @@
 //! The path of every request: parse, authenticate, impersonate, authorize, dispatch.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
 use http::{HeaderName, HeaderValue};
@@ -9,13 +8,14 @@ use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use keelson_auth::{Access, ResourceAccess};
 use keelson_kinds::Verb;
+use keelson_object::Status;
 use keelson_object::selector::FieldSelector;
-use keelson_object::{Reason, Status, time};
 use keelson_registry::{Query as _, UserInfo, Warnings};
 use percent_encoding::percent_decode_str;
 use uuid::Uuid;
 
-use crate::exchange::{Exchange, unrouted};
+use crate::deadline::Deadline;
+use crate::exchange::Exchange;
 use crate::listener::Connection;
 use crate::query::Query;
 use crate::response::Response;
@@ -68,9 +68,8 @@ async fn process(
         Some(target) => match route::resolve(api, exchange.method, &target, user, warnings)? {
             (Verb::Watch, request) => return watch::start(api, exchange, &request, upgrade).await,
             (verb, request) => {
-                let limit = time_limit(api, &exchange.query)?;
-                let work = verbs::perform(&api.registry, verb, exchange, &request, body);
-                tokio::time::timeout(limit, work).await.map_err(|_| timed_out())??
+                let deadline = Deadline::new(&api.limits, &exchange.query)?;
+                deadline.run(verbs::perform(&api.registry, verb, exchange, &request, body)).await?
             }
         },
     };
@@ -100,19 +99,6 @@ async fn authorize(
         access.name = if route::is_safe_name(only) { only } else { "" };
     }
     api.authorizer.authorize(&Access::resource(user, verb.map_or("", Verb::as_str), access)).await
-}
-
-fn time_limit(api: &Api, query: &Query<'_>) -> Result<Duration, Status> {
-    let longest = api.limits.request_timeout;
-    let Some(text) = query.get("timeout").filter(|text| !text.is_empty()) else { return Ok(longest) };
-    let refuse =
-        || Status::bad_request(format_args!("invalid timeout: {text:?} is not a duration such as 30s"));
-    let asked = time::parse_duration(text).ok_or_else(refuse)?;
-    Ok(if asked.is_positive() { asked.unsigned_abs().min(longest) } else { longest })
-}
-
-fn timed_out() -> Status {
-    unrouted(Reason::Timeout, "Timeout: request did not complete within the allotted timeout")
 }
 
 fn new_audit_id() -> HeaderValue {

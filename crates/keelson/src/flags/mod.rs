@@ -69,6 +69,7 @@ fn split(argument: &str) -> Result<Option<(String, Option<&str>)>, Error> {
         _ => {
             let remedy = match values::switch(argument) {
                 Ok(_) => "a switch takes its value after an equals sign, as in --anonymous-auth=false",
+                Err(_) if argument == "up" => "`up` comes before the flags",
                 Err(_) => "flags start with two dashes, and `keelson --help` lists them",
             };
             return Err(Error::new(format_args!("unexpected argument {argument:?}"), remedy));

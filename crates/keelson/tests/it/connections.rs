@@ -108,6 +108,16 @@ async fn a_load_balancer_checks_health_with_no_host_name_or_credentials() {
 }
 
 #[tokio::test]
+async fn plain_http_is_told_what_is_wrong() {
+    let cluster = Cluster::start(&[]).await;
+    let mut stream = TcpStream::connect(cluster.endpoint.address).await.unwrap();
+    stream.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+    let mut answer = String::new();
+    soon(stream.read_to_string(&mut answer)).await.unwrap();
+    assert!(answer.starts_with("HTTP/1.0 400") && answer.contains("HTTPS"), "{answer}");
+}
+
+#[tokio::test]
 async fn a_wildcard_serves_both_families() {
     let cluster = Cluster::start(&["--bind-address=0.0.0.0", "--advertise-address=127.0.0.1"]).await;
     let has_ipv6 = TcpListener::bind((Ipv6Addr::LOCALHOST, 0)).await.is_ok();

@@ -1,7 +1,9 @@
 //! Lists of every length are the same in every encoding and shape.
 
 use std::io::Read;
+use std::time::Duration;
 
+use http_body_util::BodyExt;
 use keelson_object::protobuf::{self, Envelope};
 use keelson_object::{Value, json, yaml};
 use keelson_types::schema_of;
@@ -91,4 +93,22 @@ async fn an_indented_list_reads_as_one_document() {
         expected.push(b'\n');
         assert_eq!(cluster.admin.get(&path(true)).send().await.body, expected);
     }
+}
+
+#[tokio::test]
+async fn a_list_that_is_not_read_in_time_is_broken_off() {
+    let cluster = Cluster::start(&[]).await;
+    // Well over what HTTP/2's windows and the server's buffers take in.
+    for number in 0..12 {
+        cluster
+            .admin
+            .create(CONFIG_MAPS, &config_map(&format!("map-{number}"), &"x".repeat(1_000_000)))
+            .await;
+    }
+    let call = cluster.admin.get(&format!("{CONFIG_MAPS}?timeout=200ms")).header("accept", PROTOBUF);
+    let response = call.begin().await.unwrap();
+    assert_eq!(response.status(), 200);
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    assert!(response.collect().await.is_err());
+    cluster.admin.get("/livez").send().await.expect(200);
 }

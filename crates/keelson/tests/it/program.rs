@@ -133,6 +133,7 @@ async fn a_server_that_cannot_start_says_why_in_one_line() {
         (format!("up --secure-port={}", running.endpoint.address.port()), "another --secure-port"),
         ("up --secure-port=0 --dir=busy".into(), "in use by another keelson"),
         ("up --secure-port=0 --dir=busy/kubeconfig/below".into(), "cannot create"),
+        ("up --secure-port=0 --advertise-address=2001:db8::1".into(), "IP family"),
         ("up --secure-port=0 --controllers=nothing".into(), "--controllers"),
         ("up --secure-port=0 --enable-admission-plugins=Nothing".into(), "Nothing"),
         ("up --secure-port=0 --token-auth-file=missing".into(), "--token-auth-file"),
