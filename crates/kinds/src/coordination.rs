@@ -2,10 +2,10 @@
 
 use keelson_types::coordination::v1::{Lease, LeaseMut};
 
-use crate::Context;
 use crate::kind::Kind;
 use crate::table::{Printed, columns};
 use crate::validation::{Errors, Place, non_negative, positive, qualified_name};
+use crate::{Context, Gate};
 
 const STRATEGIES: &[&str] = &["OldestEmulationVersion"];
 
@@ -22,13 +22,17 @@ impl Kind for Leases {
         AGE,
     ];
 
-    /// Coordinated leader election is off. Only a Lease that has its fields already may keep them.
-    fn prepare(lease: &mut LeaseMut, old: Option<Lease<'_>>, _: &Context<'_>) {
+    fn prepare(lease: &mut LeaseMut, old: Option<Lease<'_>>, context: &Context<'_>) {
         let spec = lease.spec().ensure();
-        if old.is_none_or(|old| !old.spec().strategy().is_set()) {
+        if context
+            .drops(Gate::CoordinatedLeaderElection, old.is_some_and(|old| old.spec().strategy().is_set()))
+        {
             spec.strategy().clear();
         }
-        if old.is_none_or(|old| !old.spec().preferred_holder().is_set()) {
+        if context.drops(
+            Gate::CoordinatedLeaderElection,
+            old.is_some_and(|old| old.spec().preferred_holder().is_set()),
+        ) {
             spec.preferred_holder().clear();
         }
     }

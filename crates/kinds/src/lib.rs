@@ -12,6 +12,7 @@ mod core;
 mod discovery;
 mod equivalence;
 mod events;
+mod gates;
 mod kind;
 mod networking;
 mod policy;
@@ -31,6 +32,7 @@ pub use self::core::service::{carry_over_service_allocations, validate_service_a
 pub use autoscaling::{scale_columns, scale_row, validate_scale};
 pub use catalog::resources;
 pub use equivalence::equivalent;
+pub use gates::{Gate, Gates, Setting, Stage, Step};
 pub use resource::{Conversion, Resource, Role, Storage, Subresource, Verb};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
 pub use scheduling::is_system_priority_class;

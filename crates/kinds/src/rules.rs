@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use keelson_object::{FieldError, Str, Value};
 
+use crate::{Gate, Gates};
+
 /// Every object that is passed in is whole, normalized and, except to `default`, defaulted.
 /// `old` is the stored object in an update, and absent in a create.
 pub trait Rules: Send + Sync {
@@ -96,10 +98,22 @@ pub struct Context<'a> {
     pub warn: &'a (dyn Fn(String) + Sync),
 }
 
+impl Context<'_> {
+    pub(crate) fn is_on(&self, gate: Gate) -> bool {
+        self.policy.gates.is_on(gate)
+    }
+
+    /// Whether this write loses the gate's fields. An object that was stored with them keeps them.
+    pub(crate) fn drops(&self, gate: Gate, is_in_use: bool) -> bool {
+        !self.is_on(gate) && !is_in_use
+    }
+}
+
 /// The server's settings that rules depend on.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub allow_privileged: bool,
+    pub gates: Gates,
 }
 
 /// A column of `kubectl get`.

@@ -67,8 +67,8 @@ impl Kind for DaemonSets {
         }
     }
 
-    fn prepare(set: &mut DaemonSetMut, old: Option<DaemonSet<'_>>, _: &Context<'_>) {
-        template::prepare(set.spec().ensure().template().ensure(), Self::stored_template(old));
+    fn prepare(set: &mut DaemonSetMut, old: Option<DaemonSet<'_>>, context: &Context<'_>) {
+        template::prepare(set.spec().ensure().template().ensure(), Self::stored_template(old), context);
         // What is not a number is left for validation to refuse.
         let Ok(sent) = template_generation(set.view()).get().parse::<i64>() else { return };
         let generation = old.map_or(sent.max(1), |old| {

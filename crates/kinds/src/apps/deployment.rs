@@ -7,13 +7,13 @@ use keelson_types::core::v1::PodTemplateSpec;
 use keelson_types::view::{Editor, View};
 
 use super::{allows_none, replica_set};
-use crate::Context;
 use crate::core::pod::template;
 use crate::equivalence::same;
 use crate::kind::{Kind, Paths, ViewOf};
 use crate::table::{Printed, columns};
 use crate::validation::{Errors, Place, Warnings, at, at_most_100_percent, count_or_percent, non_negative};
 use crate::workload::{self, SELECTOR_COLUMN, Workload, selector_cell};
+use crate::{Context, Gate};
 
 /// Stands for `spec.rollbackTo` of the beta versions. The controller still obeys it.
 const ROLLBACK_TO: &str = "deprecated.deployment.rollback.to";
@@ -61,13 +61,17 @@ impl Kind for Deployments {
         }
     }
 
-    fn prepare(deployment: &mut DeploymentMut, old: Option<Deployment<'_>>, _: &Context<'_>) {
-        template::prepare(deployment.spec().ensure().template().ensure(), Self::stored_template(old));
+    fn prepare(deployment: &mut DeploymentMut, old: Option<Deployment<'_>>, context: &Context<'_>) {
+        template::prepare(
+            deployment.spec().ensure().template().ensure(),
+            Self::stored_template(old),
+            context,
+        );
     }
 
-    /// The gate of `terminatingReplicas` is off.
-    fn prepare_status(deployment: &mut DeploymentMut, old: Deployment<'_>, _: &Context<'_>) {
-        if !old.status().terminating_replicas().is_set() {
+    fn prepare_status(deployment: &mut DeploymentMut, old: Deployment<'_>, context: &Context<'_>) {
+        let is_in_use = old.status().terminating_replicas().is_set();
+        if context.drops(Gate::DeploymentReplicaSetTerminatingReplicas, is_in_use) {
             deployment.status().ensure().terminating_replicas().clear();
         }
     }

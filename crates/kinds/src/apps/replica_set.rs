@@ -4,12 +4,12 @@ use keelson_types::apps::v1::{ReplicaSet, ReplicaSetMut, ReplicaSetSpec};
 use keelson_types::core::v1::PodTemplateSpec;
 use keelson_types::view::View;
 
-use crate::Context;
 use crate::core::pod::template;
 use crate::kind::{Kind, ViewOf};
 use crate::table::{Printed, columns};
 use crate::validation::{Errors, Warnings, non_negative};
 use crate::workload::{self, SELECTOR_COLUMN, Workload, selector_cell};
+use crate::{Context, Gate};
 
 pub(crate) struct ReplicaSets;
 
@@ -35,13 +35,13 @@ impl Kind for ReplicaSets {
         template::default(spec.template().ensure());
     }
 
-    fn prepare(set: &mut ReplicaSetMut, old: Option<ReplicaSet<'_>>, _: &Context<'_>) {
-        template::prepare(set.spec().ensure().template().ensure(), Self::stored_template(old));
+    fn prepare(set: &mut ReplicaSetMut, old: Option<ReplicaSet<'_>>, context: &Context<'_>) {
+        template::prepare(set.spec().ensure().template().ensure(), Self::stored_template(old), context);
     }
 
-    /// The gate of `terminatingReplicas` is off.
-    fn prepare_status(set: &mut ReplicaSetMut, old: ReplicaSet<'_>, _: &Context<'_>) {
-        if !old.status().terminating_replicas().is_set() {
+    fn prepare_status(set: &mut ReplicaSetMut, old: ReplicaSet<'_>, context: &Context<'_>) {
+        let is_in_use = old.status().terminating_replicas().is_set();
+        if context.drops(Gate::DeploymentReplicaSetTerminatingReplicas, is_in_use) {
             set.status().ensure().terminating_replicas().clear();
         }
     }

@@ -8,7 +8,6 @@ use keelson_types::core::v1::{PersistentVolumeClaimMut, PodTemplateSpec};
 use keelson_types::view::{Editor, View};
 
 use super::allows_none;
-use crate::Context;
 use crate::core::persistent_volume_claim::spec::{default_claim, validate_claim_spec, warn_claim_spec};
 use crate::core::pod::template;
 use crate::equivalence::same;
@@ -19,6 +18,7 @@ use crate::validation::{
     non_negative,
 };
 use crate::workload::{self, Workload};
+use crate::{Context, Gate};
 
 pub(crate) struct StatefulSets;
 
@@ -65,13 +65,14 @@ impl Kind for StatefulSets {
         }
     }
 
-    fn prepare(set: &mut StatefulSetMut, old: Option<StatefulSet<'_>>, _: &Context<'_>) {
+    fn prepare(set: &mut StatefulSetMut, old: Option<StatefulSet<'_>>, context: &Context<'_>) {
         let spec = set.spec().ensure();
-        template::prepare(spec.template().ensure(), Self::stored_template(old));
-        // The gate of `maxUnavailable` is off.
+        template::prepare(spec.template().ensure(), Self::stored_template(old), context);
         let is_in_use =
             old.is_some_and(|old| old.spec().update_strategy().rolling_update().max_unavailable().is_set());
-        if let Some(rolling) = spec.update_strategy().ensure().rolling_update().get().filter(|_| !is_in_use) {
+        if context.drops(Gate::MaxUnavailableStatefulSet, is_in_use)
+            && let Some(rolling) = spec.update_strategy().ensure().rolling_update().get()
+        {
             rolling.max_unavailable().clear();
         }
     }

@@ -15,7 +15,7 @@ use keelson_types::view::{Editor, View};
 use crate::kind::Kind;
 use crate::table::{Printed, columns};
 use crate::validation::{Errors, NameRule, metadata, non_negative};
-use crate::{Column, Context, Row};
+use crate::{Column, Context, Gate, Row};
 
 const DEFAULT_CPU_PERCENT: i64 = 80;
 
@@ -77,14 +77,15 @@ impl Kind for Autoscalers {
         }
     }
 
-    /// Configurable tolerance is off. Only an autoscaler that has one already may keep it.
     fn prepare(
         autoscaler: &mut HorizontalPodAutoscalerMut,
         old: Option<HorizontalPodAutoscaler<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
     ) {
         let in_use = old.is_some_and(|old| directions(old).iter().any(|rules| rules.tolerance().is_set()));
-        if let Some(behavior) = autoscaler.spec().ensure().behavior().get().filter(|_| !in_use) {
+        if context.drops(Gate::HPAConfigurableTolerance, in_use)
+            && let Some(behavior) = autoscaler.spec().ensure().behavior().get()
+        {
             behavior.scale_up().get().into_iter().for_each(|rules| rules.tolerance().clear());
             behavior.scale_down().get().into_iter().for_each(|rules| rules.tolerance().clear());
         }

@@ -61,9 +61,9 @@ impl Kind for CronJobs {
         job_spec::default_parts(spec.job_template().ensure().spec().ensure());
     }
 
-    fn prepare(cron: &mut CronJobMut, old: Option<CronJob<'_>>, _: &Context<'_>) {
+    fn prepare(cron: &mut CronJobMut, old: Option<CronJob<'_>>, context: &Context<'_>) {
         let job = cron.spec().ensure().job_template().ensure().spec().ensure();
-        template::prepare(job.template().ensure(), Self::stored_template(old));
+        template::prepare(job.template().ensure(), Self::stored_template(old), context);
     }
 
     fn validate(cron: CronJob<'_>, old: Option<CronJob<'_>>, context: &Context<'_>, errors: &mut Errors) {

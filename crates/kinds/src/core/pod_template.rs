@@ -29,8 +29,8 @@ impl Kind for PodTemplates {
         template::default(object.template().ensure());
     }
 
-    fn prepare(object: &mut PodTemplateMut, old: Option<PodTemplate<'_>>, _: &Context<'_>) {
-        template::prepare(object.template().ensure(), Self::stored_template(old));
+    fn prepare(object: &mut PodTemplateMut, old: Option<PodTemplate<'_>>, context: &Context<'_>) {
+        template::prepare(object.template().ensure(), Self::stored_template(old), context);
     }
 
     fn validate(

@@ -50,10 +50,10 @@ impl Kind for ReplicationControllers {
     fn prepare(
         controller: &mut ReplicationControllerMut,
         old: Option<ReplicationController<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
     ) {
         if let Some(template) = controller.spec().ensure().template().get() {
-            template::prepare(template, Self::stored_template(old));
+            template::prepare(template, Self::stored_template(old), context);
         }
     }
 

@@ -1,17 +1,17 @@
 //! VolumeAttachments.
 
 use keelson_types::storage::v1::{
-    VolumeAttachment, VolumeAttachmentMut, VolumeAttachmentSpec, VolumeAttachmentSpecMut,
+    VolumeAttachment, VolumeAttachmentMut, VolumeAttachmentSpec, VolumeAttachmentSpecMut, VolumeError,
 };
 use keelson_types::view::View;
 
-use crate::Context;
 use crate::core::persistent_volume::{default_source, validate_inline};
 use crate::core::storage_source::csi_driver_name;
 use crate::equivalence::same;
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, columns};
 use crate::validation::{Errors, dns_subdomain, non_negative};
+use crate::{Context, Gate};
 
 pub(crate) struct Attachments;
 
@@ -43,15 +43,20 @@ impl Kind for Attachments {
         }
     }
 
-    /// Error codes came with changing a node's allocatable count, which is off.
-    fn prepare_status(attachment: &mut VolumeAttachmentMut, old: VolumeAttachment<'_>, _: &Context<'_>) {
+    /// Error codes came with changing a node's allocatable count.
+    fn prepare_status(
+        attachment: &mut VolumeAttachmentMut,
+        old: VolumeAttachment<'_>,
+        context: &Context<'_>,
+    ) {
         let (status, old) = (attachment.status().ensure(), old.status());
-        if let Some(error) = status.attach_error().get().filter(|_| !old.attach_error().error_code().is_set())
-        {
+        let drops = |old: VolumeError<'_>| {
+            context.drops(Gate::MutableCSINodeAllocatableCount, old.error_code().is_set())
+        };
+        if let Some(error) = status.attach_error().get().filter(|_| drops(old.attach_error())) {
             error.error_code().clear();
         }
-        if let Some(error) = status.detach_error().get().filter(|_| !old.detach_error().error_code().is_set())
-        {
+        if let Some(error) = status.detach_error().get().filter(|_| drops(old.detach_error())) {
             error.error_code().clear();
         }
     }

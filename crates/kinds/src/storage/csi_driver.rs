@@ -4,10 +4,10 @@ use keelson_object::value;
 use keelson_types::storage::v1::{CSIDriver, CSIDriverMut};
 use keelson_types::view::Editor;
 
-use crate::Context;
 use crate::kind::Kind;
 use crate::table::{Printed, UNSET, columns, join};
 use crate::validation::{Below, Errors, Place, Seen, in_range};
+use crate::{Context, Gate};
 
 const MODES: &[&str] = &["Persistent", "Ephemeral"];
 
@@ -60,9 +60,9 @@ impl Kind for Drivers {
         spec.volume_lifecycle_modes().or_default(value!(["Persistent"]));
     }
 
-    fn prepare(driver: &mut CSIDriverMut, old: Option<CSIDriver<'_>>, _: &Context<'_>) {
-        // Changing a node's allocatable count is off.
-        if old.is_none_or(|old| !old.spec().node_allocatable_update_period_seconds().is_set()) {
+    fn prepare(driver: &mut CSIDriverMut, old: Option<CSIDriver<'_>>, context: &Context<'_>) {
+        let is_in_use = old.is_some_and(|old| old.spec().node_allocatable_update_period_seconds().is_set());
+        if context.drops(Gate::MutableCSINodeAllocatableCount, is_in_use) {
             driver.spec().ensure().node_allocatable_update_period_seconds().clear();
         }
         // The generation counts changes, but starts at 0.

@@ -51,8 +51,8 @@ impl Kind for Jobs {
         }
     }
 
-    fn prepare(job: &mut JobMut, old: Option<Job<'_>>, _: &Context<'_>) {
-        template::prepare(job.spec().ensure().template().ensure(), Self::stored_template(old));
+    fn prepare(job: &mut JobMut, old: Option<Job<'_>>, context: &Context<'_>) {
+        template::prepare(job.spec().ensure().template().ensure(), Self::stored_template(old), context);
         if old.is_none() && !job.view().spec().manual_selector().get() {
             generate_selector(job);
         }

@@ -11,10 +11,10 @@ use keelson_types::view::{Editor, View};
 
 use super::compute_resources::{STORAGE, is_native};
 use super::persistent_volume::{access_modes, class_name, phase, warn_of_class_annotation};
-use crate::Context;
 use crate::kind::Kind;
 use crate::table::{Printed, UNSET, columns, or};
 use crate::validation::{Errors, Place, Warnings, non_negative_amount, qualified_name};
+use crate::{Context, Gate};
 
 pub(crate) struct Claims;
 
@@ -51,9 +51,13 @@ impl Kind for Claims {
     fn prepare(
         claim: &mut PersistentVolumeClaimMut,
         old: Option<PersistentVolumeClaim<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
     ) {
-        reconcile_data_sources(claim.spec().ensure(), old.map_or_else(View::unset, |old| old.spec()));
+        reconcile_data_sources(
+            claim.spec().ensure(),
+            old.map_or_else(View::unset, |old| old.spec()),
+            context,
+        );
     }
 
     fn validate(
@@ -99,9 +103,15 @@ impl Kind for Claims {
 }
 
 /// Each of `dataSource` and `dataSourceRef` is filled in from the other. The older one ignores the
-/// kinds that it never supported, and sources in other namespaces are off.
-fn reconcile_data_sources(spec: &mut PersistentVolumeClaimSpecMut, old: PersistentVolumeClaimSpec<'_>) {
-    if !spec.view().data_source_ref().namespace().is_empty() && !old.data_source_ref().is_set() {
+/// kinds that it never supported.
+fn reconcile_data_sources(
+    spec: &mut PersistentVolumeClaimSpecMut,
+    old: PersistentVolumeClaimSpec<'_>,
+    context: &Context<'_>,
+) {
+    if !spec.view().data_source_ref().namespace().is_empty()
+        && context.drops(Gate::CrossNamespaceVolumeDataSource, old.data_source_ref().is_set())
+    {
         spec.data_source_ref().clear();
     }
     let (source, reference) = (spec.view().data_source(), spec.view().data_source_ref());

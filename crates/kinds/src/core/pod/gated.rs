@@ -1,4 +1,4 @@
-//! Fields whose feature gates are off in 1.34. They are dropped, unless the stored object has them.
+//! Fields behind feature gates. While one is off they are dropped, unless the stored object has them.
 
 use keelson_types::core::v1::{
     Container, PodSpec, PodSpecMut, PodStatus, PodStatusMut, VolumeProjection, VolumeProjectionMut,
@@ -8,30 +8,37 @@ use keelson_types::view::Editor;
 use super::defaults::{edit_container_statuses, edit_containers};
 use super::{all_containers, is_sidecar, sidecar_names};
 use crate::validation::Seen;
+use crate::{Context, Gate};
 
 struct Feature {
+    gate: Gate,
     is_used: fn(PodSpec<'_>) -> bool,
     drop: fn(&mut PodSpecMut),
 }
 
 const FEATURES: [Feature; 7] = [
     Feature {
+        gate: Gate::HostnameOverride,
         is_used: |spec| spec.hostname_override().is_set(),
         drop: |spec| spec.hostname_override().clear(),
     },
     Feature {
+        gate: Gate::ClusterTrustBundleProjection,
         is_used: |spec| projections(spec).any(|source| source.cluster_trust_bundle().is_set()),
         drop: |spec| edit_projections(spec, |source| source.cluster_trust_bundle().clear()),
     },
     Feature {
+        gate: Gate::PodCertificateRequest,
         is_used: |spec| projections(spec).any(|source| source.pod_certificate().is_set()),
         drop: |spec| edit_projections(spec, |source| source.pod_certificate().clear()),
     },
     Feature {
+        gate: Gate::ImageVolume,
         is_used: |spec| spec.volumes().iter().any(|volume| volume.image().is_set()),
         drop: drop_image_volumes,
     },
     Feature {
+        gate: Gate::EnvFiles,
         is_used: |spec| {
             let mut variables = all_containers(spec).flat_map(|container| container.env().iter());
             variables.any(|variable| variable.value_from().file_key_ref().is_set())
@@ -44,26 +51,29 @@ const FEATURES: [Feature; 7] = [
         },
     },
     Feature {
+        gate: Gate::ContainerStopSignals,
         is_used: |spec| all_containers(spec).any(|container| container.lifecycle().stop_signal().is_set()),
         drop: drop_stop_signals,
     },
-    Feature { is_used: has_restart_rules, drop: drop_restart_rules },
+    Feature { gate: Gate::ContainerRestartRules, is_used: has_restart_rules, drop: drop_restart_rules },
 ];
 
 /// `old` is unset in a create.
-pub(super) fn drop_from_spec(spec: &mut PodSpecMut, old: PodSpec<'_>) {
+pub(super) fn drop_from_spec(spec: &mut PodSpecMut, old: PodSpec<'_>, context: &Context<'_>) {
     for feature in &FEATURES {
-        if (feature.is_used)(spec.view()) && !(feature.is_used)(old) {
+        if (feature.is_used)(spec.view()) && context.drops(feature.gate, (feature.is_used)(old)) {
             (feature.drop)(spec);
         }
     }
 }
 
-pub(super) fn drop_from_status(status: &mut PodStatusMut, old: PodStatus<'_>) {
-    if !old.extended_resource_claim_status().is_set() {
+pub(super) fn drop_from_status(status: &mut PodStatusMut, old: PodStatus<'_>, context: &Context<'_>) {
+    if context.drops(Gate::DRAExtendedResource, old.extended_resource_claim_status().is_set()) {
         status.extended_resource_claim_status().clear();
     }
-    edit_container_statuses(status, |container| container.allocated_resources_status().clear());
+    if !context.is_on(Gate::ResourceHealthStatus) {
+        edit_container_statuses(status, |container| container.allocated_resources_status().clear());
+    }
 }
 
 fn projections(spec: PodSpec<'_>) -> impl Iterator<Item = VolumeProjection<'_>> {

@@ -76,15 +76,15 @@ impl Kind for Pods {
     }
 
     fn prepare(pod: &mut PodMut, old: Option<Pod<'_>>, context: &Context<'_>) {
-        gated::drop_from_spec(pod.spec().ensure(), old.unwrap_or_else(Pod::unset).spec());
+        gated::drop_from_spec(pod.spec().ensure(), old.unwrap_or_else(Pod::unset).spec(), context);
         if old.is_none() {
             preparation::prepare_new(pod, context);
         }
     }
 
-    fn prepare_status(pod: &mut PodMut, old: Pod<'_>, _: &Context<'_>) {
+    fn prepare_status(pod: &mut PodMut, old: Pod<'_>, context: &Context<'_>) {
         status::prepare(pod.status().ensure(), old.status());
-        gated::drop_from_status(pod.status().ensure(), old.status());
+        gated::drop_from_status(pod.status().ensure(), old.status(), context);
     }
 
     fn prepare_part(pod: &mut PodMut, old: Pod<'_>, context: &Context<'_>) {
@@ -92,7 +92,7 @@ impl Kind for Pods {
             "resize" => resize::prepare(pod, old),
             _ => update::prepare_ephemeral_containers(pod, old),
         }
-        gated::drop_from_spec(pod.spec().ensure(), old.spec());
+        gated::drop_from_spec(pod.spec().ensure(), old.spec(), context);
     }
 
     fn validate(pod: Pod<'_>, old: Option<Pod<'_>>, context: &Context<'_>, errors: &mut Errors) {

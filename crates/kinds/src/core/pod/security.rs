@@ -8,6 +8,7 @@ use keelson_types::view::View;
 use super::dns::is_lowercase_word;
 use super::spec::Setting;
 use super::{all_containers, profiles, windows};
+use crate::Gate;
 use crate::validation::{Below, Errors, Place, Seen, Verdict, must, unix_id};
 
 /// The parameters under `kernel.` that belong to the IPC namespace.
@@ -21,8 +22,9 @@ pub(super) fn validate(spec: PodSpec<'_>, setting: &Setting<'_>, errors: &mut Er
     errors.check_each(context.supplemental_groups(), unix_id);
     errors.one_of_if_set(context.fs_group_change_policy(), PodFSGroupChangePolicy::VALUES);
     errors.one_of_if_set(context.supplemental_groups_policy(), SupplementalGroupsPolicy::VALUES);
-    // `MountOption` needs the SELinuxMount gate, which is off.
-    let relabelling: &[&str] = match setting.tolerated.any_selinux_change_policy {
+    let may_mount =
+        setting.policy.gates.is_on(Gate::SELinuxMount) || setting.tolerated.any_selinux_change_policy;
+    let relabelling: &[&str] = match may_mount {
         true => &["MountOption", "Recursive"],
         false => &["Recursive"],
     };
@@ -71,7 +73,7 @@ fn validate_container(
 ) {
     validate_shared_fields(context, errors);
     let privileged = context.privileged().get();
-    if privileged && !setting.allow_privileged {
+    if privileged && !setting.policy.allow_privileged {
         errors.forbidden(context.privileged(), "disallowed by cluster policy");
     }
     errors.one_of_if_set(context.proc_mount(), ProcMountType::VALUES);

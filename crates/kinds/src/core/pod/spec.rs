@@ -6,21 +6,21 @@ use keelson_types::view::View;
 
 use super::tolerance::Tolerated;
 use super::{containers, dns, resources, scheduling, security, volumes, windows};
-use crate::Context;
 use crate::validation::{Errors, dns_label, dns_subdomain, in_range, qualified_name};
+use crate::{Context, Policy};
 
 /// What the rules need to know beyond the spec itself.
 pub(super) struct Setting<'a> {
     /// The metadata of the Pod. A template has none: it is held to less, as a controller may complete it.
     pub(super) pod: Option<ObjectMeta<'a>>,
-    pub(super) allow_privileged: bool,
+    pub(super) policy: &'a Policy,
     pub(super) tolerated: Tolerated,
 }
 
 impl<'a> Setting<'a> {
     /// `old` is unset in a create.
-    pub(super) fn new(pod: Option<ObjectMeta<'a>>, old: PodSpec<'_>, context: &Context<'_>) -> Self {
-        Self { pod, allow_privileged: context.policy.allow_privileged, tolerated: Tolerated::by(old) }
+    pub(super) fn new(pod: Option<ObjectMeta<'a>>, old: PodSpec<'_>, context: &Context<'a>) -> Self {
+        Self { pod, policy: context.policy, tolerated: Tolerated::by(old) }
     }
 }
 

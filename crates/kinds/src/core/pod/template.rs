@@ -12,8 +12,8 @@ pub(crate) fn default(template: &mut PodTemplateSpecMut) {
     defaults::default_spec(template.spec().ensure());
 }
 
-pub(crate) fn prepare(template: &mut PodTemplateSpecMut, old: PodTemplateSpec<'_>) {
-    gated::drop_from_spec(template.spec().ensure(), old.spec());
+pub(crate) fn prepare(template: &mut PodTemplateSpecMut, old: PodTemplateSpec<'_>, context: &Context<'_>) {
+    gated::drop_from_spec(template.spec().ensure(), old.spec(), context);
 }
 
 pub(crate) fn validate(

@@ -54,7 +54,7 @@ fn validate_host_process(spec: PodSpec<'_>, setting: &Setting<'_>, errors: &mut 
     if any && !spec.host_network().get() {
         errors.invalid(spec.host_network(), "must be true if any container is a host process");
     }
-    if any && !setting.allow_privileged {
+    if any && !setting.policy.allow_privileged {
         errors.forbidden(spec, "hostProcess containers are disallowed by cluster policy");
     }
 }

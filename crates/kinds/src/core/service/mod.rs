@@ -68,8 +68,9 @@ impl Kind for Services {
         }
     }
 
-    fn validate(service: Service<'_>, old: Option<Service<'_>>, _: &Context<'_>, errors: &mut Errors) {
+    fn validate(service: Service<'_>, old: Option<Service<'_>>, context: &Context<'_>, errors: &mut Errors) {
         validation::validate(service, errors);
+        validation::validate_distribution(service, context, errors);
         if let Some(old) = old {
             update::validate(service.spec(), old.spec(), errors);
         }

@@ -14,6 +14,7 @@ use crate::validation::{
     Errors, PROTOCOLS, Seen, dns_label, dns_subdomain, in_range, port_number, port_number_or_name,
     qualified_name,
 };
+use crate::{Context, Gate};
 
 const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 const ONLY_LOAD_BALANCER: &str = "may only be used when `type` is 'LoadBalancer'";
@@ -144,7 +145,14 @@ fn validate_traffic(spec: ServiceSpec<'_>, errors: &mut Errors) {
         );
     }
     errors.one_of_if_set(spec.internal_traffic_policy(), TRAFFIC_POLICIES);
-    errors.one_of_if_set(spec.traffic_distribution(), &["PreferClose", "PreferSameNode", "PreferSameZone"]);
+}
+
+pub(super) fn validate_distribution(service: Service<'_>, context: &Context<'_>, errors: &mut Errors) {
+    let choices: &[&str] = match context.is_on(Gate::PreferSameTrafficDistribution) {
+        true => &["PreferClose", "PreferSameNode", "PreferSameZone"],
+        false => &["PreferClose"],
+    };
+    errors.one_of_if_set(service.spec().traffic_distribution(), choices);
 }
 
 pub(super) fn validate_status(service: Service<'_>, errors: &mut Errors) {
