@@ -11,7 +11,7 @@ use crate::table::{Printed, UNSET, columns, first_few, or};
 use crate::validation::network::{canonical_ip, ip, parse_ip, routable_ip};
 use crate::validation::{
     Errors, PROTOCOLS, Place, Seen, Warnings, at, dns_label, dns_subdomain, fully_qualified_domain,
-    label_value, qualified_name,
+    label_value, metadata, qualified_name,
 };
 
 const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -66,6 +66,10 @@ impl Kind for EndpointSlices {
                 endpoint.node_name().or_default(node);
             }
             endpoint.deprecated_topology().clear();
+        }
+        // What was sent counts as a change, even if nothing is left of it.
+        if let Some(old) = old {
+            metadata::next_generation(slice.as_mut(), old.metadata());
         }
     }
 

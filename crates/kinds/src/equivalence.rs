@@ -37,3 +37,25 @@ fn differently_spelt(schema: &Schema, a: &Value, b: &Value) -> bool {
         _ => a == b,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use keelson_object::value;
+    use keelson_types::core::v1::CONTAINER;
+
+    use super::*;
+
+    #[test]
+    fn spelling_does_not_count() {
+        let memory = |amount: &str| value!({"resources": {"limits": {"memory": amount}}});
+        for (a, b, alike) in [
+            (memory("1Gi"), memory("1073741824"), true),
+            (memory("1Gi"), memory("1G"), false),
+            (value!({"args": []}), value!({}), true),
+            (value!({"args": ["1k"]}), value!({"args": ["1000"]}), false),
+            (value!({"securityContext": {}}), value!({}), false),
+        ] {
+            assert_eq!(equivalent(&CONTAINER, Some(&a), Some(&b)), alike, "{a} and {b}");
+        }
+    }
+}

@@ -14,7 +14,6 @@ pub(crate) type ViewOf<'a, K> = <<K as Kind>::Object as Editor>::View<'a>;
 /// Paths of map keys, such as `metadata`, `labels`.
 pub(crate) type Paths = &'static [&'static [&'static str]];
 
-pub(crate) const SPEC: Paths = &[&["spec"]];
 pub(crate) const SPEC_AND_METADATA: Paths = &[&["spec"], &["metadata"]];
 
 /// A field selector's label, and how its value is read.
@@ -44,7 +43,7 @@ pub(crate) trait Kind: Sized + 'static {
 
     /// What a write through `status` neither changes nor owns. `metadata` alone stands for the
     /// labels, annotations, finalizers, owners and deletion time.
-    const KEPT_BY_STATUS: Paths = SPEC;
+    const KEPT_BY_STATUS: Paths = &[&["spec"]];
 
     /// The selectable fields, other than the name and namespace.
     const FIELDS: &'static [Selectable<Self>] = &[];

@@ -9,7 +9,7 @@ use crate::core::toleration::validate_tolerations;
 use crate::kind::Kind;
 use crate::table::{Printed, columns};
 use crate::validation::labels::validate_labels;
-use crate::validation::{Errors, Seen, Warnings, dns_label};
+use crate::validation::{Below, Errors, Seen, Warnings, dns_label};
 
 pub(crate) struct RuntimeClasses;
 
@@ -39,7 +39,9 @@ impl Kind for RuntimeClasses {
 
         let tolerations = class.scheduling().tolerations();
         validate_labels(class.scheduling().node_selector(), errors);
-        validate_tolerations(tolerations, errors);
+        errors.relocating(tolerations, Below(tolerations, "tolerations"), |errors| {
+            validate_tolerations(tolerations, errors)
+        });
         let mut seen = Seen::default();
         for toleration in tolerations.iter() {
             let fields = [toleration.key(), toleration.operator(), toleration.value(), toleration.effect()];

@@ -59,7 +59,7 @@ impl<K: Kind> Rules for Adapter<K> {
                 object.ensure_map().insert(Str::new_static(STATUS), status);
             }
             if K::COUNTS_GENERATIONS {
-                set_generation(object, 1);
+                metadata::next_generation(object, View::unset());
             }
             return K::prepare(K::Object::new(object), None, context);
         };
@@ -82,7 +82,7 @@ impl<K: Kind> Rules for Adapter<K> {
             && K::is_new_generation(View::new(object), View::new(old))
                 .unwrap_or_else(|| self.traits.spec_differs(object, old))
         {
-            set_generation(object, metadata::of(old).generation().get().saturating_add(1));
+            metadata::next_generation(object, metadata::of(old));
         }
     }
 
@@ -173,10 +173,6 @@ impl Traits {
         let mut wanted = fields.iter().filter(|field| !NOT_SPEC.contains(&field.name.as_str()));
         wanted.any(|field| !equivalent(&field.schema, object.get(&field.name), old.get(&field.name)))
     }
-}
-
-fn set_generation(object: &mut Value, generation: i64) {
-    object.ensure_map().entry("metadata").ensure_map().insert("generation", generation);
 }
 
 fn keep(object: &mut Value, old: &Value, path: &[&'static str]) {

@@ -78,7 +78,7 @@ pub(crate) fn to_v2(mut object: Value) -> Value {
     let [metrics, behavior, readings, conditions, ..] = take_annotations(&mut object);
     let read_all = |list: Option<Value>, side| {
         let list = list?;
-        Some(list.as_list()?.iter().map(|metric| read_metric(metric, side)).collect())
+        list.as_list()?.iter().map(|metric| read_metric(metric, side)).collect()
     };
 
     let spec = object.ensure_map().entry("spec").ensure_map();
@@ -205,10 +205,12 @@ fn write_metric(metric: &Value, side: Side) -> String {
     object(metric.get("type").map(|kind| ("type", json::to_string(kind))).into_iter().chain(sources))
 }
 
-fn read_metric(metric: &Value, side: Side) -> Value {
+fn read_metric(metric: &Value, side: Side) -> Option<Value> {
+    let metric = metric.as_map()?;
     let mut converted = value!({"type": metric.get("type")});
     for (source_name, fields) in SOURCES {
         let Some(given) = metric.get(source_name).filter(|given| !given.is_null()) else { continue };
+        let given = given.as_map()?;
         let source = converted.ensure_map().entry(source_name);
         for (name, path, zero) in fields.iter().map(|field| side.resolve(field)) {
             if let Some(value) = given.get(&name).filter(|value| !value.is_null()).cloned().or(zero) {
@@ -220,7 +222,7 @@ fn read_metric(metric: &Value, side: Side) -> Value {
             measure.insert("type", target_type(source_name, measure));
         }
     }
-    converted
+    Some(converted)
 }
 
 /// v1 does not say which of a target's fields counts.

@@ -7,12 +7,12 @@ use keelson_types::core::v1::{
 };
 
 use super::compute_resources::{
-    CPU, EPHEMERAL_STORAGE, MEMORY, ResourceList, STORAGE, resource_name, round_up, validate_amount,
+    CPU, MEMORY, ResourceList, STORAGE, resource_name, round_up, validate_amount,
 };
 use crate::Context;
 use crate::kind::Kind;
 use crate::table::{Printed, columns, join, or};
-use crate::validation::{Errors, Place, Verdict, Warnings, must};
+use crate::validation::{Errors, Place, Verdict, must};
 
 const OPPOSITE_SCOPES: [[&str; 2]; 2] = [["BestEffort", "NotBestEffort"], ["Terminating", "NotTerminating"]];
 
@@ -62,28 +62,6 @@ impl Kind for ResourceQuotas {
     fn validate_status(quota: ResourceQuota<'_>, _: ResourceQuota<'_>, _: &Context<'_>, errors: &mut Errors) {
         validate_list(quota.status().hard(), errors);
         validate_list(quota.status().used(), errors);
-    }
-
-    fn warn(quota: ResourceQuota<'_>, old: Option<ResourceQuota<'_>>, warnings: &mut Warnings) {
-        if old.is_some() {
-            return;
-        }
-        let hard = quota.spec().hard();
-        let find = |name: String| {
-            Some((hard.value()?.get(&name)?.as_str()?, hard.at(&name).option()?, name.clone()))
-        };
-        for resource in [CPU, MEMORY, EPHEMERAL_STORAGE] {
-            let bare = || find(resource.to_owned()).filter(|_| resource != EPHEMERAL_STORAGE);
-            if let Some((request, requested, request_name)) =
-                find(format!("requests.{resource}")).or_else(bare)
-                && let Some((limit, limited, limit_name)) = find(format!("limits.{resource}"))
-                && requested > limited
-            {
-                warnings.add(format!(
-                    "ResourceQuota {request_name} ({request}) should be less than {limit_name} ({limit})"
-                ));
-            }
-        }
     }
 }
 

@@ -4,7 +4,7 @@ use keelson_types::networking::v1::{ServiceCIDR, ServiceCIDRMut};
 use keelson_types::view::{ListOf, Text};
 
 use crate::Context;
-use crate::kind::{Kind, Paths, SPEC, SPEC_AND_METADATA};
+use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, columns, join};
 use crate::validation::Errors;
 use crate::validation::network::{canonical_cidr, parse_cidr};
@@ -24,8 +24,8 @@ impl Kind for ServiceRanges {
         AGE,
     ];
 
-    fn unowned_fields(subresource: &str) -> Option<Paths> {
-        (subresource == "status").then_some(SPEC)
+    fn unowned_fields(_: &str) -> Option<Paths> {
+        Some(&[])
     }
 
     /// The only change allowed is to add a range of the other family.

@@ -6,7 +6,7 @@ use keelson_types::view::Editor;
 
 use crate::kind::Kind;
 use crate::table::{Printed, UNSET, columns, join};
-use crate::validation::{Below, Errors, Place, Seen, in_range};
+use crate::validation::{Below, Errors, Place, Seen, in_range, metadata};
 use crate::{Context, Gate};
 
 const MODES: &[&str] = &["Persistent", "Ephemeral"];
@@ -67,7 +67,7 @@ impl Kind for Drivers {
         }
         // The generation counts changes, but starts at 0.
         if let Some(old) = old.filter(|old| !old.spec().same_as(&driver.view().spec())) {
-            driver.metadata().ensure().generation().set(old.metadata().generation().get().saturating_add(1));
+            metadata::next_generation(driver.as_mut(), old.metadata());
         }
     }
 

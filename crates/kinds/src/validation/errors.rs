@@ -284,3 +284,51 @@ impl<T: Hash + Eq> FromIterator<T> for Seen<T> {
         seen
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use keelson_object::value;
+    use keelson_types::core::v1::{Service, ServiceSpec};
+
+    use super::*;
+    use crate::validation::{dns_label, positive};
+
+    #[track_caller]
+    fn check(rules: impl FnOnce(ServiceSpec<'_>, &mut Errors), expected: &[(&str, Reason)]) {
+        let service = value!({"spec": {"type": "Odd", "ports": [{"name": "a", "port": 0}, {"name": "a"}]}});
+        let found = Errors::of(|errors| rules(Service::new(&service).spec(), errors));
+        assert_eq!(found.iter().map(|error| (error.path.as_str(), error.kind)).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn unset_and_zero() {
+        let [zero, unset] =
+            [("spec.ports[0].port", Reason::Invalid), ("spec.ports[1].port", Reason::Invalid)];
+        let each = |rule: fn(&mut Errors, keelson_types::view::Int<'_>) -> bool| {
+            move |spec: ServiceSpec<'_>, errors: &mut Errors| {
+                spec.ports().iter().for_each(|port| _ = rule(errors, port.port()))
+            }
+        };
+        check(each(|errors, port| errors.check(port, positive)), &[zero, unset]);
+        check(each(|errors, port| errors.check_if_set(port, positive)), &[zero]);
+        check(each(|errors, port| errors.check_unless_blank(port, positive)), &[]);
+        check(each(|errors, port| errors.set(port)), &[(unset.0, Reason::Required)]);
+    }
+
+    #[test]
+    fn reasons_and_paths() {
+        check(
+            |spec, errors| _ = errors.require(spec.external_name(), dns_label),
+            &[("spec.externalName", Reason::Required)],
+        );
+        check(
+            |spec, errors| _ = errors.one_of(spec.r#type(), &["Even"]),
+            &[("spec.type", Reason::NotSupported)],
+        );
+        check(|spec, errors| _ = errors.max_items(spec.ports(), 1), &[("spec.ports", Reason::TooMany)]);
+        check(
+            |spec, errors| errors.distinct(spec.ports().iter().map(|port| port.name())),
+            &[("spec.ports[1].name", Reason::Duplicate)],
+        );
+    }
+}

@@ -1,8 +1,10 @@
 //! The rules of `metadata`, which every object has.
 
 use keelson_object::{FieldError, Value};
-use keelson_types::meta::v1::{ManagedFieldsEntry, ObjectMeta, OwnerReference, PartialObjectMetadata};
-use keelson_types::view::{ListOf, Text, View};
+use keelson_types::meta::v1::{
+    ManagedFieldsEntry, ObjectMeta, OwnerReference, PartialObjectMetadata, PartialObjectMetadataMut,
+};
+use keelson_types::view::{Editor, ListOf, Text, View};
 
 use super::labels::{validate_annotations, validate_labels};
 use super::{
@@ -41,6 +43,12 @@ impl NameRule {
 /// The metadata of an object of any kind.
 pub(crate) fn of(object: &Value) -> ObjectMeta<'_> {
     PartialObjectMetadata::new(object).metadata()
+}
+
+/// Gives the object the generation after `old`'s. The first is 1.
+pub(crate) fn next_generation(object: &mut Value, old: ObjectMeta<'_>) {
+    let metadata = PartialObjectMetadataMut::new(object).metadata().ensure();
+    metadata.generation().set(old.generation().get().saturating_add(1));
 }
 
 /// Checks the metadata of an object whose kind is not built in. Its name must be a subdomain.

@@ -53,7 +53,9 @@ fn keeps_affinity(spec: PersistentVolumeSpec<'_>, old: PersistentVolumeSpec<'_>)
     let terms = before.required().get().into_iter().flat_map(|nodes| nodes.node_selector_terms().each());
     for (term, now) in terms.zip(spec.node_affinity().required().node_selector_terms().iter()) {
         for (expression, now) in term.match_expressions().each().zip(now.match_expressions().iter()) {
-            if GRADUATED_LABELS.contains(&(expression.view().key().get(), now.key().get())) {
+            // A label with no successor may become empty here: that is reported as a bad key.
+            let successor = GRADUATED_LABELS.iter().find(|(beta, _)| expression.view().key() == beta);
+            if now.key() == successor.map_or("", |(_, label)| label) {
                 expression.key().copy_from(now.key());
             }
         }
