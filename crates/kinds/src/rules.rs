@@ -60,8 +60,6 @@ pub struct Behaviour {
     pub expires: bool,
     /// Writes go ahead of bulk ones.
     pub urgent: bool,
-    /// Protobuf cannot carry some of the defaults, so JSON is written from a tree that has them again.
-    pub has_json_only_defaults: bool,
     /// The selectable field by which objects and their watchers are indexed.
     pub indexed_field: Option<&'static str>,
     /// An annotation that stands for a field of the spec, which metadata-only answers leave out.
@@ -77,7 +75,6 @@ impl Behaviour {
         ignores_propagation: false,
         expires: false,
         urgent: false,
-        has_json_only_defaults: false,
         indexed_field: None,
         spec_annotation: None,
     };

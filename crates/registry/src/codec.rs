@@ -87,9 +87,6 @@ pub(crate) fn decode(resource: &Resource, message: &[u8]) -> Value {
     let members = object.ensure_map();
     members.insert("apiVersion", &resource.api_version);
     members.insert("kind", &resource.kind);
-    if resource.rules.behaviour().has_json_only_defaults {
-        resource.rules.default(&mut object);
-    }
     object
 }
 

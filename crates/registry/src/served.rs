@@ -85,7 +85,6 @@ impl Served {
 
     pub fn write_json(&self, out: &mut Vec<u8>) -> Result<(), Status> {
         match &self.0 {
-            Form::Message { .. } if self.needs_tree() => json::encode(&self.to_value(), out),
             Form::Message { resource, message } => {
                 protobuf::to_json(message, &resource.schema, Some(self.type_meta()), out)
                     .map_err(Status::internal)?;
@@ -97,17 +96,7 @@ impl Served {
 
     /// As an item of a list, which does not repeat the `apiVersion` and `kind`.
     pub fn write_json_item(&self, out: &mut Vec<u8>) -> Result<(), Status> {
-        if !self.needs_tree() {
-            return protobuf::to_json(&self.message(), self.schema(), None, out).map_err(Status::internal);
-        }
-        let mut item = self.to_value();
-        item.ensure_map().retain(|name, _| !matches!(name.as_str(), "apiVersion" | "kind"));
-        json::encode(&item, out);
-        Ok(())
-    }
-
-    fn needs_tree(&self) -> bool {
-        matches!(&self.0, Form::Message { resource, .. } if resource.rules.behaviour().has_json_only_defaults)
+        protobuf::to_json(&self.message(), self.schema(), None, out).map_err(Status::internal)
     }
 
     pub fn schema(&self) -> &Schema {

@@ -84,8 +84,7 @@ impl Entry {
         orphans_by_default,
         ignores_propagation,
         expires,
-        urgent,
-        has_json_only_defaults
+        urgent
     );
 
     pub(super) const fn indexed_by(mut self, field: &'static str) -> Self {

@@ -114,7 +114,7 @@ const GROUPS: &[(&str, &[Entry])] = &[
         namespaced::<apps::ReplicaSets>("ReplicaSet", "replicasets").short(&["rs"]).categories(ALL)
             .with(&[SCALE, STATUS]),
         namespaced::<apps::StatefulSets>("StatefulSet", "statefulsets").short(&["sts"]).categories(ALL)
-            .with(&[SCALE, STATUS]).has_json_only_defaults(),
+            .with(&[SCALE, STATUS]),
     ]),
     ("events.k8s.io/v1", &[
         namespaced::<events::Events>("Event", "events").short(&["ev"])
