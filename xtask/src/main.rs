@@ -3,6 +3,7 @@
 mod bench;
 mod cluster;
 mod codegen;
+mod record;
 mod roundtrip;
 mod stock;
 
@@ -15,11 +16,13 @@ fn main() -> anyhow::Result<()> {
         .arg_required_else_help(true)
         .subcommand(bench::command())
         .subcommand(codegen::command())
+        .subcommand(record::command())
         .subcommand(roundtrip::command())
         .subcommand(stock::command());
     match command.get_matches().subcommand() {
         Some(("bench", arguments)) => bench::run(arguments),
         Some(("codegen", arguments)) => codegen::run(arguments),
+        Some(("record", arguments)) => record::run(arguments),
         Some(("roundtrip", arguments)) => roundtrip::run(arguments),
         Some(("stock", _)) => stock::run(),
         _ => anyhow::bail!("unknown command"),

@@ -9,11 +9,12 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, USER_AGENT};
-use http::{HeaderName, Method, Request, StatusCode};
+use http::{HeaderName, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use keelson_object::{Value, json};
+use keelson_replay::Connection;
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
@@ -26,6 +27,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(120);
 pub(crate) struct Client {
     sender: http2::SendRequest<Full<Bytes>>,
     address: SocketAddr,
+    trusted: CertificateDer<'static>,
     authorization: String,
 }
 
@@ -77,7 +79,7 @@ impl Answer {
 }
 
 impl Client {
-    pub(super) async fn connect(
+    pub(crate) async fn connect(
         address: SocketAddr,
         trusted: CertificateDer<'static>,
         token: &str,
@@ -85,7 +87,7 @@ impl Client {
         let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
         let mut roots = RootCertStore::empty();
-        roots.add(trusted)?;
+        roots.add(trusted.clone())?;
         let mut config =
             ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
                 .with_safe_default_protocol_versions()?
@@ -100,29 +102,19 @@ impl Client {
             .handshake(TokioIo::new(stream))
             .await?;
         tokio::spawn(connection);
-        Ok(Self { sender, address, authorization: format!("Bearer {token}") })
+        Ok(Self { sender, address, trusted, authorization: format!("Bearer {token}") })
     }
 
     pub(crate) async fn send(&self, call: Call) -> Result<Answer> {
         let mut request = Request::builder()
             .method(call.method)
-            .uri(format!("https://{}{}", self.address, call.path))
+            .uri(call.path)
             .header(AUTHORIZATION, &self.authorization)
             .header(USER_AGENT, "xtask");
         for (name, value) in call.headers {
             request = request.header(name, value);
         }
-        let request = request.body(Full::new(call.body))?;
-        let exchange = async {
-            let (head, body) = self.sender.clone().send_request(request).await?.into_parts();
-            anyhow::Ok((head, body.collect().await?.to_bytes()))
-        };
-        let (head, mut body) = tokio::time::timeout(ANSWER_LIMIT, exchange).await??;
-        if head.headers.contains_key(CONTENT_ENCODING) {
-            let mut plain = Vec::new();
-            MultiGzDecoder::new(&body[..]).read_to_end(&mut plain)?;
-            body = plain.into();
-        }
+        let (head, body) = self.exchange(request.body(call.body)?).await?.into_parts();
         Ok(Answer { status: head.status, body })
     }
 
@@ -137,6 +129,29 @@ impl Client {
             String::from_utf8_lossy(&answer.body)
         );
         Ok(answer)
+    }
+}
+
+impl Connection for Client {
+    async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
+        let mut request = request.map(Full::new);
+        *request.uri_mut() = format!("https://{}{}", self.address, request.uri()).parse()?;
+        // Stock closes a connection on which someone was not authenticated.
+        let mut sender = match request.headers().get(AUTHORIZATION) {
+            Some(given) if *given == self.authorization => self.sender.clone(),
+            _ => Self::connect(self.address, self.trusted.clone(), "").await?.sender,
+        };
+        let exchange = async {
+            let (head, body) = sender.send_request(request).await?.into_parts();
+            anyhow::Ok((head, body.collect().await?.to_bytes()))
+        };
+        let (head, mut body) = tokio::time::timeout(ANSWER_LIMIT, exchange).await??;
+        if head.headers.contains_key(CONTENT_ENCODING) {
+            let mut plain = Vec::new();
+            MultiGzDecoder::new(&body[..]).read_to_end(&mut plain)?;
+            body = plain.into();
+        }
+        Ok(Response::from_parts(head, body))
     }
 }
 

@@ -29,11 +29,6 @@ const FLAGS: &[&str] = &[
     "--tls-cert-file=server.crt",
     "--tls-private-key-file=server.key",
     "--token-auth-file=tokens.csv",
-    "--authorization-mode=Node,RBAC",
-    "--enable-admission-plugins=NodeRestriction",
-    "--allow-privileged=true",
-    "--service-cluster-ip-range=10.96.0.0/12",
-    "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
     "--service-account-key-file=accounts.key",
     "--service-account-signing-key-file=accounts.key",
 ];
@@ -95,7 +90,11 @@ impl Cluster {
             }
         };
         let mut command = Command::new(program);
-        command.args(FLAGS).arg(storage).arg(format!("--secure-port={}", self.address.port()));
+        command
+            .args(FLAGS)
+            .args(keelson_replay::FLAGS)
+            .arg(storage)
+            .arg(format!("--secure-port={}", self.address.port()));
         let started = Instant::now();
         self.processes.push(Process::spawn(command, self.directory.path(), "server")?);
         loop {

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod apply;
+mod cases;
 mod connections;
 mod harness;
 mod lists;
