@@ -7,8 +7,8 @@ mod watch;
 use std::time::Duration;
 
 use keelson_kinds::Role;
-use keelson_object::Status;
 use keelson_object::selector::{FieldRequirement, FieldSelector};
+use keelson_object::{Qualified, Status};
 use keelson_store::{Error, Filter, Revision};
 pub use list::{Items, Listing};
 pub use watch::{Events, Watching};
@@ -23,7 +23,8 @@ impl Registry {
     pub async fn get(&self, request: &Request, resource_version: &str) -> Result<Served, Status> {
         if let Some(computed) = kinds::computed(self, request) {
             return computed.into_iter().find(|(name, _)| *name == request.name).map_or_else(
-                || Err(request.not_found()),
+                // Stock names this one resource in the singular.
+                || Err(Status::not_found(Qualified::new("", &request.resource.singular), &request.name)),
                 |(_, object)| Served::from_tree(object, &request.resource.schema),
             );
         }
