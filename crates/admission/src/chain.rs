@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use keelson_auth::{Authorizer, ConfigError};
 use keelson_object::{Status, Value};
-use keelson_registry::{Admission, Attempt, Objects};
+use keelson_registry::{Admission, Attempt, Objects, Operation};
 
 use crate::plugin::{Phase, Plugin, Setup};
 use crate::plugins::{Escalation, KNOWN, Known};
@@ -53,6 +53,13 @@ impl Chain {
         plugins.push(Escalation::build(&setup));
         Ok(Self(plugins))
     }
+
+    fn concerned(&self, phase: Phase, attempt: &Attempt<'_>) -> impl Iterator<Item = &dyn Plugin> {
+        let is_write = attempt.operation != Operation::Connect;
+        let plugins = self.0.iter().map(AsRef::as_ref);
+        plugins
+            .filter(move |plugin| (is_write || plugin.sees_connections()) && plugin.handles(phase, attempt))
+    }
 }
 
 fn check_names(config: &AdmissionConfig) -> Result<(), ConfigError> {
@@ -85,7 +92,7 @@ fn check_names(config: &AdmissionConfig) -> Result<(), ConfigError> {
 impl Admission for Chain {
     async fn mutate(&self, attempt: &Attempt<'_>, mut object: Option<&mut Value>) -> Result<(), Status> {
         let mut nothing = Value::Null;
-        for plugin in self.0.iter().filter(|plugin| plugin.handles(Phase::Mutating, attempt)) {
+        for plugin in self.concerned(Phase::Mutating, attempt) {
             let object = object.as_deref_mut().unwrap_or(&mut nothing);
             plugin.mutate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
         }
@@ -94,7 +101,7 @@ impl Admission for Chain {
 
     async fn validate(&self, attempt: &Attempt<'_>, object: Option<&Value>) -> Result<(), Status> {
         let object = object.unwrap_or(&Value::Null);
-        for plugin in self.0.iter().filter(|plugin| plugin.handles(Phase::Validating, attempt)) {
+        for plugin in self.concerned(Phase::Validating, attempt) {
             plugin.validate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
         }
         Ok(())

@@ -15,6 +15,11 @@ pub(crate) trait Plugin: Send + Sync {
     /// Asked on every write, so it looks at the request alone. No future is made unless it says yes.
     fn handles(&self, phase: Phase, attempt: &Attempt<'_>) -> bool;
 
+    /// Whether [`Self::handles`] is asked about [`Operation::Connect`] too.
+    fn sees_connections(&self) -> bool {
+        false
+    }
+
     /// Editing the object has it normalized and defaulted again, so edit only what must change.
     async fn mutate(&self, _attempt: &Attempt<'_>, _object: &mut Value) -> Verdict {
         Ok(())

@@ -8,6 +8,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use keelson_admission::AdmissionConfig;
 use keelson_auth::{AuthenticationConfig, Mode};
+use keelson_registry::ConnectionPolicy;
 use keelson_server::{Limits, TlsVersion};
 
 use crate::{Error, flags};
@@ -29,6 +30,11 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) shutdown_delay: Duration,
     pub(crate) proxy_client: KeyFiles,
+
+    pub(crate) kubelet_client: KeyFiles,
+    pub(crate) kubelet_ca_file: Option<PathBuf>,
+    pub(crate) kubelet_timeout: Duration,
+    pub(crate) connections: ConnectionPolicy,
 
     pub(crate) authentication: AuthenticationConfig,
     pub(crate) authorization_modes: Vec<Mode>,
@@ -71,6 +77,10 @@ impl Default for Config {
             limits: Limits::default(),
             shutdown_delay: Duration::ZERO,
             proxy_client: KeyFiles::default(),
+            kubelet_client: KeyFiles::default(),
+            kubelet_ca_file: None,
+            kubelet_timeout: Duration::from_secs(5),
+            connections: ConnectionPolicy::default(),
             authentication: AuthenticationConfig::default(),
             authorization_modes: Vec::new(),
             admission: AdmissionConfig::default(),
@@ -100,6 +110,13 @@ impl Config {
     /// Keeps objects in memory, in place of `--data-dir`. They are gone when the server stops.
     pub fn in_memory(self) -> Self {
         Self { storage: Some(Storage::Memory), ..self }
+    }
+
+    /// Lets the `proxy` of nodes and Pods reach loopback addresses, for a test that plays their part.
+    /// No flag does this: whoever can set a Pod's status could then reach this machine's own ports.
+    pub fn proxying_to_loopback(mut self) -> Self {
+        self.connections.proxies_to_loopback = true;
+        self
     }
 
     pub(crate) fn authorization_modes(&self) -> &[Mode] {

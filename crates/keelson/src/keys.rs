@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use keelson_client::handshake::public_key;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -19,7 +20,7 @@ pub(crate) struct Credential {
 }
 
 pub(crate) struct Certificates {
-    chain: Vec<CertificateDer<'static>>,
+    pub(crate) chain: Vec<CertificateDer<'static>>,
     /// Only the certificates: their file may hold a key as well.
     pub(crate) pem: String,
 }
@@ -74,7 +75,7 @@ fn load(
         let der = PrivateKeyDer::from_pem_slice(files::read(key)?.as_bytes()).map_err(|_| unusable())?;
         let signer = aws_lc_rs::sign::any_supported_type(&der).map_err(|_| unusable())?;
         // Not by `CertifiedKey::keys_match`, which refuses X.509 v1.
-        let certified = certificates.chain.first().and_then(keelson_server::public_key);
+        let certified = certificates.chain.first().and_then(public_key);
         if certified.is_none() || certified != signer.public_key() {
             return Err(Error::new(
                 format_args!("{key:?} is not the key of {certificate:?}"),
@@ -90,7 +91,7 @@ fn load(
 pub(crate) fn read_certificates(path: &Path) -> Result<Certificates, Error> {
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(files::read(path)?.as_bytes()).collect();
     let is_whole = |chain: &Vec<CertificateDer<'_>>| {
-        !chain.is_empty() && chain.iter().all(|certificate| keelson_server::public_key(certificate).is_some())
+        !chain.is_empty() && chain.iter().all(|certificate| public_key(certificate).is_some())
     };
     let unusable =
         || Error::new(format_args!("{path:?} holds no usable certificate"), "give certificates in PEM");

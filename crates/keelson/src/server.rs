@@ -11,7 +11,7 @@ use keelson_auth::{Authenticator, Authorizer, Mode};
 use keelson_controllers::{Controllers, Selection, Trust};
 use keelson_kinds::Policy;
 use keelson_registry::{Backend, Objects, Registry, ServiceRanges, Wiring};
-use keelson_server::{Api, Check, Listener, Tls, TlsOptions};
+use keelson_server::{Api, Backends, Check, Listener, Tls, TlsOptions};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -44,6 +44,7 @@ impl Server {
         }
         let credential = keys::serving(&config)?;
         keys::load_if_given(&config.proxy_client, ["proxy-client-cert-file", "proxy-client-key-file"])?;
+        let backends = backends(&config)?;
         let listener = listen(&config)?;
         let address = listener.address();
 
@@ -83,6 +84,7 @@ impl Server {
             registry,
             authenticator,
             authorizer,
+            backends,
             checks: checks(&objects, &leaving),
             limits: config.limits,
             advertised: (advertise_address, address.port()).into(),
@@ -143,6 +145,20 @@ fn listen(config: &Config) -> Result<Listener, Error> {
     })
 }
 
+fn backends(config: &Config) -> Result<Backends, Error> {
+    const AUTHORITY: &str = "kubelet-certificate-authority";
+    let identity =
+        keys::load_if_given(&config.kubelet_client, ["kubelet-client-certificate", "kubelet-client-key"])?;
+    let authorities = config.kubelet_ca_file.as_deref().map(keys::read_certificates).transpose();
+    let trust = match authorities.map_err(|error| error.of_flag(AUTHORITY))? {
+        Some(authorities) => keelson_client::Trust::Authorities(authorities.chain),
+        None => keelson_client::Trust::Anyone,
+    };
+    let identity = identity.map(|credential| Arc::new(credential.key));
+    Backends::new(keelson_client::Options { trust, identity, connect_timeout: config.kubelet_timeout })
+        .map_err(|error| Error::verbatim(error).of_flag(AUTHORITY))
+}
+
 fn registry(
     config: &Config,
     objects: &Objects,
@@ -156,6 +172,7 @@ fn registry(
             cluster_ips: config.service_ranges.clone(),
             node_ports: config.node_ports.clone(),
         },
+        connections: config.connections.clone(),
     };
     let wiring = Wiring {
         admission: Arc::new(Chain::new(&config.admission, objects, authorizer).map_err(Error::verbatim)?),

@@ -86,6 +86,8 @@ gates! {
     AllowInsecureKubeletCertificateSigningRequests: 0 Stable On, 31 Deprecated Off;
     AllowServiceLBStatusOnNonLB: 0 Stable On, 29 Deprecated Off, 32 Deprecated LockedOn;
     AuthorizeNodeWithSelectors: 31 Alpha Off, 32 Beta On, 34 Stable LockedOn;
+    // Stock has it from 1.35. Without it, whoever may read a Pod's streams can run commands in it.
+    AuthorizePodWebsocketUpgradeCreatePermission: 0 Beta On;
     AuthorizeWithSelectors: 31 Alpha Off, 32 Beta On, 34 Stable LockedOn;
     ClusterTrustBundle: 27 Alpha Off, 33 Beta Off;
     ClusterTrustBundleProjection: 29 Alpha Off, 33 Beta Off;

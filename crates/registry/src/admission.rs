@@ -33,4 +33,6 @@ pub enum Operation {
     Create,
     Update,
     Delete,
+    /// An `exec`, `attach`, `portforward` or `proxy`. Its object is the options, such as `PodExecOptions`.
+    Connect,
 }

@@ -24,6 +24,7 @@ pub use catalog::Catalog;
 pub use delete::Deleted;
 pub use keelson_store::{Backend, Event, EventKind, Filter, OpenError, Revision, Subscription};
 pub use kinds::ServiceRanges;
+pub use kinds::connection::{ConnectionPolicy, Destination, Link, Party, Streams};
 pub use lookup::Lookup;
 pub use metadata::{metadata, metadata_mut};
 pub use objects::{Change, Objects, Stored};

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use keelson_kinds::Policy;
 use keelson_object::{Status, Value};
 
-use crate::{Admission, Objects, Request, ServiceRanges, WriteOptions};
+use crate::{Admission, ConnectionPolicy, Objects, Request, ServiceRanges, WriteOptions};
 
 /// The verbs. Cheap to clone.
 #[derive(Clone)]
@@ -24,12 +24,18 @@ pub struct Config {
     pub policy: Policy,
     pub event_time_to_live: Duration,
     pub services: ServiceRanges,
+    pub connections: ConnectionPolicy,
 }
 
 impl Default for Config {
     fn default() -> Self {
         let event_time_to_live = Duration::from_secs(60 * 60);
-        Self { policy: Policy::default(), event_time_to_live, services: ServiceRanges::default() }
+        Self {
+            policy: Policy::default(),
+            event_time_to_live,
+            services: ServiceRanges::default(),
+            connections: ConnectionPolicy::default(),
+        }
     }
 }
 
@@ -40,6 +46,7 @@ pub struct Wiring {
 }
 
 /// An update or an apply that turns out to create its object needs the right to create it, too.
+/// So does a GET that opens a stream.
 #[async_trait]
 pub trait CreateAuthorizer: Send + Sync {
     async fn authorize_create(&self, request: &Request) -> Result<(), Status>;

@@ -16,12 +16,13 @@ use crate::exchange::{Exchange, no_such_path, wrong_method};
 use crate::health::{Check, Health};
 use crate::openapi::{self, OpenApi};
 use crate::response::Response;
-use crate::{render, version};
+use crate::{Backends, render, version};
 
 pub struct Api {
     pub(crate) registry: Registry,
     pub(crate) authenticator: Arc<Authenticator>,
     pub(crate) authorizer: Arc<Authorizer>,
+    pub(crate) backends: Backends,
     pub(crate) limits: Limits,
     pub(crate) stopping: CancellationToken,
     health: Health,
@@ -33,17 +34,18 @@ pub struct Parts {
     pub registry: Registry,
     pub authenticator: Arc<Authenticator>,
     pub authorizer: Arc<Authorizer>,
+    pub backends: Backends,
     pub checks: Vec<Check>,
     pub limits: Limits,
     /// Where the cluster reaches this server.
     pub advertised: SocketAddr,
-    /// Cancelling it ends all watches, and makes the listener wind down.
+    /// Cancelling it ends all watches and proxied streams, and makes the listener wind down.
     pub stopping: CancellationToken,
 }
 
 #[derive(Clone, Debug)]
 pub struct Limits {
-    /// For all but watches. A request's `timeout` can only shorten it.
+    /// For all but watches and proxied requests. A request's `timeout` can only shorten it.
     pub request_timeout: Duration,
     /// A watch without `timeoutSeconds` lasts one to two times this long. Zero is for ever.
     pub min_watch_timeout: Duration,
@@ -62,12 +64,14 @@ impl Default for Limits {
 
 impl Api {
     pub fn new(parts: Parts) -> Self {
-        let Parts { registry, authenticator, authorizer, checks, limits, advertised, stopping } = parts;
+        let Parts { registry, authenticator, authorizer, backends, checks, limits, advertised, stopping } =
+            parts;
         let (health, discovery) = (Health(checks), Discovery::new(advertised.to_string()));
         Self {
             registry,
             authenticator,
             authorizer,
+            backends,
             limits,
             stopping,
             health,

@@ -1,7 +1,8 @@
 //! The HTTP server: TLS, routing, negotiation, discovery and OpenAPI.
 //!
 //! A request travels `listener` > `pipeline` > `route` > `verbs`, which reads its body with `input`,
-//! calls the registry, and answers through `render` or `watch`.
+//! calls the registry, and answers through `render` or `watch`. What a kubelet or a Pod must
+//! answer goes to `proxy` instead.
 
 mod api;
 mod deadline;
@@ -15,6 +16,7 @@ mod listener;
 mod media;
 mod openapi;
 mod pipeline;
+mod proxy;
 mod query;
 mod render;
 mod response;
@@ -25,9 +27,11 @@ mod verbs;
 mod version;
 mod warnings;
 mod watch;
+mod websocket;
 
 pub use api::{Api, Limits, Parts};
 pub use health::Check;
 pub use listener::Listener;
-pub use tls::{Tls, TlsOptions, TlsVersion, public_key};
+pub use proxy::Backends;
+pub use tls::{Tls, TlsOptions, TlsVersion};
 pub use version::VERSION;

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
 use http::{HeaderName, HeaderValue};
 use hyper::body::Incoming;
-use hyper::upgrade::OnUpgrade;
 use keelson_auth::{Access, ResourceAccess};
-use keelson_kinds::Verb;
+use keelson_kinds::{Role, Verb};
 use keelson_object::Status;
 use keelson_object::selector::FieldSelector;
 use keelson_registry::{Query as _, UserInfo, Warnings};
@@ -17,6 +16,7 @@ use uuid::Uuid;
 use crate::deadline::Deadline;
 use crate::exchange::Exchange;
 use crate::listener::Connection;
+use crate::proxy::{self, Inbound};
 use crate::query::Query;
 use crate::response::Response;
 use crate::target::Target;
@@ -25,17 +25,28 @@ use crate::{Api, gzip, input, route, verbs, warnings, watch};
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 
 pub(crate) async fn answer(connection: &Connection, request: http::Request<Incoming>) -> Response {
-    let (mut head, mut body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    // The proxy takes it away.
+    let mut body = Some(body);
     let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
     let query = Query::parse(head.uri.query().unwrap_or_default());
     let mut exchange = Exchange { method: &head.method, path: &path, query, headers: head.headers };
     let warnings = Warnings::default();
 
-    let outcome = process(connection, &mut exchange, &mut body, head.extensions.remove(), &warnings).await;
+    let inbound = Inbound {
+        uri: &head.uri,
+        from: connection.remote.ip(),
+        body: &mut body,
+        upgrade: head.extensions.remove(),
+    };
+    let outcome = process(connection, &mut exchange, inbound, &warnings).await;
     let mut response = outcome.unwrap_or_else(|status| exchange.failure(&status));
 
     // A client that sent `Expect` holds its body back until it is asked for.
-    if !http_body::Body::is_end_stream(&body) && !exchange.headers.contains_key(EXPECT) {
+    if let Some(body) = body
+        && !http_body::Body::is_end_stream(&body)
+        && !exchange.headers.contains_key(EXPECT)
+    {
         input::discard(body).await;
     }
     let headers = response.headers_mut();
@@ -52,8 +63,7 @@ pub(crate) async fn answer(connection: &Connection, request: http::Request<Incom
 async fn process(
     connection: &Connection,
     exchange: &mut Exchange<'_>,
-    body: &mut Incoming,
-    upgrade: Option<OnUpgrade>,
+    inbound: Inbound<'_>,
     warnings: &Warnings,
 ) -> Result<Response, Status> {
     let api = &*connection.api;
@@ -66,10 +76,13 @@ async fn process(
     let response = match target {
         None => api.document(exchange).await?,
         Some(target) => match route::resolve(api, exchange.method, &target, user, warnings)? {
-            (Verb::Watch, request) => return watch::start(api, exchange, &request, upgrade).await,
+            (Verb::Watch, request) => return watch::start(api, exchange, &request, inbound.upgrade).await,
+            (_, request) if request.subresource().is_some_and(|part| part.role == Role::Connection) => {
+                return Box::pin(proxy::connect(api, exchange, &request, inbound)).await;
+            }
             (verb, request) => {
                 let deadline = Deadline::new(&api.limits, &exchange.query)?;
-                deadline.run(verbs::perform(&api.registry, verb, exchange, &request, body)).await?
+                deadline.run(verbs::perform(&api.registry, verb, exchange, &request, inbound.body)).await?
             }
         },
     };

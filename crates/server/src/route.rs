@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::Method;
 use keelson_kinds::{Role, Verb};
-use keelson_object::{Reason, Status};
+use keelson_object::Status;
 use keelson_registry::{Request, UserInfo, Warnings};
 
 use crate::Api;
@@ -30,21 +30,16 @@ pub(crate) fn resolve(
         "" => None,
         name => Some(resource.subresource(name).filter(|_| !target.is_watch_path).ok_or_else(no_such_path)?),
     };
-    if let Some(part) = part.filter(|part| part.role == Role::Connection) {
-        let message = format!(
-            "{}/{} is not supported yet: keelson does not connect to nodes",
-            resource.plural, part.name
-        );
-        return Err(Status::new(Reason::Unknown, message).with_code(501));
-    }
-    if target.has_tail || (part.is_some() && !is_named) {
+    let is_proxy = part.is_some_and(|part| part.role == Role::Connection && part.name == "proxy");
+    if (target.has_tail && !is_proxy) || (part.is_some() && !is_named) {
         return Err(no_such_path());
     }
 
-    let verb = target.verb.filter(|verb| part.map_or(resource.verbs, |part| part.verbs).contains(verb));
+    let verb = target.verb.or((is_proxy && method == Method::OPTIONS).then_some(Verb::Get));
+    let verb = verb.filter(|verb| part.map_or(resource.verbs, |part| part.verbs).contains(verb));
     let verb = verb.ok_or_else(wrong_method)?;
     let suits_path = match verb {
-        Verb::Get | Verb::List | Verb::Watch => method == Method::GET,
+        Verb::Get | Verb::List | Verb::Watch => method == Method::GET || is_proxy,
         Verb::Create => !spans_namespaces && is_named == part.is_some(),
         Verb::Update | Verb::Patch | Verb::Delete => is_named,
         Verb::DeleteCollection => !spans_namespaces,

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
+use keelson_client::handshake;
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, SubjectPublicKeyInfoDer, UnixTime};
+use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs};
+use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
-use rustls::{
-    CertificateError, DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme,
-};
-use x509_parser::prelude::{FromDer, X509Certificate};
+use rustls::{DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme};
 
 pub(crate) const HTTP2: &[u8] = b"h2";
 
@@ -58,9 +56,6 @@ impl Tls {
 
 /// Lets in any client that holds the key of the certificate that it shows. Whether that certificate
 /// is trusted is for authentication to say: a client with a stale one may still have a good token.
-///
-/// rustls' own checks parse the whole certificate, and refuse X.509 v1, which `openssl x509 -req`
-/// issued for decades. These look only at the public key.
 #[derive(Debug)]
 struct KeyHolder {
     algorithms: WebPkiSupportedAlgorithms,
@@ -95,15 +90,7 @@ impl ClientCertVerifier for KeyHolder {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let key = public_key(certificate).ok_or(CertificateError::BadEncoding)?;
-        let key = webpki::RawPublicKeyEntity::try_from(&key).map_err(|_| CertificateError::BadEncoding)?;
-        // In TLS 1.2 a scheme does not fix the curve, so it stands for several algorithms.
-        let schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
-        schemes
-            .flat_map(|(_, algorithms)| *algorithms)
-            .any(|algorithm| key.verify_signature(*algorithm, message, signed.signature()).is_ok())
-            .then(HandshakeSignatureValid::assertion)
-            .ok_or(CertificateError::BadSignature.into())
+        handshake::verify_tls12(message, certificate, signed, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -112,17 +99,10 @@ impl ClientCertVerifier for KeyHolder {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let key = public_key(certificate).ok_or(CertificateError::BadEncoding)?;
-        verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
+        handshake::verify_tls13(message, certificate, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
-}
-
-/// The key in a certificate of any X.509 version.
-pub fn public_key<'a>(certificate: &'a CertificateDer<'_>) -> Option<SubjectPublicKeyInfoDer<'a>> {
-    let (_, parsed) = X509Certificate::from_der(certificate).ok()?;
-    Some(parsed.tbs_certificate.subject_pki.raw.into())
 }

@@ -19,7 +19,7 @@ pub(crate) async fn perform(
     verb: Verb,
     exchange: &Exchange<'_>,
     request: &Request,
-    body: &mut Incoming,
+    body: &mut Option<Incoming>,
 ) -> Result<Response, Status> {
     let presenter = Presenter::negotiate(exchange, request, verb)?;
     let query = &exchange.query;
@@ -40,10 +40,13 @@ async fn write(
     verb: Verb,
     exchange: &Exchange<'_>,
     request: &Request,
-    body: &mut Incoming,
+    body: &mut Option<Incoming>,
     presenter: Presenter,
 ) -> Result<Response, Status> {
-    let body = input::read(body).await?;
+    let body = match body {
+        Some(body) => input::read(body).await?,
+        None => Default::default(),
+    };
     let options = |kind| WriteOptions::from_query(&exchange.query, kind, exchange.header(USER_AGENT));
     let written = match verb {
         Verb::Create => {

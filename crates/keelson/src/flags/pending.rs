@@ -38,8 +38,7 @@ const REFUSED: &str = "
     encryption-provider-config-automatic-reload endpoint-reconciler-type etcd-cafile etcd-certfile
     etcd-compaction-interval etcd-count-metric-poll-period etcd-db-metric-poll-interval
     etcd-healthcheck-timeout etcd-keyfile etcd-prefix etcd-readycheck-timeout etcd-servers
-    etcd-servers-overrides external-hostname feature-gates goaway-chance kubelet-certificate-authority
-    kubelet-client-certificate kubelet-client-key kubelet-preferred-address-types kubelet-timeout
+    etcd-servers-overrides external-hostname feature-gates goaway-chance
     lease-reuse-duration-seconds livez-grace-period log-flush-frequency
     log-json-info-buffer-size log-json-split-stream log-text-info-buffer-size log-text-split-stream
     max-connection-bytes-per-sec max-mutating-requests-inflight max-requests-inflight oidc-ca-file

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Flag;
 use super::values::{
-    add_modes, address, duration, list, number, path, port, port_range, service_ranges, switch, tls_version,
+    add_modes, address, address_types, duration, list, number, path, port, port_range, service_ranges,
+    switch, time_limit, tls_version,
 };
 use crate::config::Storage;
 
@@ -33,6 +34,7 @@ pub(super) const SECTIONS: &[(&str, &[Flag])] = &[
     ("Serving", SERVING),
     ("Authentication", AUTHENTICATION),
     ("Authorization and admission", POLICY),
+    ("Kubelets", KUBELETS),
     ("Cluster", CLUSTER),
     ("Program", PROGRAM),
 ];
@@ -65,9 +67,8 @@ const SERVING: &[Flag] = flags! {
         |o, text| o.config.disable_http2 = switch(text)?;
     "http2-max-streams-per-connection" "N" = "0", "How many requests one HTTP/2 connection may have open. 0 means 1000.",
         |o, text| o.config.limits.streams_per_connection = std::num::NonZero::new(number(text)?);
-    "request-timeout" "DURATION" = "1m", "The longest that a request other than a watch may take.",
-        |o, text| o.config.limits.request_timeout =
-            Some(duration(text)?).filter(|timeout| !timeout.is_zero()).ok_or("give a duration above zero")?;
+    "request-timeout" "DURATION" = "1m", "The longest that a request may take, unless it is a watch or is proxied.",
+        |o, text| o.config.limits.request_timeout = time_limit(text)?;
     "min-request-timeout" "SECONDS" = "1800",
         "A watch without a timeout of its own ends after one to two times this long. 0 means never.",
         |o, text| o.config.limits.min_watch_timeout = Duration::from_secs(number::<u32>(text)?.into());
@@ -133,6 +134,20 @@ const POLICY: &[Flag] = flags! {
         |o, text| o.config.admission.unreachable_toleration_seconds = number::<u32>(text)?.into();
     "allow-privileged" "", "Allow privileged containers.",
         |o, text| o.config.allow_privileged = switch(text)?;
+};
+
+const KUBELETS: &[Flag] = flags! {
+    "kubelet-client-certificate" "FILE", "The certificate to show to kubelets.",
+        |o, text| o.config.kubelet_client.certificate = path(text);
+    "kubelet-client-key" "FILE", "The key of --kubelet-client-certificate.",
+        |o, text| o.config.kubelet_client.key = path(text);
+    "kubelet-certificate-authority" "FILE", "The CAs of kubelets' serving certificates. If unset, those are not verified.",
+        |o, text| o.config.kubelet_ca_file = path(text);
+    "kubelet-preferred-address-types" "LIST" = "Hostname,InternalDNS,InternalIP,ExternalDNS,ExternalIP",
+        "Which of a node's addresses to dial: the first of these types that it has.",
+        |o, text| o.config.connections.node_address_types = address_types(text)?;
+    "kubelet-timeout" "DURATION" = "5s", "How long it may take to connect to a kubelet.",
+        |o, text| o.config.kubelet_timeout = time_limit(text)?;
 };
 
 const CLUSTER: &[Flag] = flags! {

@@ -43,6 +43,14 @@ pub(super) fn duration(text: &str) -> Parsed<Duration> {
     duration.ok_or_else(|| "give a duration such as 90s or 1h30m".into())
 }
 
+pub(super) fn time_limit(text: &str) -> Parsed<Duration> {
+    Some(duration(text)?).filter(|limit| !limit.is_zero()).ok_or_else(|| "give a duration above zero".into())
+}
+
+pub(super) fn address_types(text: &str) -> Parsed<Vec<String>> {
+    Some(list(text)?).filter(|types| !types.is_empty()).ok_or_else(|| "give a type such as InternalIP".into())
+}
+
 /// One line of CSV, so that an item may be quoted.
 pub(super) fn list(text: &str) -> Parsed<Vec<String>> {
     match csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes()).records().next() {

@@ -2,6 +2,7 @@
 
 mod binding;
 mod component_status;
+pub(crate) mod connection;
 mod eviction;
 mod pod_condition;
 pub(crate) mod scale;
@@ -34,8 +35,12 @@ pub(crate) fn release(registry: &Registry, request: &Request, live: &Value) -> R
 }
 
 /// The objects, by name, of a resource that is read but not stored.
-pub(crate) fn computed(registry: &Registry, request: &Request) -> Option<Vec<(&'static str, Value)>> {
-    request.is_for("componentstatuses").then(|| component_status::all(registry))
+pub(crate) async fn computed(registry: &Registry, request: &Request) -> Option<Vec<(&'static str, Value)>> {
+    if !request.is_for("componentstatuses") {
+        return None;
+    }
+    // Boxed, or the probes' state would be part of every read's.
+    Some(Box::pin(component_status::named(registry, &request.name)).await)
 }
 
 /// Carries out a POST that acts on the Pod `name`.

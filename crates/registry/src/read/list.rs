@@ -50,7 +50,7 @@ impl Iterator for Items {
 
 impl Registry {
     pub async fn list(&self, request: &Request, options: &ListOptions) -> Result<Listing, Status> {
-        if let Some(computed) = kinds::computed(self, request) {
+        if let Some(computed) = kinds::computed(self, request).await {
             let filter = filter(request, options)?;
             let wanted = computed.into_iter().filter(move |(name, object)| {
                 filter.labels.matches(|key| metadata(object).labels().get(key))

@@ -21,7 +21,7 @@ const FUTURE_REVISION_WAIT: Duration = Duration::from_secs(3);
 
 impl Registry {
     pub async fn get(&self, request: &Request, resource_version: &str) -> Result<Served, Status> {
-        if let Some(computed) = kinds::computed(self, request) {
+        if let Some(computed) = kinds::computed(self, request).await {
             return computed.into_iter().find(|(name, _)| *name == request.name).map_or_else(
                 // Stock names this one resource in the singular.
                 || Err(Status::not_found(Qualified::new("", &request.resource.singular), &request.name)),
@@ -43,7 +43,7 @@ impl Registry {
     }
 
     /// Waits until reads are at least as new as `revision` or, given none, as every acknowledged write.
-    async fn reach(&self, revision: Option<Revision>) -> Result<(), Status> {
+    pub(crate) async fn reach(&self, revision: Option<Revision>) -> Result<(), Status> {
         let store = self.objects().store();
         let reached = match revision {
             None => store.barrier().await.map(drop),

@@ -32,7 +32,7 @@ pub(crate) async fn start(
     let lifetime = options.timeout.or_else(|| spread(api.limits.min_watch_timeout));
     let feed = Feed::new(watching, presenter, options.allow_bookmarks, lifetime, &api.stopping);
 
-    if let Some(upgrade) = upgrade.filter(|_| websocket::is_asked_for(exchange)) {
+    if let Some(upgrade) = upgrade.filter(|_| crate::websocket::is_asked_for(exchange)) {
         return websocket::accept(exchange, upgrade, feed, format);
     }
     let content_type = match format {

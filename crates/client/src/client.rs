@@ -1,0 +1,92 @@
+//! Sends requests, and keeps their connections for the next ones.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::HOST;
+use http::uri::PathAndQuery;
+use http::{HeaderValue, Request, Response};
+use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use hyper_util::client::legacy;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::sign::CertifiedKey;
+
+use crate::dial::Dialer;
+use crate::{Error, Origin, Trust, tls};
+
+/// Go's servers commonly hang up after 90 s. A request sent at that very moment would fail.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_IDLE_PER_ORIGIN: usize = 25;
+
+/// A request's body: at hand, or still arriving from someone else.
+pub type Body = Either<Full<Bytes>, Incoming>;
+
+#[derive(Clone)]
+pub struct Options {
+    pub trust: Trust,
+    /// The client certificate, for servers that ask for one.
+    pub identity: Option<Arc<CertifiedKey>>,
+    /// For the name lookup, TCP and TLS together.
+    pub connect_timeout: Duration,
+}
+
+/// Clones share their connections.
+#[derive(Clone)]
+pub struct Client(legacy::Client<Dialer, Body>);
+
+impl Client {
+    pub fn new(options: Options) -> Result<Self, Error> {
+        let dialer = Dialer::new(tls::config(options.trust, options.identity)?, options.connect_timeout);
+        Ok(Self(
+            legacy::Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(IDLE_TIMEOUT)
+                .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
+                .http1_title_case_headers(true)
+                .build(dialer),
+        ))
+    }
+
+    /// Returns once the answer's head has come, however long that takes. Of the request's URI only the
+    /// path and query count. After a 101, [`hyper::upgrade::on`] gives the connection.
+    pub async fn send(
+        &self,
+        origin: &Origin,
+        mut request: Request<Body>,
+    ) -> Result<Response<Incoming>, Error> {
+        let target = request.uri().path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
+        *request.uri_mut() = origin.uri(target)?;
+        if !request.headers().contains_key(HOST) {
+            let host = HeaderValue::try_from(origin.to_string());
+            request.headers_mut().insert(HOST, host.map_err(|_| Error::Host(origin.to_string()))?);
+        }
+        let answer = self.0.request(request).await;
+        answer.map_err(|error| Error::Transport(format!("{origin}: {}", Error::root_cause(&error))))
+    }
+
+    /// One whole exchange, bounded in time and in the answer's size.
+    pub async fn fetch(
+        &self,
+        origin: &Origin,
+        request: Request<Bytes>,
+        timeout: Duration,
+        max_bytes: usize,
+    ) -> Result<Response<Bytes>, Error> {
+        let exchange = async {
+            let request = request.map(|body| Body::Left(Full::new(body)));
+            let (head, body) = self.send(origin, request).await?.into_parts();
+            Ok(Response::from_parts(head, read_body(body, max_bytes).await?))
+        };
+        tokio::time::timeout(timeout, exchange).await.map_err(|_| Error::Timeout(timeout))?
+    }
+}
+
+pub async fn read_body(body: Incoming, max_bytes: usize) -> Result<Bytes, Error> {
+    match Limited::new(body, max_bytes).collect().await {
+        Ok(whole) => Ok(whole.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge(max_bytes)),
+        Err(error) => Err(Error::Transport(Error::root_cause(&*error))),
+    }
+}

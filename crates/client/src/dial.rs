@@ -1,0 +1,78 @@
+//! Opens the pool's connections.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use http::Uri;
+use http::uri::Scheme;
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsConnector;
+use tower_service::Service;
+
+use crate::Error;
+use crate::origin::server_name;
+
+/// A quiet stream may be open for days. This notices when its other end is gone.
+const KEEPALIVE: Duration = Duration::from_secs(30);
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct Dialer {
+    tcp: HttpConnector,
+    tls: TlsConnector,
+    timeout: Duration,
+}
+
+impl Dialer {
+    pub(crate) fn new(tls: ClientConfig, timeout: Duration) -> Self {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(KEEPALIVE));
+        Self { tcp, tls: Arc::new(tls).into(), timeout }
+    }
+
+    async fn dial(mut self, uri: Uri) -> Result<Box<dyn Socket>, Failure> {
+        let stream = self.tcp.call(uri.clone()).await?.into_inner();
+        if uri.scheme() == Some(&Scheme::HTTP) {
+            return Ok(Box::new(stream));
+        }
+        let name = ServerName::try_from(server_name(&uri).unwrap_or_default())?.to_owned();
+        Ok(Box::new(self.tls.connect(name, stream).await?))
+    }
+}
+
+impl Service<Uri> for Dialer {
+    type Response = TokioIo<Box<dyn Socket>>;
+    type Error = Failure;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Failure>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Failure>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, uri: Uri) -> Self::Future {
+        let (limit, dialling) = (self.timeout, self.clone().dial(uri));
+        Box::pin(async move {
+            tokio::time::timeout(limit, dialling).await.map_err(|_| Error::Timeout(limit))?.map(TokioIo::new)
+        })
+    }
+}
+
+/// TCP, with or without TLS.
+pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+impl Connection for Box<dyn Socket> {
+    fn connected(&self) -> Connected {
+        Connected::new()
+    }
+}

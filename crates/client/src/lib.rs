@@ -1,0 +1,16 @@
+//! Outbound HTTP/1.1 and TLS.
+//!
+//! A [`Client`] sends a request to the [`Origin`] that it is given, and nowhere else: it follows no
+//! redirect, and reads no proxy setting from the environment.
+
+mod client;
+mod dial;
+mod error;
+pub mod handshake;
+mod origin;
+mod tls;
+
+pub use client::{Body, Client, Options, read_body};
+pub use error::Error;
+pub use origin::{Origin, Scheme};
+pub use tls::Trust;

@@ -1,0 +1,120 @@
+//! The server that a request goes to.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+
+use http::Uri;
+use http::uri::PathAndQuery;
+use rustls::pki_types::DnsName;
+
+use crate::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    Http,
+    Https,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    scheme: Scheme,
+    host: Host,
+    port: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Host {
+    Address(IpAddr),
+    Name { name: String, pinned: Option<IpAddr> },
+}
+
+impl Origin {
+    /// `host` may come from anyone: text that would change a URL's meaning is refused.
+    pub fn new(scheme: Scheme, host: &str, port: u16) -> Result<Self, Error> {
+        if let Ok(address) = host.parse() {
+            return Ok(Self::at(scheme, SocketAddr::new(address, port)));
+        }
+        DnsName::try_from(host).map_err(|_| Error::Host(host.into()))?;
+        Ok(Self { scheme, host: Host::Name { name: host.into(), pinned: None }, port })
+    }
+
+    pub fn at(scheme: Scheme, address: SocketAddr) -> Self {
+        Self { scheme, host: Host::Address(address.ip()), port: address.port() }
+    }
+
+    /// Dials `address`, and looks nothing up. A host name is still what the certificate must name.
+    pub fn pinned_to(self, address: IpAddr) -> Self {
+        let host = match self.host {
+            Host::Address(_) => Host::Address(address),
+            Host::Name { name, .. } => Host::Name { name, pinned: Some(address) },
+        };
+        Self { host, ..self }
+    }
+
+    /// Every address that a call might dial now.
+    pub async fn resolve(&self) -> Result<Vec<IpAddr>, Error> {
+        match &self.host {
+            Host::Address(address) | Host::Name { pinned: Some(address), .. } => Ok(vec![*address]),
+            Host::Name { name, pinned: None } => tokio::net::lookup_host((name.as_str(), self.port))
+                .await
+                .map(|found| found.map(|address| address.ip()).collect())
+                .map_err(|error| Error::Transport(format!("{name}: {error}"))),
+        }
+    }
+
+    /// Connections are pooled by authority. A pinned name goes in its user part, so that one
+    /// connection serves only calls with the same name *and* address.
+    pub(crate) fn uri(&self, target: PathAndQuery) -> Result<Uri, Error> {
+        let authority = match &self.host {
+            Host::Name { name, pinned: Some(address) } => {
+                format!("{name}@{}", SocketAddr::new(*address, self.port))
+            }
+            _ => self.to_string(),
+        };
+        let scheme = if self.scheme == Scheme::Https { "https" } else { "http" };
+        let uri = Uri::builder().scheme(scheme).authority(authority).path_and_query(target).build();
+        uri.map_err(|_| Error::Host(self.to_string()))
+    }
+}
+
+/// The name that the server behind a URI from [`Origin::uri`] must prove.
+pub(crate) fn server_name(uri: &Uri) -> Option<&str> {
+    let authority = uri.authority()?;
+    let pinned = authority.as_str().split_once('@').map(|(name, _)| name);
+    Some(pinned.unwrap_or_else(|| authority.host().trim_matches(['[', ']'])))
+}
+
+/// As in a `Host` header.
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.host {
+            Host::Address(address) => SocketAddr::new(*address, self.port).fmt(f),
+            Host::Name { name, .. } => write!(f, "{name}:{}", self.port),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_cannot_smuggle_another_part_of_a_url() {
+        for host in ["", "a@b", "a/exec?command=x#", "a:1", "a b", "[::1]", "2130706433", "a\r\nb"] {
+            assert!(Origin::new(Scheme::Https, host, 1).is_err(), "{host:?}");
+        }
+    }
+
+    #[test]
+    fn the_name_to_verify_survives_pinning() {
+        let check = |host, pinned: Option<&str>, dialled, verified| {
+            let origin = Origin::new(Scheme::Https, host, 1).unwrap();
+            let origin = pinned.into_iter().fold(origin, |origin, ip| origin.pinned_to(ip.parse().unwrap()));
+            let uri = origin.uri(PathAndQuery::from_static("/")).unwrap();
+            assert_eq!((uri.host(), server_name(&uri)), (Some(dialled), Some(verified)));
+        };
+        check("node.test", None, "node.test", "node.test");
+        check("node.test", Some("::1"), "[::1]", "node.test");
+        check("::1", None, "[::1]", "::1");
+    }
+}

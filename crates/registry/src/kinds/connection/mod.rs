@@ -1,0 +1,103 @@
+//! Where `log`, `exec`, `attach`, `portforward` and `proxy` lead. Nothing here dials.
+
+mod kubelet;
+mod options;
+mod proxy;
+
+use keelson_client::Origin;
+use keelson_object::{Status, Value, normalize};
+use keelson_types::view::View;
+
+use crate::{Attempt, Lookup, Operation, Query, Registry, Request};
+
+#[derive(Clone, Debug)]
+pub struct ConnectionPolicy {
+    /// The types of a node's addresses at which its kubelet is sought, the best first.
+    pub node_address_types: Vec<String>,
+    /// Lets the proxy reach this machine's own ports.
+    pub proxies_to_loopback: bool,
+}
+
+impl Default for ConnectionPolicy {
+    fn default() -> Self {
+        let types = ["Hostname", "InternalDNS", "InternalIP", "ExternalDNS", "ExternalIP"];
+        Self { node_address_types: types.map(String::from).into(), proxies_to_loopback: false }
+    }
+}
+
+pub enum Link {
+    /// A Pod that has no node yet has no log.
+    Log(Option<Destination>),
+    /// An `exec` or an `attach`.
+    Command(Destination, Streams),
+    PortForward(Destination),
+    Proxy(Destination),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Destination {
+    pub origin: Origin,
+    pub party: Party,
+    /// Not percent-encoded.
+    pub path: String,
+    /// None for a proxied request, which keeps its own.
+    pub parameters: Vec<(&'static str, String)>,
+}
+
+/// Who listens at a destination. That decides which credentials it is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Party {
+    Kubelet,
+    /// A kubelet whose certificate the user asked not to verify.
+    UnverifiedKubelet,
+    Workload,
+}
+
+#[derive(Clone, Copy)]
+pub struct Streams {
+    pub stdin: bool,
+    pub stdout: bool,
+    pub stderr: bool,
+    pub tty: bool,
+}
+
+impl Registry {
+    /// `tail` is the path that follows the subresource's name.
+    pub async fn connect(
+        &self,
+        request: &Request,
+        query: &(dyn Query + Sync),
+        tail: &str,
+    ) -> Result<Link, Status> {
+        self.reach(None).await?;
+        // Reading a log is a plain read, which admission never sees.
+        if request.subresource == "log" {
+            return kubelet::log(self, request, &options::log(&request.name, query)?);
+        }
+        let mut options = options::decode(request.subresource, query, tail)?;
+        let body_type = request.body_type();
+        body_type.label(&mut options);
+        normalize(&mut options, body_type.schema).map_err(Status::bad_request)?;
+
+        let attempt = Attempt {
+            request,
+            operation: Operation::Connect,
+            name: &request.name,
+            old: None,
+            dry_run: false,
+        };
+        self.wiring().admission.mutate(&attempt, Some(&mut options)).await?;
+        self.wiring().admission.validate(&attempt, Some(&options)).await?;
+
+        match request.subresource {
+            "proxy" => proxy::locate(self, request, View::new(&options)).await.map(Link::Proxy),
+            "portforward" => kubelet::port_forward(self, request, View::new(&options)),
+            _ => kubelet::command(self, request, View::new(&options)),
+        }
+    }
+
+    /// A stored object of the core group, or a 404.
+    fn core_object(&self, plural: &'static str, namespace: &str, name: &str) -> Result<Value, Status> {
+        Ok(Lookup::new(self.objects(), "", plural).require(namespace, name)?.to_value())
+    }
+}
