@@ -12,6 +12,7 @@ mod core;
 mod discovery;
 mod equivalence;
 mod events;
+mod flowcontrol;
 mod gates;
 mod kind;
 mod networking;
@@ -32,6 +33,7 @@ pub use self::core::service::{carry_over_service_allocations, validate_service_a
 pub use autoscaling::{scale_columns, scale_row, validate_scale};
 pub use catalog::resources;
 pub use equivalence::equivalent;
+pub use flowcontrol::{default_flow_schemas, default_priority_levels};
 pub use gates::{Gate, Gates, Setting, Stage, Step};
 pub use resource::{Conversion, Resource, Role, Storage, Subresource, Verb};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use keelson_kinds::{Resource, Role, Subresource};
+use keelson_object::ownership::{Converter, Ownership};
 use keelson_object::{Map, Schema, Status, Str, Value, value};
 use parking_lot::Mutex;
 
@@ -45,6 +47,20 @@ impl Request {
     /// Whether the body is the resource's own kind, and not, say, its `Scale`.
     pub fn carries_own_kind(&self) -> bool {
         self.subresource().is_none_or(|subresource| subresource.role == Role::Part)
+    }
+
+    /// How a write through this endpoint is recorded in managedFields.
+    pub(crate) fn ownership<'a>(
+        &'a self,
+        manager: &'a str,
+        now: Timestamp,
+        converter: &'a dyn Converter,
+    ) -> Ownership<'a> {
+        let BodyType { api_version, kind, schema, .. } = self.body_type();
+        let subresource = self.subresource;
+        let unowned =
+            if self.carries_own_kind() { self.resource.rules.unowned_fields(subresource) } else { &[] };
+        Ownership { schema, api_version, kind, subresource, manager, now, unowned, converter }
     }
 
     /// Whether this is a request for `plural` of the core group.

@@ -72,13 +72,15 @@ fn field<'a>(table: &Table<'a>, line: &Line<'a>) -> Result<String> {
         Some(text) if text.starts_with('"') => format!("Some(Value::Str(Str::new_static({text})))"),
         Some(number) => format!("Some(Value::Int({number}))"),
     };
+    // An autoscaler's `policies: []` is refused, where their absence is defaulted.
+    let keeps_empty = line.name == "policies";
     Ok(format!(
         "Field {{ name: Str::new_static({:?}), schema: Static(&{}), nullable: {}, omit: Omit::{}, required: {}, \
          default: {default}, patch: PatchStrategy {{ merge: {}, merge_key: {:?}, retain_keys: {}, replace: {} }}, \
          releases: {} }}",
         line.name,
         schema(table, &line.content, words)?,
-        line.nullable,
+        line.nullable || keeps_empty,
         line.omit(),
         words.has("required"),
         patches_by(words, "merge"),

@@ -91,7 +91,7 @@ fn review_token(authenticator: &Authenticator, mut body: Value) -> Result<Value,
         value!({"authenticated": true, "user": user.to_value(), "audiences": common})
     };
     // A token that was read from a file often comes with its line's end.
-    let status = authenticator.check_token(token.trim_end().as_bytes(), wanted, accepted);
+    let status = authenticator.check_token(token.trim().as_bytes(), wanted, accepted);
     TokenReviewMut::new(&mut body).status().set(status.unwrap_or_else(|why| value!({"error": &*why})));
     Ok(body)
 }

@@ -12,8 +12,8 @@ use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
 use crate::storage::*;
 use crate::{
-    Resource, Role, apps, autoscaling, batch, certificates, coordination, discovery, events, networking,
-    policy, rbac, runtime_class, scheduling,
+    Resource, Role, apps, autoscaling, batch, certificates, coordination, discovery, events, flowcontrol,
+    networking, policy, rbac, runtime_class, scheduling,
 };
 
 /// Every resource that is served by default.
@@ -209,8 +209,8 @@ const GROUPS: &[(&str, &[Entry])] = &[
         cluster::<Generational>("ResourceSlice", "resourceslices").returns_deleted_object(),
     ]),
     ("flowcontrol.apiserver.k8s.io/v1", &[
-        cluster::<Configuration>("FlowSchema", "flowschemas").with(&[STATUS]),
-        cluster::<Configuration>("PriorityLevelConfiguration", "prioritylevelconfigurations").with(&[STATUS]),
+        cluster::<flowcontrol::FlowSchemas>("FlowSchema", "flowschemas").with(&[STATUS]),
+        cluster::<flowcontrol::PriorityLevels>("PriorityLevelConfiguration", "prioritylevelconfigurations").with(&[STATUS]),
     ]),
 ];
 

@@ -44,7 +44,7 @@ async fn announce(
     loop {
         let stored = registry.live(request).ok_or_else(|| request.not_found())?;
         let mut pod = stored.to_value();
-        let claims = charge_budget(registry, Pod::new(&pod))?;
+        let claims = charge_budget(registry, Pod::new(&pod)).await?;
         options.preconditions.check(metadata(&pod), request.resource.qualified_kind(), &request.name)?;
         let same_pod = Preconditions { resource_version: None, ..Preconditions::of(metadata(&pod)) };
         pod_condition::set_true(
@@ -61,7 +61,7 @@ async fn announce(
 }
 
 /// The write that spends one disruption, unless this Pod's eviction is free.
-fn charge_budget(registry: &Registry, pod: Pod<'_>) -> Result<Option<Write>, Status> {
+async fn charge_budget(registry: &Registry, pod: Pod<'_>) -> Result<Option<Write>, Status> {
     let not_serving = matches!(pod.status().phase().get(), "Succeeded" | "Failed" | "Pending");
     if not_serving || pod.metadata().deletion_timestamp().is_set() {
         return Ok(None);
@@ -108,7 +108,7 @@ fn charge_budget(registry: &Registry, pod: Pod<'_>) -> Result<Option<Write>, Sta
         status.conditions().retain(|condition| condition.r#type() != "DisruptionAllowed");
         status.conditions().push(condition);
     }
-    registry.revision_of(&stored, object).map(Some)
+    registry.status_revision_of(&stored, object).await.map(Some)
 }
 
 fn budget_of(registry: &Registry, pod: Pod<'_>) -> Result<Option<(Stored, Value)>, Status> {

@@ -1,7 +1,7 @@
 //! POSTs that store nothing under their own name: reviews, tokens, bindings and evictions.
 
 use jiff::Timestamp;
-use keelson_object::ownership::{Ownership, SingleVersion};
+use keelson_object::ownership::SingleVersion;
 use keelson_object::{Status, Str, Value};
 
 use super::identity;
@@ -28,16 +28,7 @@ impl Registry {
         });
         if let Some(route) = route {
             route.action.default(&mut body);
-            let ownership = Ownership {
-                schema: body_type.schema,
-                api_version: body_type.api_version,
-                kind: body_type.kind,
-                subresource: request.subresource,
-                manager: &options.manager,
-                now: Timestamp::now(),
-                unowned: &[],
-                converter: &SingleVersion,
-            };
+            let ownership = request.ownership(&options.manager, Timestamp::now(), &SingleVersion);
             ownership.update(None, &mut body).await;
         }
 

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use keelson_kinds::Storage;
-use keelson_object::ownership::{Converter, Ownership, SingleVersion};
+use keelson_object::ownership::{Converter, SingleVersion};
 use keelson_object::{Status, Value};
 
 use super::{Patch, identity};
@@ -57,16 +57,8 @@ impl Registry {
         let live = live.transpose()?;
         let versions =
             Versions { catalog: self.objects().catalog(), resource, subresource: request.subresource };
-        let ownership = Ownership {
-            schema: body_type.schema,
-            api_version: body_type.api_version,
-            kind: body_type.kind,
-            subresource: request.subresource,
-            manager: &options.manager,
-            now,
-            unowned: if own_kind { resource.rules.unowned_fields(request.subresource) } else { &[] },
-            converter: if own_kind { &versions as &dyn Converter } else { &SingleVersion },
-        };
+        let converter = if own_kind { &versions as &dyn Converter } else { &SingleVersion };
+        let ownership = request.ownership(&options.manager, now, converter);
 
         let mut object = match proposal {
             Proposal::Create(body) | Proposal::Replace(body) => body.clone(),

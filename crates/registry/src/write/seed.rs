@@ -1,12 +1,13 @@
 //! The server's own writes, past admission.
 
 use jiff::Timestamp;
+use keelson_object::ownership::SingleVersion;
 use keelson_object::{Status, TypeMeta, Value};
 use keelson_store::Write;
 
 use super::commit::{self, Draft};
 use crate::objects::store_failure;
-use crate::{Registry, Request, Stored, codec, metadata, version};
+use crate::{Registry, Request, Stored, WriteOptions, codec, metadata, version};
 
 impl Registry {
     /// Writes all of the objects, or none, with one sync. Each has its `apiVersion` and `kind`, in the
@@ -29,6 +30,19 @@ impl Registry {
         let mut draft = Draft::revising(stored, object)?;
         let bytes = commit::encode(&request, &mut draft)?;
         self.put(&request, draft.object, bytes, Some(stored))
+    }
+
+    /// As [`Self::revision_of`], for a status whose changed fields the server comes to own.
+    pub(crate) async fn status_revision_of(&self, stored: &Stored, object: Value) -> Result<Write, Status> {
+        let request =
+            Request::internal(&stored.resource, stored.namespace(), stored.name()).through("status");
+        let mut object = version::normalized(object, &stored.resource.schema)?;
+        let manager = WriteOptions::default().manager;
+        request
+            .ownership(&manager, Timestamp::now(), &SingleVersion)
+            .update(Some(&stored.to_value()), &mut object)
+            .await;
+        self.revision_of(stored, object)
     }
 
     /// The writes that store one of the server's own objects.

@@ -115,8 +115,10 @@ fn ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
 struct Pool {
     range: RangeInclusive<i64>,
     taken: BTreeSet<i64>,
-    /// A dry run takes nothing: it is given made-up ports past the range, and is not held to the range.
+    /// A dry run takes nothing: it is not held to the range, and is given made-up ports.
     dry_run: bool,
+    /// The highest port that this write has taken.
+    highest: Option<i64>,
     collection: Collection,
     expected: Expected,
 }
@@ -128,8 +130,14 @@ impl Pool {
         let collection = objects.store().collection(COLLECTION);
         let entry = collection.get(&Key::new("", RECORD));
         let expected = entry.as_ref().map_or(Expected::Absent, |entry| Expected::At(entry.revision));
-        let mut pool =
-            Self { range: first.into()..=last.into(), taken: BTreeSet::new(), dry_run, collection, expected };
+        let mut pool = Self {
+            range: first.into()..=last.into(),
+            taken: BTreeSet::new(),
+            dry_run,
+            highest: None,
+            collection,
+            expected,
+        };
 
         let record = entry.map(|entry| codec::decode_as(&RANGE_ALLOCATION, &entry.bytes)).unwrap_or_default();
         let record = RangeAllocation::new(&record);
@@ -154,6 +162,7 @@ impl Pool {
                 "provided port is not in the valid range. The range of valid ports is {range}"
             ));
         }
+        self.highest = self.highest.max(Some(port));
         if self.taken.insert(port) { Ok(port) } else { Err("provided port is already allocated".into()) }
     }
 
@@ -161,11 +170,12 @@ impl Pool {
         let (first, last) = (*self.range.start() as u128, *self.range.end() as u128);
         let free = |port: &i64| !self.taken.contains(port);
         let port = if self.dry_run {
-            (32769..).find(free)
+            Some(self.highest.unwrap_or(32768) + 1)
         } else {
             candidates(first, last, reserved(last - first + 1, 32, 128)).map(|port| port as i64).find(free)
         };
         let port = port.ok_or_else(|| Status::internal("failed to allocate a nodePort: range is full"))?;
+        self.highest = self.highest.max(Some(port));
         self.taken.insert(port);
         Ok(port)
     }

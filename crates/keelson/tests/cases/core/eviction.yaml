@@ -1,0 +1,19 @@
+- case: a budget is spent, and then protects its Pods
+  steps:
+    - {post: pods, body: {metadata: {name: a, labels: {app: x}}, spec: &spec {nodeName: node, containers: [{name: c, image: i}]}}, quiet: true}
+    - {post: pods, body: {metadata: {name: b, labels: {app: x}}, spec: *spec}, quiet: true}
+    - {merge: pods/a/status, body: &ready {status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}, quiet: true}
+    - {merge: pods/b/status, body: *ready, quiet: true}
+    - {post: poddisruptionbudgets, body: {metadata: {name: x}, spec: {minAvailable: 1, selector: {matchLabels: {app: x}}}}, quiet: true}
+    - {merge: poddisruptionbudgets/x/status, body: {status: {observedGeneration: 1, disruptionsAllowed: 1, currentHealthy: 2, desiredHealthy: 1}}, quiet: true}
+    - {post: "pods/a/eviction?dryRun=All", body: &a {apiVersion: policy/v1, kind: Eviction, metadata: {name: a}}}
+    - {post: pods/a/eviction, body: *a}
+    - {get: poddisruptionbudgets/x, pick: [status]}
+    - {get: pods/a, pick: [metadata.deletionGracePeriodSeconds, status.conditions]}
+    - {post: pods/a/eviction, body: *a}
+    - {post: pods/b/eviction, body: &b {apiVersion: policy/v1, kind: Eviction, metadata: {name: b}}, says: disruption budget}
+    - {post: pods/a/eviction, body: *b}
+    - {merge: pods/b/status, body: {status: {conditions: [{type: Ready, status: "False"}]}}, quiet: true}
+    - {post: pods/b/eviction, body: {apiVersion: policy/v1, kind: Eviction, metadata: {name: b}, deleteOptions: {preconditions: {uid: other}}}}
+    - {post: pods/b/eviction, body: {apiVersion: policy/v1, kind: Eviction, metadata: {name: b}, deleteOptions: {gracePeriodSeconds: 0}}}
+    - {get: pods/b}
