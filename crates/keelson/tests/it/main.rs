@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod allocation;
 mod apply;
 mod cases;
 mod connections;

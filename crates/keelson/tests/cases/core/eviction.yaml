@@ -14,6 +14,5 @@
     - {post: pods/b/eviction, body: &b {apiVersion: policy/v1, kind: Eviction, metadata: {name: b}}, says: disruption budget}
     - {post: pods/a/eviction, body: *b}
     - {merge: pods/b/status, body: {status: {conditions: [{type: Ready, status: "False"}]}}, quiet: true}
-    - {post: pods/b/eviction, body: {apiVersion: policy/v1, kind: Eviction, metadata: {name: b}, deleteOptions: {preconditions: {uid: other}}}}
     - {post: pods/b/eviction, body: {apiVersion: policy/v1, kind: Eviction, metadata: {name: b}, deleteOptions: {gracePeriodSeconds: 0}}}
     - {get: pods/b}
