@@ -1,9 +1,12 @@
 //! The admission chain and its plugins.
 //!
-//! A plugin is one file in `plugins/` and one row of the table there.
+//! A plugin is one module in `plugins/` and one row of the table there.
 
 mod chain;
 mod plugin;
 mod plugins;
+mod recent;
+mod settings;
+mod tolerations;
 
 pub use chain::{AdmissionConfig, Chain};

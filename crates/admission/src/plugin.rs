@@ -30,6 +30,24 @@ pub(crate) trait Plugin: Send + Sync {
     }
 }
 
+/// A plugin that only validates, and reads nothing but the write.
+#[derive(Clone, Copy)]
+pub(crate) struct Rule {
+    pub(crate) concerns: fn(&Attempt<'_>) -> bool,
+    pub(crate) check: for<'a> fn(&Attempt<'a>, &'a Value) -> Verdict,
+}
+
+#[async_trait]
+impl Plugin for Rule {
+    fn handles(&self, phase: Phase, attempt: &Attempt<'_>) -> bool {
+        phase == Phase::Validating && (self.concerns)(attempt)
+    }
+
+    async fn validate(&self, attempt: &Attempt<'_>, object: &Value) -> Verdict {
+        (self.check)(attempt, object)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
     Mutating,

@@ -46,6 +46,8 @@ pub struct ServiceAccountConfig {
     pub key_files: Vec<PathBuf>,
     /// `--service-account-signing-key-file`. Without it no token is issued.
     pub signing_key_file: Option<PathBuf>,
+    /// `--service-account-jwks-uri`
+    pub jwks_uri: Option<String>,
     /// `--service-account-lookup`
     pub lookup: bool,
     /// `--service-account-max-token-expiration`
@@ -74,6 +76,7 @@ impl Default for ServiceAccountConfig {
             issuers: Vec::new(),
             key_files: Vec::new(),
             signing_key_file: None,
+            jwks_uri: None,
             lookup: true,
             max_expiration: None,
             extend_expiration: true,

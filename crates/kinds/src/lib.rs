@@ -13,6 +13,7 @@ mod discovery;
 mod equivalence;
 mod events;
 mod flowcontrol;
+pub mod footprint;
 mod gates;
 mod kind;
 mod networking;
@@ -30,6 +31,7 @@ mod validation;
 mod workload;
 
 pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
+pub use self::core::toleration::check_tolerations;
 pub use autoscaling::{scale_columns, scale_row, validate_scale};
 pub use catalog::resources;
 pub use equivalence::equivalent;

@@ -3,8 +3,12 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use keelson_types::core::v1::{Container, PersistentVolumeSpec, Pod, PodSpec, SecretReference, Volume};
+use keelson_types::core::v1::{
+    Container, PersistentVolumeClaim, PersistentVolumeSpec, Pod, PodSpec, SecretReference, Volume,
+};
 use keelson_types::view::{Text, View};
+
+use crate::core::persistent_volume::CLASS_ANNOTATION;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference {
@@ -76,6 +80,11 @@ pub fn claim_of_volume<'a>(pod: Pod<'a>, volume: Volume<'a>) -> Option<Cow<'a, s
     let generated =
         || volume.ephemeral().is_set().then(|| format!("{}-{}", pod.metadata().name(), volume.name()).into());
     volume.persistent_volume_claim().claim_name().non_empty().map(Cow::from).or_else(generated)
+}
+
+/// The StorageClass that a claim asks for, by the old annotation or the field. An empty name asks for none.
+pub fn class_of_claim(claim: PersistentVolumeClaim<'_>) -> Option<&str> {
+    claim.metadata().annotations().get(CLASS_ANNOTATION).or(claim.spec().storage_class_name().option())
 }
 
 fn volume_secrets(volume: Volume<'_>) -> [Text<'_>; 10] {

@@ -2,8 +2,9 @@
 
 use async_trait::async_trait;
 use keelson_object::{Status, Value};
+use tokio::sync::OwnedMutexGuard;
 
-use crate::Request;
+use crate::{Request, Stored};
 
 /// Objects are in their storage version, or are the body of a subresource such as `scale` or `binding`.
 /// A deletion has no new object. Either method may be called again when a write is retried.
@@ -12,8 +13,22 @@ pub trait Admission: Send + Sync {
     /// Runs before the kind's own rules. The object is normalized and defaulted again if it changes.
     async fn mutate(&self, attempt: &Attempt<'_>, object: Option<&mut Value>) -> Result<(), Status>;
 
-    /// Runs last, on the object as it would be stored.
+    /// Runs after the kind's own rules, on the object as it would be stored.
     async fn validate(&self, attempt: &Attempt<'_>, object: Option<&Value>) -> Result<(), Status>;
+
+    /// Runs last, and only for a creation or an update of a stored object.
+    async fn charge(&self, _attempt: &Attempt<'_>, _object: &Value) -> Result<Charges, Status> {
+        Ok(Charges::default())
+    }
+}
+
+/// What a write costs other objects. They change in the same commit as it, or not at all.
+#[derive(Default)]
+pub struct Charges {
+    /// Each object as it was read, and with its new status.
+    pub statuses: Vec<(Stored, Value)>,
+    /// Held until the commit is over, so that rival writes wait, and do not all lose the swap and retry.
+    pub turn: Option<OwnedMutexGuard<()>>,
 }
 
 /// One write, as admission sees it.

@@ -19,7 +19,7 @@ mod served;
 mod version;
 mod write;
 
-pub use admission::{Admission, Attempt, Operation};
+pub use admission::{Admission, Attempt, Charges, Operation};
 pub use catalog::Catalog;
 pub use delete::Deleted;
 pub use keelson_store::{Backend, Event, EventKind, Filter, OpenError, Revision, Subscription};
@@ -34,6 +34,6 @@ pub use options::{
 };
 pub use read::{Events, Items, Listing, Watching};
 pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, Wiring};
-pub use request::{BodyType, Request, UserInfo, Warnings};
+pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};
 pub use served::Served;
 pub use write::{Patch, PatchType, Written, generate_name};

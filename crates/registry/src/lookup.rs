@@ -39,6 +39,10 @@ impl Lookup {
         self.list(Filter::default())
     }
 
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = Stored> + use<> {
+        self.list(Filter::in_namespace(namespace))
+    }
+
     /// The objects, in any namespace, in which a selectable field has this value.
     pub fn with_field(&self, field: &str, value: &str) -> impl Iterator<Item = Stored> {
         self.list(Filter { fields: FieldSelector::equals(field, value), ..Filter::default() })

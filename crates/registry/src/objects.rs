@@ -1,6 +1,6 @@
 //! What is stored, without admission: the base that authorizers, plugins and loops read from.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use keelson_kinds::{Resource, Storage};
 use keelson_object::{Cause, Reason, Status, Value, protobuf};
@@ -10,13 +10,16 @@ use keelson_store::{
 use keelson_types::meta;
 
 use crate::codec::{self, BuiltInCodec};
-use crate::{Catalog, Served};
+use crate::registry::Parts;
+use crate::{Catalog, Registry, Request, Served};
 
 /// Cheap to clone. Reads come from memory, and never wait. Objects are in their storage version.
 #[derive(Clone)]
 pub struct Objects {
     catalog: Arc<Catalog>,
     store: Store,
+    /// Weak, because the registry owns the plugins that own this.
+    pub(crate) registry: Arc<OnceLock<Weak<Parts>>>,
 }
 
 /// One version of one object, still encoded.
@@ -37,7 +40,7 @@ impl Objects {
     pub fn open(backend: Backend) -> Result<Self, OpenError> {
         let catalog = Arc::new(Catalog::new(keelson_kinds::resources()));
         let store = Store::open(backend, Arc::new(BuiltInCodec::new(&catalog)), Default::default())?;
-        Ok(Self { catalog, store })
+        Ok(Self { catalog, store, registry: Arc::default() })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -47,6 +50,11 @@ impl Objects {
     /// For its health, its revision, and closing it.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// The verbs, for a plugin or an authenticator that writes while it serves a request.
+    pub fn registry(&self) -> Result<Registry, Status> {
+        self.registry.get().and_then(Weak::upgrade).map(Registry).ok_or_else(|| store_failure(Error::Closed))
     }
 
     pub fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Option<Stored> {
@@ -94,6 +102,11 @@ impl Stored {
 
     pub fn name(&self) -> &str {
         self.entry.key.name()
+    }
+
+    /// A request for this object, by the server itself.
+    pub fn request(&self) -> Request {
+        Request::internal(&self.resource, self.namespace(), self.name())
     }
 
     pub fn revision(&self) -> Revision {

@@ -11,9 +11,9 @@ use crate::{Admission, ConnectionPolicy, Objects, Request, ServiceRanges, WriteO
 
 /// The verbs. Cheap to clone.
 #[derive(Clone)]
-pub struct Registry(Arc<Parts>);
+pub struct Registry(pub(crate) Arc<Parts>);
 
-struct Parts {
+pub(crate) struct Parts {
     objects: Objects,
     config: Config,
     wiring: Wiring,
@@ -71,7 +71,9 @@ pub struct ActionRoute {
 
 impl Registry {
     pub fn new(objects: Objects, config: Config, wiring: Wiring) -> Self {
-        Self(Arc::new(Parts { objects, config, wiring }))
+        let registry = Self(Arc::new(Parts { objects, config, wiring }));
+        _ = registry.objects().registry.set(Arc::downgrade(&registry.0));
+        registry
     }
 
     pub fn objects(&self) -> &Objects {

@@ -1,6 +1,7 @@
 //! Who asks for what.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -21,6 +22,7 @@ pub struct Request {
     /// Empty for the collection.
     pub name: Str,
     pub warnings: Warnings,
+    pub audit: AuditAnnotations,
 }
 
 impl Request {
@@ -33,6 +35,7 @@ impl Request {
             namespace: namespace.into(),
             name: name.into(),
             warnings: Warnings::default(),
+            audit: AuditAnnotations::default(),
         }
     }
 
@@ -146,5 +149,30 @@ impl Warnings {
     /// In the order in which they were added. A write that was retried repeats its own.
     pub fn take(&self) -> Vec<String> {
         std::mem::take(&mut self.0.lock())
+    }
+}
+
+/// What admission has to say about a request in its audit event. Clones share it. The default keeps
+/// nothing, and costs nothing.
+#[derive(Clone, Default)]
+pub struct AuditAnnotations(Option<Arc<Mutex<BTreeMap<String, String>>>>);
+
+impl AuditAnnotations {
+    pub fn kept() -> Self {
+        Self(Some(Arc::default()))
+    }
+
+    pub fn are_kept(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn add(&self, key: impl Display, value: impl Display) {
+        if let Some(annotations) = &self.0 {
+            annotations.lock().insert(key.to_string(), value.to_string());
+        }
+    }
+
+    pub fn take(&self) -> BTreeMap<String, String> {
+        self.0.as_ref().map(|annotations| std::mem::take(&mut *annotations.lock())).unwrap_or_default()
     }
 }

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::discovery::Discovery;
 use crate::exchange::{Exchange, no_such_path, wrong_method};
 use crate::health::{Check, Health};
+use crate::issuer::Issuer;
 use crate::openapi::{self, OpenApi};
 use crate::response::Response;
 use crate::{Backends, render, version};
@@ -28,6 +29,7 @@ pub struct Api {
     health: Health,
     discovery: Discovery,
     openapi: OpenApi,
+    issuer: Issuer,
 }
 
 pub struct Parts {
@@ -68,6 +70,7 @@ impl Api {
             parts;
         let (health, discovery) = (Health(checks), Discovery::new(advertised.to_string()));
         Self {
+            issuer: Issuer::new(&authenticator, advertised),
             registry,
             authenticator,
             authorizer,
@@ -86,7 +89,9 @@ impl Api {
             return Ok(report);
         }
         let resources = self.registry.objects().catalog().resources();
-        if let Some(answer) = self.discovery.respond(resources, exchange) {
+        if let Some(answer) =
+            self.discovery.respond(resources, exchange).or_else(|| self.issuer.respond(exchange))
+        {
             return answer;
         }
         if let Some(answer) = self.openapi.respond(resources, exchange).await {
@@ -107,6 +112,7 @@ impl Api {
         let mut paths = self.discovery.paths(self.registry.objects().catalog().resources());
         paths.extend(self.health.paths());
         paths.extend(openapi::PATHS.iter().chain(&["/version"]).map(|path| path.to_string()));
+        paths.extend(self.issuer.paths());
         paths.sort();
         paths
     }

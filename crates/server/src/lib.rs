@@ -12,6 +12,7 @@ mod exchange;
 mod gzip;
 mod health;
 mod input;
+mod issuer;
 mod listener;
 mod media;
 mod openapi;

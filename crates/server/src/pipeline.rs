@@ -69,7 +69,7 @@ async fn process(
     let api = &*connection.api;
     let target = Target::parse(exchange.method, exchange.path, &exchange.query);
 
-    let user = api.authenticator.authenticate(&connection.peer, &mut exchange.headers).await?;
+    let user = api.authenticator.authenticate(&connection.peer, &mut exchange.headers, warnings).await?;
     let user = api.authorizer.impersonate(user, &mut exchange.headers).await?;
     authorize(api, &user, exchange, target.as_ref()).await?;
 

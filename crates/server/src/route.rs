@@ -64,6 +64,7 @@ pub(crate) fn resolve(
         namespace: if resource.namespaced { target.namespace } else { "" }.into(),
         name: target.name.into(),
         warnings: warnings.clone(),
+        audit: Default::default(),
     };
     Ok((verb, request))
 }

@@ -1,70 +1,100 @@
 //! Every plugin that stock knows, in the order in which they run.
 
-mod default_storage_class;
+mod always_pull_images;
+mod certificates;
+mod claim_resize;
+mod default_class;
 mod default_toleration_seconds;
 mod escalation;
+mod event_rate_limit;
+mod extended_resource_toleration;
+mod limit_ranger;
 mod namespace_lifecycle;
+mod namespace_presence;
 mod node_restriction;
+mod owner_references;
+mod pod_node_selector;
+mod pod_security;
+mod pod_toleration_restriction;
 mod priority;
+mod prohibitions;
+mod resource_quota;
+mod runtime_class;
 mod service_account;
 mod storage_protection;
 mod taint_nodes;
 
+use self::Build::{Configured, Fixed, Idle, Missing, Plain, Quota};
 pub(crate) use self::escalation::Escalation;
-use crate::plugin::{Plugin, Setup};
-
-type Build = fn(&Setup<'_>) -> Box<dyn Plugin>;
+pub(crate) use self::resource_quota::Quotas;
+use crate::plugin::{Plugin, Rule, Setup};
+use crate::settings::Setting;
 
 pub(crate) struct Known {
     pub(crate) name: &'static str,
     pub(crate) on_by_default: bool,
-    /// `None` if the plugin is not implemented. It can then be disabled, but not enabled.
-    pub(crate) build: Option<Build>,
+    pub(crate) build: Build,
 }
 
-const fn on(name: &'static str, build: Option<Build>) -> Known {
+pub(crate) enum Build {
+    Fixed(Rule),
+    Plain(fn(&Setup<'_>) -> Box<dyn Plugin>),
+    /// It has a part in `--admission-control-config-file`.
+    Configured(fn(&Setup<'_>, Setting<'_>) -> Built),
+    /// It runs after all others, as part of the commit.
+    Quota,
+    /// It does nothing on stock either, unless a feature gate that is off by default is turned on.
+    Idle,
+    /// It can be disabled, but not enabled.
+    Missing,
+}
+
+/// An error says what is wrong with the plugin's settings.
+type Built = Result<Box<dyn Plugin>, String>;
+
+const fn on(name: &'static str, build: Build) -> Known {
     Known { name, on_by_default: true, build }
 }
 
-const fn off(name: &'static str, build: Option<Build>) -> Known {
+const fn off(name: &'static str, build: Build) -> Known {
     Known { name, on_by_default: false, build }
 }
 
 pub(crate) const KNOWN: &[Known] = &[
-    off("AlwaysAdmit", None),
-    off("NamespaceAutoProvision", None),
-    on("NamespaceLifecycle", Some(namespace_lifecycle::build)),
-    off("NamespaceExists", None),
-    off("LimitPodHardAntiAffinityTopology", None),
-    on("LimitRanger", None),
-    on("ServiceAccount", Some(service_account::build)),
-    off("NodeRestriction", Some(node_restriction::build)),
-    on("TaintNodesByCondition", Some(taint_nodes::build)),
-    off("AlwaysPullImages", None),
-    off("ImagePolicyWebhook", None),
-    on("PodSecurity", None),
-    off("PodNodeSelector", None),
-    on("Priority", Some(priority::build)),
-    on("DefaultTolerationSeconds", Some(default_toleration_seconds::build)),
-    off("PodTolerationRestriction", None),
-    off("EventRateLimit", None),
-    off("ExtendedResourceToleration", None),
-    on("DefaultStorageClass", Some(default_storage_class::build)),
-    on("StorageObjectInUseProtection", Some(storage_protection::build)),
-    off("OwnerReferencesPermissionEnforcement", None),
-    on("PersistentVolumeClaimResize", None),
-    on("RuntimeClass", None),
-    on("CertificateApproval", None),
-    on("CertificateSigning", None),
-    on("ClusterTrustBundleAttest", None),
-    on("CertificateSubjectRestriction", None),
-    on("DefaultIngressClass", None),
-    off("DenyServiceExternalIPs", None),
-    on("PodTopologyLabels", None),
-    on("MutatingAdmissionPolicy", None),
-    on("MutatingAdmissionWebhook", None),
-    on("ValidatingAdmissionPolicy", None),
-    on("ValidatingAdmissionWebhook", None),
-    on("ResourceQuota", None),
-    off("AlwaysDeny", None),
+    off("AlwaysAdmit", Idle),
+    off("NamespaceAutoProvision", Plain(namespace_presence::auto_provision)),
+    on("NamespaceLifecycle", Plain(namespace_lifecycle::build)),
+    off("NamespaceExists", Plain(namespace_presence::exists)),
+    off("LimitPodHardAntiAffinityTopology", Fixed(prohibitions::WIDE_ANTI_AFFINITY)),
+    on("LimitRanger", Plain(limit_ranger::build)),
+    on("ServiceAccount", Plain(service_account::build)),
+    off("NodeRestriction", Plain(node_restriction::build)),
+    on("TaintNodesByCondition", Plain(taint_nodes::build)),
+    off("AlwaysPullImages", Plain(always_pull_images::build)),
+    off("ImagePolicyWebhook", Missing),
+    on("PodSecurity", Configured(pod_security::build)),
+    off("PodNodeSelector", Configured(pod_node_selector::build)),
+    on("Priority", Plain(priority::build)),
+    on("DefaultTolerationSeconds", Plain(default_toleration_seconds::build)),
+    off("PodTolerationRestriction", Configured(pod_toleration_restriction::build)),
+    off("EventRateLimit", Configured(event_rate_limit::build)),
+    off("ExtendedResourceToleration", Plain(extended_resource_toleration::build)),
+    on("DefaultStorageClass", Plain(default_class::of_claims)),
+    on("StorageObjectInUseProtection", Plain(storage_protection::build)),
+    off("OwnerReferencesPermissionEnforcement", Plain(owner_references::build)),
+    on("PersistentVolumeClaimResize", Plain(claim_resize::build)),
+    on("RuntimeClass", Plain(runtime_class::build)),
+    on("CertificateApproval", Plain(certificates::approval)),
+    on("CertificateSigning", Plain(certificates::signing)),
+    on("ClusterTrustBundleAttest", Idle),
+    on("CertificateSubjectRestriction", Fixed(certificates::SUBJECT_RESTRICTION)),
+    on("DefaultIngressClass", Plain(default_class::of_ingresses)),
+    off("DenyServiceExternalIPs", Fixed(prohibitions::EXTERNAL_IPS)),
+    on("PodTopologyLabels", Idle),
+    on("MutatingAdmissionPolicy", Idle),
+    on("MutatingAdmissionWebhook", Missing),
+    on("ValidatingAdmissionPolicy", Missing),
+    on("ValidatingAdmissionWebhook", Missing),
+    on("ResourceQuota", Quota),
+    off("AlwaysDeny", Plain(prohibitions::everything)),
 ];

@@ -65,7 +65,8 @@ impl Cluster {
         let [user, verb, target, body] = [(); 4].map(|()| words.next().unwrap_or_default());
         let bearer = format!("Bearer {}", if user == "token" { &self.token } else { user });
         let mut headers = [(http::header::AUTHORIZATION, bearer.parse().unwrap())].into_iter().collect();
-        let user = self.authenticator.authenticate(&Peer::default(), &mut headers).await?;
+        let user =
+            self.authenticator.authenticate(&Peer::default(), &mut headers, &Default::default()).await?;
 
         let (target, field_selector) = target.split_once('?').unwrap_or((target, ""));
         let mut request = Request { user, ..self.route(target) };

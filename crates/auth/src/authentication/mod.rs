@@ -16,17 +16,17 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use jiff::Timestamp;
 use keelson_object::{Status, Str};
-use keelson_registry::{Objects, UserInfo};
+use keelson_registry::{Objects, UserInfo, Warnings};
 use rustls_pki_types::CertificateDer;
 
 use self::bootstrap_token::BootstrapTokens;
-pub use self::certificate::requested_common_name;
+pub use self::certificate::requested_user;
 use self::certificate::{Authorities, Verified};
 use self::front_proxy::FrontProxy;
 use self::token_file::TokenFile;
 use crate::identity::{ANONYMOUS, UNAUTHENTICATED};
 use crate::service_account::{Issuer, Verifier};
-use crate::{AuthenticationConfig, ConfigError};
+use crate::{AuthenticationConfig, ConfigError, IssuerDocuments};
 
 pub struct Authenticator {
     front_proxy: FrontProxy,
@@ -85,6 +85,11 @@ impl Authenticator {
         all.flat_map(Authorities::subjects).collect()
     }
 
+    /// `None` if the issuer cannot be discovered. The URL is where this server publishes the keys.
+    pub fn issuer_documents(&self, own_key_set_url: &str) -> Option<IssuerDocuments> {
+        Some(self.service_accounts.discovery.as_ref()?.documents(own_key_set_url))
+    }
+
     /// Verifies a connection's certificates, leaf first, once for all of its requests. The TLS layer
     /// must have checked that the leaf's key signed the handshake.
     pub fn peer(&self, chain: &[CertificateDer<'_>]) -> Peer {
@@ -103,16 +108,30 @@ impl Authenticator {
 
     /// Names the sender, or fails with a 401. On success no credential or front-proxy header is left
     /// in `headers`.
-    pub async fn authenticate(&self, peer: &Peer, headers: &mut HeaderMap) -> Result<Arc<UserInfo>, Status> {
-        let ways: [fn(&Self, &Peer, &mut HeaderMap) -> Outcome; 4] =
-            [Self::by_front_proxy, Self::by_certificate, Self::by_bearer_token, Self::by_websocket_token];
+    pub async fn authenticate(
+        &self,
+        peer: &Peer,
+        headers: &mut HeaderMap,
+        warnings: &Warnings,
+    ) -> Result<Arc<UserInfo>, Status> {
         let mut rejection = None;
-        let user = ways.into_iter().find_map(|way| {
-            way(self, peer, headers).unwrap_or_else(|why| {
+        let mut settle = |outcome: Outcome| {
+            outcome.unwrap_or_else(|why| {
                 rejection = Some(why);
                 None
             })
-        });
+        };
+        let mut user =
+            settle(self.by_front_proxy(peer, headers)).or_else(|| settle(Self::by_certificate(peer)));
+        if user.is_none() {
+            user = settle(self.by_token(bearer::from_authorization(headers), warnings).await);
+        }
+        if user.is_none() {
+            user = settle(match bearer::take_from_subprotocols(headers) {
+                Ok(token) => self.by_token(token.as_deref(), warnings).await,
+                Err(why) => Err(why),
+            });
+        }
         headers.remove(AUTHORIZATION);
         self.front_proxy.strip(headers);
         match (user, rejection) {
@@ -125,37 +144,29 @@ impl Authenticator {
         }
     }
 
-    fn by_front_proxy(&self, peer: &Peer, headers: &mut HeaderMap) -> Outcome {
+    fn by_front_proxy(&self, peer: &Peer, headers: &HeaderMap) -> Outcome {
         let Some(proxy) = &peer.front_proxy else { return Ok(None) };
         proxy.as_ref().map_err(Clone::clone)?.current()?;
         Ok(self.front_proxy.user(headers))
     }
 
-    fn by_certificate(&self, peer: &Peer, _: &mut HeaderMap) -> Outcome {
+    fn by_certificate(peer: &Peer) -> Outcome {
         let Some(client) = &peer.client else { return Ok(None) };
         client.as_ref().map_err(Clone::clone)?.current().cloned()
     }
 
-    fn by_bearer_token(&self, _: &Peer, headers: &mut HeaderMap) -> Outcome {
-        bearer::from_authorization(headers).map(|token| self.token_user(token, &self.audiences)).transpose()
-    }
-
-    fn by_websocket_token(&self, _: &Peer, headers: &mut HeaderMap) -> Outcome {
-        bearer::take_from_subprotocols(headers)?
-            .map(|token| self.token_user(&token, &self.audiences))
-            .transpose()
-    }
-
-    fn token_user(&self, token: &[u8], wanted: &[Str]) -> Result<Arc<UserInfo>, Rejection> {
-        self.check_token(token, wanted, |user, _| user.clone())
+    async fn by_token(&self, token: Option<&[u8]>, warnings: &Warnings) -> Outcome {
+        let Some(token) = token else { return Ok(None) };
+        self.check_token(token, &self.audiences, warnings, |user, _| Some(user.clone())).await
     }
 
     /// Checks a token that must be meant for one of the `wanted` audiences, and shows `accept` its
     /// user and all its audiences.
-    pub(crate) fn check_token<T>(
+    pub(crate) async fn check_token<T>(
         &self,
         token: &[u8],
         wanted: &[Str],
+        warnings: &Warnings,
         accept: impl FnOnce(&Arc<UserInfo>, &[Str]) -> T,
     ) -> Result<T, Rejection> {
         let digest = token_digest(token);
@@ -168,7 +179,8 @@ impl Authenticator {
         {
             return Ok(accept(&user, &self.audiences));
         }
-        let account = self.service_accounts.verify(token, &digest)?.ok_or("invalid bearer token")?;
+        let account =
+            self.service_accounts.verify(token, &digest, warnings).await?.ok_or("invalid bearer token")?;
         if !meant_for(&account.audiences) {
             let audiences = &account.audiences;
             return Err(format!(

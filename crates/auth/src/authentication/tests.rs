@@ -74,7 +74,7 @@ async fn credentials_in_order() {
             CertificateDer::from(params(name).signed_by(&KeyPair::generate().unwrap(), issuer).unwrap())
         };
         let (peer, mut headers) = (authenticator.peer(certificate.map(sign).as_slice()), headers(lines));
-        let user = match authenticator.authenticate(&peer, &mut headers).await {
+        let user = match authenticator.authenticate(&peer, &mut headers, &Warnings::default()).await {
             Ok(user) => authorizer.impersonate(user, &mut headers).await,
             failure => failure,
         };

@@ -66,7 +66,7 @@ impl Action for Review {
                 Some(issuer) => issuer.issue(request, body),
                 None => Err(Status::internal("issuing a token needs --service-account-signing-key-file")),
             },
-            Question::TokenReview => review_token(&self.authenticator, body),
+            Question::TokenReview => review_token(&self.authenticator, request, body).await,
             Question::Identity => Ok(value!({
                 "apiVersion": &request.resource.api_version, "kind": &request.resource.kind,
                 "metadata": {"creationTimestamp": time::format(Timestamp::now())},
@@ -78,7 +78,11 @@ impl Action for Review {
     }
 }
 
-fn review_token(authenticator: &Authenticator, mut body: Value) -> Result<Value, Status> {
+async fn review_token(
+    authenticator: &Authenticator,
+    request: &Request,
+    mut body: Value,
+) -> Result<Value, Status> {
     let spec = TokenReview::new(&body).spec();
     let Some(token) = spec.token().non_empty() else {
         return Err(Status::bad_request("token is required for TokenReview in authentication"));
@@ -91,7 +95,8 @@ fn review_token(authenticator: &Authenticator, mut body: Value) -> Result<Value,
         value!({"authenticated": true, "user": user.to_value(), "audiences": common})
     };
     // A token that was read from a file often comes with its line's end.
-    let status = authenticator.check_token(token.trim().as_bytes(), wanted, accepted);
+    let status =
+        authenticator.check_token(token.trim().as_bytes(), wanted, &request.warnings, accepted).await;
     TokenReviewMut::new(&mut body).status().set(status.unwrap_or_else(|why| value!({"error": &*why})));
     Ok(body)
 }

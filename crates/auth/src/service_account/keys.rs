@@ -8,7 +8,9 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, EcdsaSigningAlgorithm, KeyPair, ParsedPublicKey, RsaKeyPair};
 use aws_lc_rs::signature::{RSA_PKCS1_SHA256, VerificationAlgorithm};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use x509_parser::prelude::{FromDer, X509Certificate};
+use serde_json::{Value as Json, json};
+use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, X509Certificate};
+use x509_parser::public_key::PublicKey as Numbers;
 
 use crate::{ConfigError, config};
 
@@ -54,6 +56,32 @@ impl PublicKey {
         let (algorithm, key) = ALGORITHMS.iter().find_map(suited)?;
         let id = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, key.as_der().ok()?.as_ref()));
         Some(Self { id, algorithm, key })
+    }
+
+    /// As RFC 7517 writes it.
+    pub(super) fn to_jwk(&self) -> Option<Json> {
+        let der = self.key.as_der().ok()?;
+        let (_, info) = SubjectPublicKeyInfo::from_der(der.as_ref()).ok()?;
+        let encode = |bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes);
+        let (id, algorithm) = (&self.id, self.algorithm);
+        match info.parsed().ok()? {
+            Numbers::RSA(key) => {
+                // DER puts a zero before a number whose first bit is set.
+                let [n, e] =
+                    [key.modulus, key.exponent].map(|der| encode(der.strip_prefix(&[0]).unwrap_or(der)));
+                Some(json!({"use": "sig", "kty": "RSA", "kid": id, "alg": algorithm, "n": n, "e": e}))
+            }
+            Numbers::EC(point) => {
+                let coordinates = point.data().strip_prefix(&[4])?;
+                let (x, y) = coordinates.split_at(coordinates.len() / 2);
+                let (curve, x, y) =
+                    (algorithm.replace("ES", "P-").replace("512", "521"), encode(x), encode(y));
+                Some(
+                    json!({"use": "sig", "kty": "EC", "kid": id, "alg": algorithm, "crv": curve, "x": x, "y": y}),
+                )
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {

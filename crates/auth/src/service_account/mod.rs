@@ -1,15 +1,18 @@
 //! Service account tokens: signed claims that hold while the objects that they name exist.
 
 mod claims;
+mod discovery;
 mod issuer;
 mod jwt;
 mod keys;
+mod legacy;
 #[cfg(test)]
 mod tests;
 mod verifier;
 
 use keelson_registry::{Lookup, Objects};
 
+pub use self::discovery::IssuerDocuments;
 pub use self::issuer::INJECTED_TOKEN_LIFETIME;
 pub(crate) use self::issuer::Issuer;
 pub(crate) use self::verifier::Verifier;

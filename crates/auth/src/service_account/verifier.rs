@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use jiff::Timestamp;
-use keelson_object::{Str, Value};
-use keelson_registry::{Objects, UserInfo};
+use keelson_object::Str;
+use keelson_registry::{Objects, Stored, UserInfo, Warnings};
 use keelson_types::core::v1::Secret;
 use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::View;
 use parking_lot::RwLock;
 
 use super::claims::{Claims, LEGACY_ISSUER, Named};
+use super::discovery::Discovery;
 use super::jwt::Unverified;
 use super::keys::PublicKey;
-use super::{Anchor, Anchors};
+use super::{Anchor, Anchors, legacy};
 use crate::authentication::{Rejection, TokenDigest, token_digest};
 use crate::{ConfigError, ServiceAccountConfig};
 
@@ -27,12 +28,14 @@ const GENERATION_SIZE: usize = 8192;
 const MAX_CACHED_BYTES: usize = 4096;
 
 pub(crate) struct Verifier {
+    pub(crate) discovery: Option<Discovery>,
     issuers: Vec<String>,
     keys: Vec<PublicKey>,
     /// Those of a token that names none.
     implicit_audiences: Vec<Str>,
     look_up_legacy: bool,
     anchors: Anchors,
+    objects: Objects,
     cache: RwLock<Cache>,
 }
 
@@ -68,17 +71,24 @@ impl Verifier {
             keys = PublicKey::load_all("service-account-signing-key-file", path)?;
         }
         Ok(Self {
+            discovery: Discovery::new(config, &keys)?,
             issuers: config.issuers.clone(),
             keys,
             implicit_audiences: audiences.to_vec(),
             look_up_legacy: config.lookup,
             anchors: Anchors::new(objects),
+            objects: objects.clone(),
             cache: RwLock::default(),
         })
     }
 
     /// `Ok(None)` if the token is not from one of this server's issuers.
-    pub(crate) fn verify(&self, text: &[u8], digest: &TokenDigest) -> Result<Option<Arc<Token>>, Rejection> {
+    pub(crate) async fn verify(
+        &self,
+        text: &[u8],
+        digest: &TokenDigest,
+        warnings: &Warnings,
+    ) -> Result<Option<Arc<Token>>, Rejection> {
         let recent = self.cache.read().recent.get(digest).cloned();
         let token = match recent {
             Some(token) => token,
@@ -95,7 +105,20 @@ impl Verifier {
             }
         };
         self.check_standing(&token, digest, Timestamp::now().as_second())?;
+        if token.legacy
+            && let Some(account) = self.dependency(&token, Anchor::ServiceAccount)
+            && let Some(secret) = self.dependency(&token, Anchor::Secret)
+        {
+            // Boxed, or every request would carry room for a whole write.
+            Box::pin(legacy::track_use(&self.objects, &account, &secret, warnings)).await?;
+        }
         Ok(Some(token))
+    }
+
+    fn dependency(&self, token: &Token, anchor: Anchor) -> Option<Stored> {
+        let dependency = token.dependencies.iter().find(|dependency| dependency.anchor == anchor)?;
+        let (lookup, namespace) = self.anchors.locate(anchor, &token.namespace);
+        lookup.get(namespace, &dependency.object.name)
     }
 
     fn check_signature(&self, text: &[u8]) -> Option<Result<Arc<Token>, Rejection>> {
@@ -151,7 +174,9 @@ impl Verifier {
             let metadata = stored.metadata();
             let metadata = ObjectMeta::new(&metadata);
             if token.legacy && *anchor == Anchor::Secret {
-                check_legacy_secret(&stored.to_value(), digest).map_err(revoked)?;
+                if token_digest(&Secret::new(&stored.to_value()).data().at("token").decode()) != *digest {
+                    return Err(revoked("holds another token").into());
+                }
             } else if metadata.uid() != object.uid.as_str() {
                 return Err(revoked("has been replaced").into());
             }
@@ -162,17 +187,6 @@ impl Verifier {
             }
         }
         Ok(())
-    }
-}
-
-fn check_legacy_secret(secret: &Value, digest: &TokenDigest) -> Result<(), &'static str> {
-    let secret = Secret::new(secret);
-    if token_digest(&secret.data().at("token").decode()) != *digest {
-        return Err("holds another token");
-    }
-    match secret.metadata().labels().get("kubernetes.io/legacy-token-invalid-since") {
-        None | Some("") => Ok(()),
-        Some(_) => Err("has the label kubernetes.io/legacy-token-invalid-since"),
     }
 }
 

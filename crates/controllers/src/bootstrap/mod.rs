@@ -48,7 +48,7 @@ impl Wanted {
 pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, Status> {
     let objects = registry.objects();
     let wanted = system::objects(objects.catalog())
-        .chain([trust::config_map(&config.trust)])
+        .chain([trust::config_map(&config.trust), system::legacy_token_tracking()])
         .chain(service::objects(&registry.config().services.cluster_ips, config))
         .chain(flow_control::objects())
         .chain(config.policy.iter().cloned().map(policy::wanted));

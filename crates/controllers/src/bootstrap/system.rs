@@ -1,11 +1,14 @@
-//! The system namespaces and PriorityClasses, and the APIService of each built-in API.
+//! The system namespaces and PriorityClasses, the APIService of each built-in API, and the date from
+//! which tokens are tracked.
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+use jiff::civil::Date;
 use keelson_object::{Value, value};
 use keelson_registry::Catalog;
 
-use super::{Wanted, condition};
+use super::{Wanted, condition, copy_fields};
 
 const NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
@@ -51,6 +54,22 @@ pub(super) fn objects(catalog: &Catalog) -> impl Iterator<Item = Wanted> {
     let apis = APIS.into_iter().filter(move |(group, version, ..)| served.contains(&(group, version)));
     let once = PRIORITY_CLASSES.map(priority_class).into_iter().chain(apis.map(api_service));
     namespaces.map(Wanted::guarded).into_iter().chain(once.map(Wanted::at_start))
+}
+
+/// Tells the controller manager since when a token without a last-used label has gone unused.
+pub(super) fn legacy_token_tracking() -> Wanted {
+    let object = value!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"namespace": "kube-system", "name": "kube-apiserver-legacy-service-account-token-tracking"},
+        "data": {"since": Timestamp::now().strftime("%F").to_string()},
+    });
+    Wanted::guarded(object).amended_by(|live, wanted| {
+        let since = live.at(["data", "since"]).and_then(Value::as_str).unwrap_or_default();
+        if Date::strptime("%F", since).is_err() {
+            copy_fields(live, wanted, &["data"]);
+        }
+    })
 }
 
 fn priority_class((name, priority, description): (&str, i32, &str)) -> Value {

@@ -17,7 +17,7 @@ pub(super) const FIXED: &[(&str, &str)] = &[
 ];
 
 const REFUSED: &str = "
-    admission-control admission-control-config-file aggregator-reject-forwarding-redirect
+    admission-control aggregator-reject-forwarding-redirect
     allow-metric-labels allow-metric-labels-manifest audit-log-batch-buffer-size audit-log-batch-max-size
     audit-log-batch-max-wait audit-log-batch-throttle-burst audit-log-batch-throttle-enable
     audit-log-batch-throttle-qps audit-log-compress audit-log-format audit-log-maxage audit-log-maxbackup
@@ -45,7 +45,7 @@ const REFUSED: &str = "
     oidc-client-id oidc-groups-claim oidc-groups-prefix oidc-issuer-url oidc-required-claim
     oidc-signing-algs oidc-username-claim oidc-username-prefix peer-advertise-ip peer-advertise-port
     peer-ca-file permit-address-sharing runtime-config runtime-config-emulation-forward-compatible
-    service-account-jwks-uri service-account-signing-endpoint show-hidden-metrics-for-version
+    service-account-signing-endpoint show-hidden-metrics-for-version
     shutdown-send-retry-after shutdown-watch-termination-grace-period storage-backend
     storage-initialization-timeout storage-media-type strict-transport-security-directives tls-cipher-suites
     tls-sni-cert-key tracing-config-file vmodule watch-cache-sizes

@@ -99,6 +99,8 @@ const AUTHENTICATION: &[Flag] = flags! {
         |o, text| o.config.authentication.service_accounts.key_files.extend(path(text));
     "service-account-signing-key-file" "FILE", "The key that signs service account tokens.",
         |o, text| o.config.authentication.service_accounts.signing_key_file = path(text);
+    "service-account-jwks-uri" "URL", "Where issuer discovery says that the keys are. If unset, this server's /openid/v1/jwks.",
+        |o, text| o.config.authentication.service_accounts.jwks_uri = (!text.is_empty()).then(|| text.into());
     "service-account-lookup" "" = "true", "Refuse a legacy token whose Secret or ServiceAccount is gone.",
         |o, text| o.config.authentication.service_accounts.lookup = switch(text)?;
     "service-account-max-token-expiration" "DURATION" = "0s", "The longest life of a requested token. 0s means no limit.",
@@ -128,6 +130,8 @@ const POLICY: &[Flag] = flags! {
         |o, text| o.config.admission.enable.extend(list(text)?);
     "disable-admission-plugins" "LIST", "Default admission plugins not to run.",
         |o, text| o.config.admission.disable.extend(list(text)?);
+    "admission-control-config-file" "FILE", "An AdmissionConfiguration, with the settings of admission plugins.",
+        |o, text| o.config.admission.file = path(text);
     "default-not-ready-toleration-seconds" "SECONDS" = "300", "How long a Pod tolerates a node that is not ready, unless it says.",
         |o, text| o.config.admission.not_ready_toleration_seconds = number::<u32>(text)?.into();
     "default-unreachable-toleration-seconds" "SECONDS" = "300", "How long a Pod tolerates an unreachable node, unless it says.",

@@ -7,11 +7,11 @@ use crate::validation::{Errors, Verdict, Warnings, must, qualified_name};
 
 pub(crate) type ResourceList<'a> = MapOf<'a, Amount<'a>>;
 
-pub(crate) const CPU: &str = "cpu";
-pub(crate) const MEMORY: &str = "memory";
-pub(crate) const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
+pub const CPU: &str = "cpu";
+pub const MEMORY: &str = "memory";
+pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 pub(crate) const STORAGE: &str = "storage";
-pub(crate) const HUGE_PAGES: &str = "hugepages-";
+pub const HUGE_PAGES: &str = "hugepages-";
 
 /// The objects that a quota counts under a name without a domain.
 const COUNTED: [&str; 9] = [
@@ -49,7 +49,7 @@ pub(crate) fn is_native(name: &str) -> bool {
 }
 
 /// Whether a device plugin may offer the resource. Its name must still fit once a quota prefixes it.
-pub(crate) fn is_extended(name: &str) -> bool {
+pub fn is_extended(name: &str) -> bool {
     const QUOTA_PREFIX: &str = "requests.";
     !is_native(name)
         && !name.starts_with(QUOTA_PREFIX)

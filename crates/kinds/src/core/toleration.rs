@@ -1,9 +1,15 @@
 //! The taints that a Pod can bear.
 
+use keelson_object::{FieldError, Value};
 use keelson_types::core::v1::{TaintEffect, Toleration, TolerationOperator};
-use keelson_types::view::ListOf;
+use keelson_types::view::{ListOf, View};
 
 use crate::validation::{Errors, Place, label_value, qualified_name};
+
+/// Validates a list that is not part of an object.
+pub fn check_tolerations(list: &Value) -> Vec<FieldError> {
+    Errors::of(|errors| validate_tolerations(ListOf::new(list), errors))
+}
 
 pub(crate) fn validate_tolerations<'a>(tolerations: ListOf<'a, Toleration<'a>>, errors: &mut Errors) {
     for toleration in tolerations.iter() {

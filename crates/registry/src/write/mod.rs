@@ -16,7 +16,9 @@ use keelson_store::Write;
 pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
-use crate::{Attempt, Operation, Registry, Request, Served, WriteOptions, delete, kinds, metadata, version};
+use crate::{
+    Attempt, Charges, Operation, Registry, Request, Served, WriteOptions, delete, kinds, metadata, version,
+};
 
 pub struct Written {
     pub object: Served,
@@ -98,7 +100,7 @@ impl Registry {
             Some(parent) => kinds::scale::into_parent(request, &subject, parent)?,
             None => subject,
         };
-        let claims = self.finish(request, live, &mut object, options.dry_run, now)?;
+        let mut claims = self.finish(request, live, &mut object, options.dry_run, now)?;
 
         let new_scale = scaled.map(|_| kinds::scale::of(request, &object)).transpose()?;
         if live.is_none() && !matches!(proposal, Proposal::Create(_)) {
@@ -117,6 +119,10 @@ impl Registry {
             return removed.map(|_| Ok(Written { object: answer()?, created: false })).transpose();
         }
 
+        let Charges { statuses, turn: _turn } = self.wiring().admission.charge(&attempt, &object).await?;
+        for (charged, revised) in statuses {
+            claims.push(self.status_revision_of(&charged, revised).await?);
+        }
         let draft = Draft {
             object,
             replaces: stored.as_ref(),

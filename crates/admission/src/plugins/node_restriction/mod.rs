@@ -9,7 +9,7 @@ mod token;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use keelson_auth::{Authorizer, node_name, requested_common_name};
+use keelson_auth::{Authorizer, node_name};
 use keelson_object::Value;
 use keelson_registry::{Attempt, Lookup, Operation};
 use keelson_types::certificates::v1::CertificateSigningRequest;
@@ -17,6 +17,7 @@ use keelson_types::core::v1::PersistentVolumeClaimMut;
 use keelson_types::resource::v1::ResourceSlice;
 use keelson_types::view::{Editor, View};
 
+use super::certificates::requested_user;
 use crate::plugin::{Phase, Plugin, Setup, Verdict, forbid, require, target};
 
 struct NodeRestriction {
@@ -121,8 +122,7 @@ fn check_signing_request(node: &str, request: &Value) -> Verdict {
         spec.signer_name().get(),
         "kubernetes.io/kubelet-serving" | "kubernetes.io/kube-apiserver-client-kubelet"
     ) {
-        let name = requested_common_name(&spec.request().decode());
-        let name = name.ok_or_else(|| forbid("spec.request is not a certificate request in PEM"))?;
+        let name = requested_user(spec)?.name;
         require!(
             name.strip_prefix("system:node:") == Some(node),
             "can only create a node CSR with CN=system:node:{node}"

@@ -111,13 +111,14 @@ pub(super) fn user(leaf: &X509Certificate<'_>) -> Result<Option<Arc<UserInfo>>, 
 }
 
 /// The user that a certificate would name, if it were issued for this request in PEM.
-pub fn requested_common_name(request: &[u8]) -> Option<String> {
+pub fn requested_user(request: &[u8]) -> Option<UserInfo> {
     let blocks = config::pem_blocks(request).ok()?;
     let [block] = blocks.as_slice() else { return None };
     let (_, request) = X509CertificationRequest::from_der(&block.contents).ok()?;
-    common_name(&request.certification_request_info.subject)
-        .ok()
-        .filter(|_| block.label == "CERTIFICATE REQUEST")
+    let subject = &request.certification_request_info.subject;
+    let groups = attributes(subject, &OID_X509_ORGANIZATION_NAME).ok()?.into_iter().map(Str::from).collect();
+    let user = UserInfo { name: common_name(subject).ok()?.into(), groups, ..UserInfo::default() };
+    (block.label == "CERTIFICATE REQUEST").then_some(user)
 }
 
 /// The last one, as Go reads it, so that a signer written in Go and this server see the same name.

@@ -20,7 +20,7 @@ use crate::kind::Kind;
 use crate::table::{Printed, UNSET, columns, join};
 use crate::validation::{Errors, Warnings, dns_subdomain, positive_amount};
 
-pub(super) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
+pub(crate) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 const MOUNT_OPTIONS_ANNOTATION: &str = "volume.beta.kubernetes.io/mount-options";
 
 pub(crate) struct Volumes;

@@ -14,7 +14,7 @@ mod preparation;
 mod probes;
 mod profiles;
 mod resize;
-mod resources;
+pub(crate) mod resources;
 mod scheduling;
 mod security;
 mod spec;
@@ -173,7 +173,7 @@ fn has_finished(pod: Pod<'_>) -> bool {
 }
 
 /// Whether an init container keeps running beside the regular ones.
-fn is_sidecar(container: Container<'_>) -> bool {
+pub(crate) fn is_sidecar(container: Container<'_>) -> bool {
     container.restart_policy() == "Always"
 }
 

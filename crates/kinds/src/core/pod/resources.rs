@@ -1,17 +1,16 @@
 //! What a Pod and its containers request, what they are limited to, and the QoS class that follows.
 
-use std::collections::BTreeMap;
-
 use keelson_object::{Map, Quantity, Value};
 use keelson_types::core::v1::{PodSpec, PodSpecMut, ResourceRequirements, ResourceRequirementsMut};
 use keelson_types::view::{Editor, View};
 
 use super::spec::Setting;
-use super::{WHOLE_OBJECT, all_containers, annotations, is_sidecar, is_windows};
+use super::{WHOLE_OBJECT, all_containers, annotations, is_windows};
 use crate::core::compute_resources::{
     CPU, HUGE_PAGES, MEMORY, ResourceList, can_overcommit, container_resource_name, resource_name,
     splits_huge_page, validate_amount,
 };
+use crate::footprint::{self, Amounts, amounts};
 use crate::validation::{Below, Errors, Place, Seen, at, dns_label, dns_subdomain};
 
 /// Whatever has a limit and no request, requests its limit.
@@ -55,32 +54,16 @@ fn completed<'a>(list: ResourceList<'a>, fallbacks: impl Iterator<Item = (&'a st
     fallbacks.chain(list.iter().map(|(name, amount)| (name, amount.text().into()))).collect()
 }
 
-fn is_pod_level(name: &str) -> bool {
+pub(crate) fn is_pod_level(name: &str) -> bool {
     matches!(name, CPU | MEMORY) || name.starts_with(HUGE_PAGES)
 }
 
-/// The most of each resource that the containers need at any one time. An init container runs beside
-/// the sidecars before it, and the regular containers beside them all.
-fn peak<'a>(
-    spec: PodSpec<'a>,
-    list: fn(ResourceRequirements<'a>) -> ResourceList<'a>,
-) -> BTreeMap<&'a str, Quantity> {
-    let (mut running, mut highest) = (BTreeMap::new(), BTreeMap::new());
-    let init = spec.init_containers().iter().map(|container| (container, is_sidecar(container)));
-    for (container, stays) in init.chain(spec.containers().iter().map(|container| (container, true))) {
-        for (name, amount) in list(container.resources()).iter() {
-            let total = running.get(name).map_or(amount.get(), |others| *others + amount.get());
-            if stays {
-                running.insert(name, total);
-            }
-            highest.entry(name).and_modify(|most: &mut Quantity| *most = (*most).max(total)).or_insert(total);
-        }
-    }
-    highest
+fn peak<'a>(spec: PodSpec<'a>, list: fn(ResourceRequirements<'a>) -> ResourceList<'a>) -> Amounts<'a> {
+    footprint::peak(spec, |container| amounts(list(container.resources())))
 }
 
 /// Only CPU and memory count. The Pod's own resources, if it has any, stand for its containers'.
-pub(super) fn qos_class(spec: PodSpec<'_>) -> &'static str {
+pub fn qos_class(spec: PodSpec<'_>) -> &'static str {
     let containers = spec.init_containers().iter().chain(spec.containers().iter());
     let containers = containers.filter(|_| !spec.resources().is_set()).map(|container| container.resources());
     let (mut asks_for_any, mut all_limited) = (false, true);
