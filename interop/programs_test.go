@@ -1,0 +1,134 @@
+// Package interop tests keelson with the programs and libraries that people use with Kubernetes.
+// This file finds and runs programs.
+package interop
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Only a failing test waits this long.
+const patience = 3 * time.Minute
+
+// The folder of the stock programs, which are installed on first use.
+var stockFolder = sync.OnceValues(func() (string, error) {
+	install := exec.Command(built("xtask"), "stock")
+	install.Stderr = os.Stderr
+	folder, err := install.Output()
+	return strings.TrimSpace(string(folder)), err
+})
+
+func stock(t *testing.T, name string) string {
+	t.Helper()
+	folder, err := stockFolder()
+	check(t, err)
+	return filepath.Join(folder, name)
+}
+
+// built is the path of a program that `cargo build --workspace` makes.
+func built(name string) string {
+	return filepath.Join(cmp.Or(os.Getenv("CARGO_TARGET_DIR"), "../target"), "debug", name)
+}
+
+// run returns all that a program printed, and its exit code.
+func run(t *testing.T, environment []string, program string, arguments ...string) (string, int) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, program, arguments...)
+	command.Env = append(os.Environ(), environment...)
+	output, err := command.CombinedOutput()
+	if command.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return string(output), command.ProcessState.ExitCode()
+}
+
+// A daemon runs until it is killed, or its test ends. A failed test shows the end of its log.
+type daemon struct {
+	name    string
+	logFile string
+	process *os.Process
+	ended   chan struct{}
+}
+
+func startDaemon(t *testing.T, program string, arguments ...string) *daemon {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	check(t, err)
+	defer log.Close()
+	command := exec.Command(program, arguments...)
+	command.Stdout, command.Stderr = log, log
+	check(t, command.Start())
+
+	d := &daemon{filepath.Base(program), log.Name(), command.Process, make(chan struct{})}
+	go func() {
+		_ = command.Wait()
+		close(d.ended)
+	}()
+	t.Cleanup(func() {
+		d.kill()
+		if t.Failed() {
+			log := d.log(t)
+			t.Logf("%s:\n%s", d.name, bytes.TrimSpace(log[max(0, len(log)-4000):]))
+		}
+	})
+	return d
+}
+
+func (d *daemon) kill() {
+	_ = d.process.Kill()
+	<-d.ended
+}
+
+func (d *daemon) mustBeRunning(t *testing.T) {
+	t.Helper()
+	select {
+	case <-d.ended:
+		t.Fatalf("%s has ended", d.name)
+	default:
+	}
+}
+
+func (d *daemon) log(t *testing.T) []byte {
+	log, err := os.ReadFile(d.logFile)
+	check(t, err)
+	return log
+}
+
+// eventually waits until a condition has nothing to object.
+func eventually(t *testing.T, condition func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		err := condition()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("after %v: %v", patience, err)
+		}
+	}
+}
+
+func unless(holds bool, format string, arguments ...any) error {
+	if holds {
+		return nil
+	}
+	return fmt.Errorf(format, arguments...)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
