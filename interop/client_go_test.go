@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/features"
 	featurestesting "k8s.io/client-go/features/testing"
 	"k8s.io/client-go/informers"
@@ -91,10 +92,14 @@ func TestLeaderElection(t *testing.T) {
 	c := startCluster(t)
 	client, _ := c.observedClient(t)
 	leaders := make(chan string, 8)
-	resign := map[string]context.CancelFunc{}
+	resign := map[string]func(){}
 	for _, name := range []string{"a", "b", "c"} {
 		ctx, cancel := context.WithCancel(t.Context())
-		resign[name] = cancel
+		stopped := make(chan struct{})
+		resign[name] = func() {
+			cancel()
+			<-stopped
+		}
 		go leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
 			Lock: &resourcelock.LeaseLock{
 				LeaseMeta:  metav1.ObjectMeta{Namespace: "default", Name: "election"},
@@ -102,26 +107,29 @@ func TestLeaderElection(t *testing.T) {
 				LockConfig: resourcelock.ResourceLockConfig{Identity: name},
 			},
 			LeaseDuration: time.Hour, RenewDeadline: patience, RetryPeriod: 20 * time.Millisecond,
-			ReleaseOnCancel: true,
 			Callbacks: leaderelection.LeaderCallbacks{
 				OnStartedLeading: func(context.Context) { leaders <- name },
-				OnStoppedLeading: func() {},
+				OnStoppedLeading: func() { close(stopped) },
 			},
 		})
 	}
 
+	leases := c.admin.CoordinationV1().Leases("default")
 	for term := range int32(len(resign)) {
 		leader := receive(t, leaders, "a", "b", "c")
 		elected := time.Now()
 		eventually(t, func() error {
-			lease, err := c.admin.CoordinationV1().Leases("default").Get(t.Context(), "election", metav1.GetOptions{})
+			lease, err := leases.Get(t.Context(), "election", metav1.GetOptions{})
 			check(t, err)
 			spec := lease.Spec
 			check(t, unless(*spec.HolderIdentity == leader && *spec.LeaseTransitions == term && len(leaders) == 0,
 				"%s does not lead alone in term %d: %v", leader, term, &spec))
 			return unless(spec.RenewTime.Sub(elected) > 100*time.Millisecond, "%s does not renew", leader)
 		})
+		// ReleaseOnCancel would race with a renewal that is still on its way.
 		resign[leader]()
+		_, err := leases.Patch(t.Context(), "election", types.MergePatchType, []byte(`{"spec": {"holderIdentity": ""}}`), metav1.PatchOptions{})
+		check(t, err)
 	}
 }
 

@@ -92,13 +92,26 @@ fn check(file: &Path) -> Result<Checked> {
     same_as_theirs("decoded protobuf", &json::to_vec(&decoded))?;
     let mut transcoded = Vec::new();
     protobuf::to_json(message, schema, names_itself.then_some(type_meta), &mut transcoded)?;
-    same_as_theirs("transcoded protobuf", &transcoded)?;
+    let (found, served) = (json::parse(&transcoded)?, as_served(expected.clone()));
+    ensure!(found == served, "transcoded protobuf differs from the JSON at {}", difference(&found, &served));
 
     for (what, object) in [("JSON", &object), ("protobuf", &decoded)] {
         let ours = in_envelope(object, schema, type_meta);
         ensure!(ours == their_protobuf, "the protobuf made from decoded {what} has other bytes");
     }
     Ok(Checked::Passed)
+}
+
+/// Transcoding is for answers, in which a StatefulSet's claim templates say what they are.
+fn as_served(mut object: Value) -> Value {
+    let spec = object.as_map_mut().and_then(|object| object.get_mut("spec")?.as_map_mut());
+    if let Some(templates) = spec.and_then(|spec| spec.get_mut("volumeClaimTemplates")?.as_list_mut()) {
+        for template in templates.make_mut() {
+            template.ensure_map().insert("apiVersion", "v1");
+            template.ensure_map().insert("kind", "PersistentVolumeClaim");
+        }
+    }
+    object
 }
 
 fn without_findings(decoded: Decoded) -> Result<Value> {
