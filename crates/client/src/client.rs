@@ -90,3 +90,41 @@ pub async fn read_body(body: Incoming, max_bytes: usize) -> Result<Bytes, Error>
         Err(error) => Err(Error::Transport(Error::root_cause(&*error))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::Scheme;
+
+    /// Calls a server that sends `answer`, and then stays silent.
+    async fn fetch(answer: &'static str, timeout: Duration) -> Result<Response<Bytes>, Error> {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let origin = Origin::at(Scheme::Http, listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            stream.read_u8().await.unwrap();
+            stream.write_all(answer.as_bytes()).await.unwrap();
+            std::future::pending::<()>().await;
+        });
+        let client = Client::new(Options {
+            trust: Trust::Anyone,
+            identity: None,
+            connect_timeout: Duration::from_secs(60),
+        })?;
+        client.fetch(&origin, Request::default(), timeout, 2).await
+    }
+
+    #[tokio::test]
+    async fn a_fetch_is_one_bounded_exchange() {
+        let (long, short) = (Duration::from_secs(60), Duration::from_millis(50));
+        let moved = fetch("HTTP/1.1 307 \r\nLocation: /\r\nContent-Length: 2\r\n\r\nab", long).await.unwrap();
+        assert_eq!((moved.status().as_u16(), &**moved.body()), (307, &b"ab"[..]));
+        let large = fetch("HTTP/1.1 200 \r\nContent-Length: 3\r\n\r\nabc", long).await;
+        assert!(matches!(large, Err(Error::TooLarge(2))));
+        let unfinished = fetch("HTTP/1.1 200 \r\nContent-Length: 2\r\n\r\na", short).await;
+        assert!(matches!(unfinished, Err(Error::Timeout(_))));
+    }
+}

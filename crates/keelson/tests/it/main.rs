@@ -9,5 +9,6 @@ mod connections;
 mod harness;
 mod lists;
 mod program;
+mod proxying;
 mod requests;
 mod watches;

@@ -143,6 +143,7 @@ async fn proxy(
         return relay.splice(exchange, upgrade).await;
     }
     relay.request.headers_mut().insert("x-forwarded-uri", public_uri);
+    Links::prepare(relay.request.headers_mut());
     let own_host = inbound.uri.authority().map_or(exchange.header(HOST), |authority| authority.as_str());
     let links = Links { root, backend_host: relay.origin.to_string(), own_host: own_host.into() };
     Ok(links.rewrite(relay.forward(inbound.body.take()).await?))

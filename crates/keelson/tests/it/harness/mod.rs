@@ -1,6 +1,7 @@
 //! A server in this process, and clients for it.
 
 mod client;
+mod mock;
 mod process;
 
 use keelson::{Config, LocalCluster};
@@ -8,6 +9,7 @@ use keelson_object::{Value, value};
 use tempfile::TempDir;
 
 pub(crate) use self::client::{Client, Endpoint, Lines, Protocol};
+pub(crate) use self::mock::{Authority, Mock, Received};
 pub(crate) use self::process::Process;
 
 pub(crate) const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -25,9 +27,13 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// No housekeeping runs unless `flags` has `--controllers`.
     pub(crate) async fn start(flags: &[&str]) -> Self {
+        Self::start_adjusted(flags, |config| config).await
+    }
+
+    pub(crate) async fn start_adjusted(flags: &[&str], adjust: fn(Config) -> Config) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let config = Config::from_flags(["--secure-port=0", "--controllers="].iter().chain(flags)).unwrap();
-        let local = LocalCluster::start(&directory, config.in_memory()).await.unwrap();
+        let local = LocalCluster::start(&directory, adjust(config).in_memory()).await.unwrap();
         let endpoint = Endpoint::from_kubeconfig(local.kubeconfig());
         Self { admin: endpoint.connect(Protocol::Http2).await, endpoint, local, directory }
     }

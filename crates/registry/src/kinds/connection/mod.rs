@@ -101,3 +101,67 @@ impl Registry {
         Ok(Lookup::new(self.objects(), "", plural).require(namespace, name)?.to_value())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use async_trait::async_trait;
+    use keelson_object::json;
+
+    use super::*;
+    use crate::{Admission, Backend, Config, CreateAuthorizer, Objects, Wiring};
+
+    /// Refuses everything, with what it was shown.
+    struct Echo;
+
+    #[async_trait]
+    impl Admission for Echo {
+        async fn mutate(&self, _: &Attempt<'_>, _: Option<&mut Value>) -> Result<(), Status> {
+            Ok(())
+        }
+
+        async fn validate(&self, attempt: &Attempt<'_>, options: Option<&Value>) -> Result<(), Status> {
+            assert_eq!((attempt.operation, attempt.name), (Operation::Connect, "p"));
+            Err(Status::bad_request(json::to_string(options.unwrap())))
+        }
+    }
+
+    #[async_trait]
+    impl CreateAuthorizer for Echo {
+        async fn authorize_create(&self, _: &Request) -> Result<(), Status> {
+            Ok(())
+        }
+    }
+
+    impl Query for &str {
+        fn all(&self, key: &str) -> Vec<&str> {
+            self.split('&').filter_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')).collect()
+        }
+
+        fn get(&self, key: &str) -> Option<&str> {
+            self.all(key).first().copied()
+        }
+    }
+
+    #[tokio::test]
+    async fn admission_sees_the_options_before_the_pod_is_sought() {
+        let wiring = Wiring { admission: Arc::new(Echo), authorizer: Arc::new(Echo), actions: Vec::new() };
+        let registry = Registry::new(Objects::open(Backend::Memory).unwrap(), Config::default(), wiring);
+        let pods = registry.objects().catalog().require("", "pods").unwrap().clone();
+        for (subresource, query, expected) in [
+            ("exec", "command=a&command=b&tty=0", r#""command":["a","b"],"kind":"PodExecOptions""#),
+            ("attach", "stdin=1&command=a", r#""kind":"PodAttachOptions","stdin":true"#),
+            ("portforward", "ports=1,2", r#""kind":"PodPortForwardOptions","ports":[1,2]"#),
+            ("proxy", "path=/other", r#""kind":"PodProxyOptions","path":"/tail""#),
+        ] {
+            let request = Request::internal(&pods, "default", "p").through(subresource);
+            let refusal = registry.connect(&request, &query, "/tail").await.err().unwrap();
+            let expected = format!(r#"{{"apiVersion":"v1",{expected}}}"#);
+            assert_eq!(
+                json::parse(refusal.message.as_bytes()).unwrap(),
+                json::parse(expected.as_bytes()).unwrap()
+            );
+        }
+    }
+}
