@@ -9,7 +9,7 @@ use keelson_object::{Status, Value};
 use keelson_registry::{Admission, Attempt, Charges, Objects, Operation};
 
 use crate::plugin::{Phase, Plugin, Setup};
-use crate::plugins::{Build, Escalation, KNOWN, Known, Quotas};
+use crate::plugins::{Build, Escalation, KNOWN, Known, ParameterAccess, Quotas};
 use crate::settings::SettingsFile;
 
 /// Each field is one of stock's flags, and has that flag's default.
@@ -79,6 +79,7 @@ impl Chain {
                 Build::Idle | Build::Missing => {}
             }
         }
+        plugins.insert(0, ParameterAccess::build(&setup));
         plugins.push(Escalation::build(&setup));
         Ok(Self { plugins, quotas })
     }

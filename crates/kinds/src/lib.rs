@@ -2,6 +2,8 @@
 //!
 //! A kind adds only what is particular to it. The verbs reach that through [`Rules`].
 
+mod admission_registration;
+mod api_service;
 mod apps;
 mod autoscaling;
 mod batch;
@@ -9,9 +11,11 @@ mod catalog;
 mod certificates;
 mod coordination;
 mod core;
+mod devices;
 mod discovery;
 mod equivalence;
 mod events;
+mod feature;
 mod flowcontrol;
 pub mod footprint;
 mod gates;

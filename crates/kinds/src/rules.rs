@@ -91,6 +91,8 @@ pub struct Context<'a> {
     pub policy: &'a Policy,
     /// The caller, as a map of `username`, `uid`, `groups` and `extra`.
     pub requester: &'a (dyn Fn() -> Value + Sync),
+    /// The Namespace that the object is in, if it exists.
+    pub namespace: &'a (dyn Fn() -> Option<Value> + Sync),
     /// Warns the client of what preparing did, which cannot be told afterwards.
     pub warn: &'a (dyn Fn(String) + Sync),
 }

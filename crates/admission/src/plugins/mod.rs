@@ -13,6 +13,7 @@ mod namespace_lifecycle;
 mod namespace_presence;
 mod node_restriction;
 mod owner_references;
+mod parameter_access;
 mod pod_node_selector;
 mod pod_security;
 mod pod_toleration_restriction;
@@ -26,6 +27,7 @@ mod taint_nodes;
 
 use self::Build::{Configured, Fixed, Idle, Missing, Plain, Quota};
 pub(crate) use self::escalation::Escalation;
+pub(crate) use self::parameter_access::ParameterAccess;
 pub(crate) use self::resource_quota::Quotas;
 use crate::plugin::{Plugin, Rule, Setup};
 use crate::settings::Setting;

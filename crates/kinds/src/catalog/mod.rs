@@ -6,14 +6,15 @@ mod outline;
 use std::sync::Arc;
 
 use entry::{Entry, Sub, cluster, namespaced};
-use outline::{Configuration, FreelyNamed, Generational, Guarded, Plain};
+use outline::{Configuration, Plain};
 
 use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
 use crate::storage::*;
 use crate::{
-    Resource, Role, apps, autoscaling, batch, certificates, coordination, discovery, events, flowcontrol,
-    networking, policy, rbac, runtime_class, scheduling,
+    Resource, Role, admission_registration, api_service, apps, autoscaling, batch, certificates,
+    coordination, devices, discovery, events, flowcontrol, networking, policy, rbac, runtime_class,
+    scheduling,
 };
 
 /// Every resource that is served by default.
@@ -102,7 +103,7 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .with(&[proxy("ServiceProxyOptions"), STATUS]).creates_on_update().returns_deleted_object(),
     ]),
     ("apiregistration.k8s.io/v1", &[
-        cluster::<FreelyNamed>("APIService", "apiservices").categories(EXTENSIONS)
+        cluster::<api_service::ApiServices>("APIService", "apiservices").categories(EXTENSIONS)
             .stored_at("apiregistration.k8s.io/apiservices").with(&[STATUS]).needs_resource_version(),
     ]),
     ("apps/v1", &[
@@ -176,13 +177,13 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .returns_deleted_object(),
     ]),
     ("admissionregistration.k8s.io/v1", &[
-        cluster::<Configuration>("MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+        cluster::<admission_registration::MutatingWebhooks>("MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
             .categories(EXTENSIONS).needs_resource_version(),
-        cluster::<Configuration>("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
+        cluster::<admission_registration::Policies>("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
             .categories(EXTENSIONS).with(&[STATUS]).needs_resource_version(),
-        cluster::<Configuration>("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
+        cluster::<admission_registration::PolicyBindings>("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
             .categories(EXTENSIONS).needs_resource_version(),
-        cluster::<Configuration>("ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
+        cluster::<admission_registration::ValidatingWebhooks>("ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
             .categories(EXTENSIONS).needs_resource_version(),
     ]),
     ("apiextensions.k8s.io/v1", &[
@@ -203,10 +204,10 @@ const GROUPS: &[(&str, &[Entry])] = &[
         namespaced::<discovery::EndpointSlices>("EndpointSlice", "endpointslices"),
     ]),
     ("resource.k8s.io/v1", &[
-        cluster::<Generational>("DeviceClass", "deviceclasses").returns_deleted_object(),
-        namespaced::<Guarded>("ResourceClaim", "resourceclaims").with(&[STATUS]).returns_deleted_object(),
-        namespaced::<Plain>("ResourceClaimTemplate", "resourceclaimtemplates").returns_deleted_object(),
-        cluster::<Generational>("ResourceSlice", "resourceslices").returns_deleted_object(),
+        cluster::<devices::Classes>("DeviceClass", "deviceclasses").returns_deleted_object(),
+        namespaced::<devices::Claims>("ResourceClaim", "resourceclaims").with(&[STATUS]).returns_deleted_object(),
+        namespaced::<devices::ClaimTemplates>("ResourceClaimTemplate", "resourceclaimtemplates").returns_deleted_object(),
+        cluster::<devices::Slices>("ResourceSlice", "resourceslices").returns_deleted_object().indexed_by("spec.nodeName"),
     ]),
     ("flowcontrol.apiserver.k8s.io/v1", &[
         cluster::<flowcontrol::FlowSchemas>("FlowSchema", "flowschemas").with(&[STATUS]),

@@ -3,7 +3,6 @@
 use keelson_types::meta::v1::PartialObjectMetadataMut;
 
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
-use crate::validation::NameRule;
 
 /// Declares kinds that differ from the default in their constants alone.
 macro_rules! outlines {
@@ -20,10 +19,6 @@ macro_rules! outlines {
 
 outlines! {
     Plain {}
-    FreelyNamed { NAME: NameRule = NameRule::PATH_SEGMENT }
-    Generational { COUNTS_GENERATIONS: bool = true }
-    /// A write to its status leaves its metadata alone.
-    Guarded { KEPT_BY_STATUS: Paths = SPEC_AND_METADATA }
     /// Configures the server itself.
     Configuration { COUNTS_GENERATIONS: bool = true, KEPT_BY_STATUS: Paths = SPEC_AND_METADATA }
 }

@@ -9,12 +9,15 @@
 
 pub(crate) mod conditions;
 mod errors;
+pub(crate) mod expression;
+pub(crate) mod json_path;
 pub(crate) mod labels;
 pub(crate) mod metadata;
 pub(crate) mod network;
 mod place;
 mod relocation;
 mod rule;
+pub(crate) mod url;
 mod warnings;
 
 pub(crate) use errors::{Errors, Seen};

@@ -62,6 +62,12 @@ pub(crate) fn canonical_cidr(text: &str) -> Result<(), String> {
     spelt_as(text, parse_cidr(text).map(|range| range.trunc()))
 }
 
+/// An address with the length of its network's prefix, such as `10.9.8.7/24`.
+pub(crate) fn interface_address(text: &str) -> Result<(), String> {
+    cidr(text)?;
+    spelt_as(text, parse_cidr(text))
+}
+
 fn spelt_as(text: &str, meaning: Option<impl ToString>) -> Result<(), String> {
     match meaning.map(|meaning| meaning.to_string()) {
         Some(canonical) if canonical != text => Err(format!("must be in canonical form ({canonical:?})")),

@@ -119,6 +119,14 @@ pub(crate) fn config_key(key: &str) -> Verdict {
     must(key != "." && !key.starts_with(".."), "must not be '.' or start with '..'")
 }
 
+pub(crate) fn c_identifier(name: &str) -> Verdict {
+    must(
+        is_made_of(name, |byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && !name.starts_with(|first: char| first.is_ascii_digit()),
+        "must be letters, digits and '_', and not start with a digit",
+    )
+}
+
 pub(crate) fn http_header_name(name: &str) -> Verdict {
     must(
         is_made_of(name, |byte| byte.is_ascii_alphanumeric() || byte == b'-'),

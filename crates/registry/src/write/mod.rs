@@ -17,7 +17,8 @@ pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
 use crate::{
-    Attempt, Charges, Operation, Registry, Request, Served, WriteOptions, delete, kinds, metadata, version,
+    Attempt, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, delete, kinds, metadata,
+    version,
 };
 
 pub struct Written {
@@ -187,6 +188,7 @@ impl Registry {
             now,
             policy: &self.config().policy,
             requester: &|| request.user.to_value(),
+            namespace: &|| Lookup::new(self.objects(), "", "namespaces").value("", &request.namespace),
             warn: &|warning| request.warnings.add(warning),
         };
         resource.rules.prepare(object, live, &context);

@@ -1,4 +1,4 @@
-//! Fields behind feature gates. While one is off they are dropped, unless the stored object has them.
+//! A Pod's fields that are behind feature gates.
 
 use keelson_types::core::v1::{
     Container, PodSpec, PodSpecMut, PodStatus, PodStatusMut, VolumeProjection, VolumeProjectionMut,
@@ -7,16 +7,11 @@ use keelson_types::view::Editor;
 
 use super::defaults::{edit_container_statuses, edit_containers};
 use super::{all_containers, is_sidecar, sidecar_names};
+use crate::feature::{Feature, drop_disabled};
 use crate::validation::Seen;
 use crate::{Context, Gate};
 
-struct Feature {
-    gate: Gate,
-    is_used: fn(PodSpec<'_>) -> bool,
-    drop: fn(&mut PodSpecMut),
-}
-
-const FEATURES: [Feature; 7] = [
+const FEATURES: [Feature<PodSpecMut>; 7] = [
     Feature {
         gate: Gate::HostnameOverride,
         is_used: |spec| spec.hostname_override().is_set(),
@@ -60,11 +55,7 @@ const FEATURES: [Feature; 7] = [
 
 /// `old` is unset in a create.
 pub(super) fn drop_from_spec(spec: &mut PodSpecMut, old: PodSpec<'_>, context: &Context<'_>) {
-    for feature in &FEATURES {
-        if (feature.is_used)(spec.view()) && context.drops(feature.gate, (feature.is_used)(old)) {
-            (feature.drop)(spec);
-        }
-    }
+    drop_disabled(&FEATURES, spec, old, context);
 }
 
 pub(super) fn drop_from_status(status: &mut PodStatusMut, old: PodStatus<'_>, context: &Context<'_>) {
