@@ -20,61 +20,70 @@ pub struct Origin {
     scheme: Scheme,
     host: Host,
     port: u16,
+    /// What the server is called, if that is not the host that is dialled.
+    alias: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Host {
     Address(IpAddr),
-    Name { name: String, pinned: Option<IpAddr> },
+    Name(String),
 }
 
 impl Origin {
     /// `host` may come from anyone: text that would change a URL's meaning is refused.
     pub fn new(scheme: Scheme, host: &str, port: u16) -> Result<Self, Error> {
-        if let Ok(address) = host.parse() {
-            return Ok(Self::at(scheme, SocketAddr::new(address, port)));
-        }
-        DnsName::try_from(host).map_err(|_| Error::Host(host.into()))?;
-        Ok(Self { scheme, host: Host::Name { name: host.into(), pinned: None }, port })
+        let host = match host.parse() {
+            Ok(address) => Host::Address(address),
+            Err(_) => Host::Name(host_name(host)?),
+        };
+        Ok(Self { scheme, host, port, alias: None })
     }
 
     pub fn at(scheme: Scheme, address: SocketAddr) -> Self {
-        Self { scheme, host: Host::Address(address.ip()), port: address.port() }
+        Self { scheme, host: Host::Address(address.ip()), port: address.port(), alias: None }
     }
 
     /// Dials `address`, and looks nothing up. A host name is still what the certificate must name.
     pub fn pinned_to(self, address: IpAddr) -> Self {
-        let host = match self.host {
-            Host::Address(_) => Host::Address(address),
-            Host::Name { name, .. } => Host::Name { name, pinned: Some(address) },
+        let alias = match self.host {
+            Host::Address(_) => self.alias,
+            Host::Name(name) => self.alias.or(Some(name)),
         };
-        Self { host, ..self }
+        Self { host: Host::Address(address), alias, ..self }
+    }
+
+    /// Dials the same host, but its certificate must have this name.
+    pub fn known_as(self, name: &str) -> Result<Self, Error> {
+        Ok(Self { alias: Some(host_name(name)?), ..self })
     }
 
     /// Every address that a call might dial now.
     pub async fn resolve(&self) -> Result<Vec<IpAddr>, Error> {
         match &self.host {
-            Host::Address(address) | Host::Name { pinned: Some(address), .. } => Ok(vec![*address]),
-            Host::Name { name, pinned: None } => tokio::net::lookup_host((name.as_str(), self.port))
+            Host::Address(address) => Ok(vec![*address]),
+            Host::Name(name) => tokio::net::lookup_host((name.as_str(), self.port))
                 .await
                 .map(|found| found.map(|address| address.ip()).collect())
                 .map_err(|error| Error::Transport(format!("{name}: {error}"))),
         }
     }
 
-    /// Connections are pooled by authority. A pinned name goes in its user part, so that one
+    /// Connections are pooled by authority. An alias goes in its user part, so that one
     /// connection serves only calls with the same name *and* address.
     pub(crate) fn uri(&self, target: PathAndQuery) -> Result<Uri, Error> {
-        let authority = match &self.host {
-            Host::Name { name, pinned: Some(address) } => {
-                format!("{name}@{}", SocketAddr::new(*address, self.port))
-            }
-            _ => self.to_string(),
+        let authority = match &self.alias {
+            Some(alias) => format!("{alias}@{}:{}", self.host, self.port),
+            None => self.to_string(),
         };
         let scheme = if self.scheme == Scheme::Https { "https" } else { "http" };
         let uri = Uri::builder().scheme(scheme).authority(authority).path_and_query(target).build();
         uri.map_err(|_| Error::Host(self.to_string()))
     }
+}
+
+fn host_name(text: &str) -> Result<String, Error> {
+    DnsName::try_from(text).map(|_| text.into()).map_err(|_| Error::Host(text.into()))
 }
 
 /// The name that the server behind a URI from [`Origin::uri`] must prove.
@@ -87,9 +96,19 @@ pub(crate) fn server_name(uri: &Uri) -> Option<&str> {
 /// As in a `Host` header.
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.host {
-            Host::Address(address) => SocketAddr::new(*address, self.port).fmt(f),
-            Host::Name { name, .. } => write!(f, "{name}:{}", self.port),
+        match &self.alias {
+            Some(alias) => write!(f, "{alias}:{}", self.port),
+            None => write!(f, "{}:{}", self.host, self.port),
+        }
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Address(IpAddr::V4(address)) => address.fmt(f),
+            Self::Address(IpAddr::V6(address)) => write!(f, "[{address}]"),
+            Self::Name(name) => f.write_str(name),
         }
     }
 }

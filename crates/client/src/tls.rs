@@ -1,10 +1,11 @@
 //! Which servers a client believes.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -19,6 +20,27 @@ pub enum Trust {
     Anyone,
     /// The server's certificate names its host, and is one of these or is issued by one.
     Authorities(Vec<CertificateDer<'static>>),
+    /// The server's certificate names its host, and is issued by one of this machine's authorities.
+    System,
+}
+
+static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    Arc::new(roots)
+});
+
+impl Trust {
+    /// What a `caBundle` says: [`Self::System`] if it is empty, and nothing if it holds no certificate.
+    pub fn from_bundle(pem: &[u8]) -> Option<Self> {
+        if pem.is_empty() {
+            return Some(Self::System);
+        }
+        let is_usable =
+            |certificate: &CertificateDer<'_>| webpki::anchor_from_trusted_cert(certificate).is_ok();
+        let authorities: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().filter(is_usable).collect();
+        (!authorities.is_empty()).then_some(Self::Authorities(authorities))
+    }
 }
 
 pub(crate) fn config(trust: Trust, identity: Option<Arc<CertifiedKey>>) -> Result<ClientConfig, Error> {
@@ -27,6 +49,7 @@ pub(crate) fn config(trust: Trust, identity: Option<Arc<CertifiedKey>>) -> Resul
     if let Trust::Authorities(authorities) = &trust {
         authorities.iter().try_for_each(|authority| roots.add(authority.clone()))?;
     }
+    let roots = if matches!(trust, Trust::System) { SYSTEM_ROOTS.clone() } else { Arc::new(roots) };
     let verifier = Verifier { trust, roots, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
@@ -43,7 +66,7 @@ pub(crate) fn config(trust: Trust, identity: Option<Arc<CertifiedKey>>) -> Resul
 #[derive(Debug)]
 struct Verifier {
     trust: Trust,
-    roots: RootCertStore,
+    roots: Arc<RootCertStore>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -56,10 +79,10 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if let Trust::Authorities(authorities) = &self.trust {
+        if !matches!(self.trust, Trust::Anyone) {
             let parsed = ParsedCertificate::try_from(leaf)?;
             // `openssl req -x509` marks its certificate as a CA, and no path may start at a CA.
-            if authorities.iter().any(|authority| authority == leaf) {
+            if matches!(&self.trust, Trust::Authorities(all) if all.iter().any(|one| one == leaf)) {
                 check_validity(leaf, now)?;
             } else {
                 let algorithms = self.algorithms.all;

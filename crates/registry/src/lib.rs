@@ -17,6 +17,7 @@ mod registry;
 mod request;
 mod served;
 mod version;
+mod webhook;
 mod write;
 
 pub use admission::{Admission, Attempt, Charges, Operation};
@@ -36,4 +37,5 @@ pub use read::{Events, Items, Listing, Watching};
 pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, Wiring};
 pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};
 pub use served::Served;
+pub use webhook::Webhook;
 pub use write::{Patch, PatchType, Written, generate_name};

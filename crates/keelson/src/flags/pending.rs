@@ -34,7 +34,7 @@ const REFUSED: &str = "
     authorization-webhook-config-file authorization-webhook-version coordinated-leadership-lease-duration
     coordinated-leadership-renew-deadline coordinated-leadership-retry-period cors-allowed-origins
     debug-socket-path delete-collection-workers disabled-metrics egress-selector-config-file
-    emulated-version emulation-forward-compatible enable-aggregator-routing encryption-provider-config
+    emulated-version emulation-forward-compatible encryption-provider-config
     encryption-provider-config-automatic-reload endpoint-reconciler-type etcd-cafile etcd-certfile
     etcd-compaction-interval etcd-count-metric-poll-period etcd-db-metric-poll-interval
     etcd-healthcheck-timeout etcd-keyfile etcd-prefix etcd-readycheck-timeout etcd-servers

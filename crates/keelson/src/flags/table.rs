@@ -150,6 +150,8 @@ const KUBELETS: &[Flag] = flags! {
     "kubelet-preferred-address-types" "LIST" = "Hostname,InternalDNS,InternalIP,ExternalDNS,ExternalIP",
         "Which of a node's addresses to dial: the first of these types that it has.",
         |o, text| o.config.connections.node_address_types = address_types(text)?;
+    "enable-aggregator-routing" "", "Call webhooks and aggregated servers at their endpoints, not their cluster IPs.",
+        |o, text| o.config.connections.routes_to_endpoints = switch(text)?;
     "kubelet-timeout" "DURATION" = "5s", "How long it may take to connect to a kubelet.",
         |o, text| o.config.kubelet_timeout = time_limit(text)?;
 };

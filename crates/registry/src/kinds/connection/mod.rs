@@ -16,12 +16,18 @@ pub struct ConnectionPolicy {
     pub node_address_types: Vec<String>,
     /// Lets the proxy reach this machine's own ports.
     pub proxies_to_loopback: bool,
+    /// Calls webhooks and aggregated servers at their Services' endpoints, and not at the cluster IPs.
+    pub routes_to_endpoints: bool,
 }
 
 impl Default for ConnectionPolicy {
     fn default() -> Self {
         let types = ["Hostname", "InternalDNS", "InternalIP", "ExternalDNS", "ExternalIP"];
-        Self { node_address_types: types.map(String::from).into(), proxies_to_loopback: false }
+        Self {
+            node_address_types: types.map(String::from).into(),
+            proxies_to_loopback: false,
+            routes_to_endpoints: false,
+        }
     }
 }
 

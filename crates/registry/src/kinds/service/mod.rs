@@ -6,6 +6,7 @@
 mod addresses;
 mod families;
 mod node_ports;
+mod routing;
 
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
