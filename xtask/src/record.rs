@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::{Arg, ArgMatches, Command, value_parser};
-use keelson_replay::{answers_file, case_files};
+use keelson_replay::{answers_file, case_files, own_flags};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
@@ -42,26 +42,41 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
             given.map(files).collect::<Result<Vec<_>>>()?.concat()
         }
     };
-    let token = arguments.get_one::<String>("token").map_or(ADMIN_TOKEN, String::as_str);
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let mut cluster;
-        let connection = match arguments.get_one::<String>("server").zip(arguments.get_one::<PathBuf>("ca")) {
-            Some((url, ca)) => {
-                let address =
-                    url.trim_start_matches("https://").parse().context("--server is not https://IP:PORT")?;
-                Client::connect(address, CertificateDer::from_pem_file(ca).context("--ca")?, token).await?
-            }
-            None => {
-                cluster = Cluster::new(Server::stock()?, &env::temp_dir())?;
-                cluster.start().await?;
-                cluster.connect(token).await?
-            }
-        };
-        let stock = keelson_replay::Server { connection, token: token.into(), lags: true };
+        // Files that ask for the same flags, one after another, share a server.
+        let mut started: Option<Cluster> = None;
         for file in files {
+            let flags = own_flags(&file)?;
+            let given = arguments.get_one::<String>("token").filter(|_| flags.is_empty());
+            let connection = match given {
+                Some(token) => connect(arguments, token).await?,
+                None => {
+                    let cluster = match started.take().filter(|cluster| cluster.flags == flags) {
+                        Some(cluster) => cluster,
+                        None => start(flags).await?,
+                    };
+                    started.insert(cluster).connect(ADMIN_TOKEN).await?
+                }
+            };
+            let token = given.map_or(ADMIN_TOKEN, String::as_str).into();
+            let stock = keelson_replay::Server { connection, token, lags: true };
             fs::write(answers_file(&file), stock.play(&file).await?)?;
             println!("{}", answers_file(&file).display());
         }
         Ok(())
     })
+}
+
+async fn connect(arguments: &ArgMatches, token: &str) -> Result<Client> {
+    let given = arguments.get_one::<String>("server").zip(arguments.get_one::<PathBuf>("ca"));
+    let (url, ca) = given.context("--token needs --server and --ca")?;
+    let address = url.trim_start_matches("https://").parse().context("--server is not https://IP:PORT")?;
+    Client::connect(address, CertificateDer::from_pem_file(ca).context("--ca")?, token).await
+}
+
+async fn start(flags: Vec<String>) -> Result<Cluster> {
+    let mut cluster = Cluster::new(Server::stock()?, &env::temp_dir())?;
+    cluster.flags = flags;
+    cluster.start().await?;
+    Ok(cluster)
 }

@@ -73,6 +73,9 @@ pub(crate) fn parse(text: &[u8]) -> Result<Vec<Case>> {
     let file = yaml::parse(text)?;
     let mut cases: Vec<Case> = Vec::new();
     for case in file.as_list().context("the file must be a list of cases")? {
+        if case.get("flags").is_some() {
+            continue;
+        }
         let mut keys = Keys::of(case)?;
         let name = keys.text("case").context("a case needs a name, as `case`")?;
         ensure!(cases.iter().all(|case| case.name != name), "two cases are named {name}");
@@ -80,6 +83,17 @@ pub(crate) fn parse(text: &[u8]) -> Result<Vec<Case>> {
         keys.finish()?;
     }
     Ok(cases)
+}
+
+/// What an item `flags` lists.
+pub(crate) fn flags(text: &[u8]) -> Result<Vec<Str>> {
+    let file = yaml::parse(text)?;
+    let Some(item) = file.as_list().into_iter().flatten().find(|item| item.get("flags").is_some()) else {
+        return Ok(Vec::new());
+    };
+    let mut keys = Keys::of(item)?;
+    let flags = keys.texts("flags");
+    keys.finish().map(|()| flags)
 }
 
 impl Step {

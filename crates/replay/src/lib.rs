@@ -81,6 +81,13 @@ pub fn case_files(prefix: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The flags that a file of cases asks for besides [`FLAGS`]. In them `$here` is the file's folder.
+pub fn own_flags(cases: &Path) -> Result<Vec<String>> {
+    let folder = std::path::absolute(cases)?.with_file_name("");
+    let flags = case::flags(&fs::read(cases)?).with_context(|| cases.display().to_string())?;
+    Ok(flags.iter().map(|flag| flag.replace("$here/", &folder.to_string_lossy())).collect())
+}
+
 pub fn answers_file(cases: &Path) -> PathBuf {
     cases.with_extension("answers")
 }

@@ -49,6 +49,8 @@ impl Server {
 /// Dropping it kills its processes and removes its data.
 pub(crate) struct Cluster {
     server: Server,
+    /// Besides those that every cluster has.
+    pub(crate) flags: Vec<String>,
     processes: Vec<Process>,
     address: SocketAddr,
     certificate: CertificateDer<'static>,
@@ -72,6 +74,7 @@ impl Cluster {
         }
         Ok(Self {
             server,
+            flags: Vec::new(),
             processes: Vec::new(),
             address: free_address()?,
             certificate: cert.into(),
@@ -93,6 +96,7 @@ impl Cluster {
         command
             .args(FLAGS)
             .args(keelson_replay::FLAGS)
+            .args(&self.flags)
             .arg(storage)
             .arg(format!("--secure-port={}", self.address.port()));
         let started = Instant::now();

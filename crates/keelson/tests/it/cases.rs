@@ -6,7 +6,7 @@ use std::{env, fs};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{Request, Response};
-use keelson_replay::{Connection, FLAGS, Server, answers_file, case_files, differences};
+use keelson_replay::{Connection, FLAGS, Server, answers_file, case_files, differences, own_flags};
 
 use crate::harness::{Client, Cluster, Endpoint, Protocol};
 
@@ -22,7 +22,9 @@ async fn check(file: PathBuf) -> String {
     let tokens = tempfile::NamedTempFile::new().unwrap();
     fs::write(&tokens, "secret,admin,1,system:masters").unwrap();
     let token_flag = format!("--token-auth-file={}", tokens.path().display());
-    let cluster = Cluster::start(&[FLAGS, &[&token_flag]].concat()).await;
+    let own = own_flags(&file).unwrap();
+    let flags = FLAGS.iter().copied().chain([token_flag.as_str()]).chain(own.iter().map(String::as_str));
+    let cluster = Cluster::start(&flags.collect::<Vec<_>>()).await;
     let connection = Endpoint { identity: None, ..cluster.endpoint.clone() }.connect(Protocol::Http2).await;
 
     let answers = answers_file(&file);
