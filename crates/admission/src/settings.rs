@@ -209,6 +209,10 @@ impl<'a> Setting<'a> {
         self.read("a whole number", Value::as_int)
     }
 
+    pub(crate) fn flag(&self) -> Result<bool, String> {
+        self.read("true or false", Value::as_bool)
+    }
+
     fn read<T: Default>(&self, what: &str, read: impl FnOnce(&'a Value) -> Option<T>) -> Result<T, String> {
         let unset = || self.value.is_null().then(T::default);
         read(self.value).or_else(unset).ok_or_else(|| self.error(format_args!("must be {what}")))

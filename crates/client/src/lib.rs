@@ -7,10 +7,12 @@ mod client;
 mod dial;
 mod error;
 pub mod handshake;
+mod kubeconfig;
 mod origin;
 mod tls;
 
 pub use client::{Body, Client, Options, read_body};
 pub use error::Error;
+pub use kubeconfig::Remote;
 pub use origin::{Origin, Scheme};
 pub use tls::Trust;

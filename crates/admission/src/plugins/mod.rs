@@ -8,6 +8,7 @@ mod default_toleration_seconds;
 mod escalation;
 mod event_rate_limit;
 mod extended_resource_toleration;
+mod image_policy;
 mod limit_ranger;
 mod namespace_lifecycle;
 mod namespace_presence;
@@ -73,7 +74,7 @@ pub(crate) const KNOWN: &[Known] = &[
     off("NodeRestriction", Plain(node_restriction::build)),
     on("TaintNodesByCondition", Plain(taint_nodes::build)),
     off("AlwaysPullImages", Plain(always_pull_images::build)),
-    off("ImagePolicyWebhook", Missing),
+    off("ImagePolicyWebhook", Configured(image_policy::build)),
     on("PodSecurity", Configured(pod_security::build)),
     off("PodNodeSelector", Configured(pod_node_selector::build)),
     on("Priority", Plain(priority::build)),

@@ -1,0 +1,166 @@
+//! A webhook that a kubeconfig file describes: its URL, whom to trust, and the credentials to show.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
+use keelson_object::{Value, yaml};
+use rustls::crypto::aws_lc_rs::sign::any_supported_type;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+
+use crate::{Client, Error, Options, Origin, Scheme, Trust, handshake};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ANSWER_BYTES: usize = 3 << 20;
+const UNSUPPORTED: [&str; 5] = ["as", "auth-provider", "exec", "proxy-url", "tls-server-name"];
+
+pub struct Remote {
+    client: Client,
+    origin: Origin,
+    url: Uri,
+    headers: HeaderMap,
+}
+
+impl Remote {
+    /// Takes the current context. An error names the field, and quotes no credential.
+    pub fn from_kubeconfig(path: &Path) -> Result<Self, String> {
+        let file = yaml::parse(&read(path)?).map_err(|_| format!("{path:?} is not YAML"))?;
+        let file = Section { fields: &file, folder: path.parent().unwrap_or(path) };
+        Self::new(file).map_err(|why| format!("{path:?}: {why}"))
+    }
+
+    fn new(file: Section<'_>) -> Result<Self, String> {
+        let context = file.named("context", file.text("current-context"))?;
+        let cluster = file.named("cluster", context.text("cluster"))?;
+        let user = match context.text("user") {
+            "" => Section { fields: &Value::Null, ..file },
+            name => file.named("user", name)?,
+        };
+        let is_given = |field: &&str| [cluster, user].iter().any(|section| section.get(field).is_some());
+        if let Some(field) = UNSUPPORTED.into_iter().find(is_given) {
+            return Err(format!("{field} is not supported"));
+        }
+
+        let url: Uri = cluster.text("server").parse().unwrap_or_default();
+        let (scheme, port) = match url.scheme_str() {
+            Some("https") => (Scheme::Https, 443),
+            Some("http") => (Scheme::Http, 80),
+            _ => return Err("server must be an https or http URL".into()),
+        };
+        let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let origin =
+            Origin::new(scheme, host, url.port_u16().unwrap_or(port)).map_err(|error| error.to_string())?;
+
+        let json = HeaderValue::from_static("application/json");
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, json.clone()), (ACCEPT, json)]);
+        let mut options = Options { trust: Trust::Anyone, identity: None, connect_timeout: TIMEOUT };
+        // No credential is sent in the clear.
+        if scheme == Scheme::Https {
+            (options.trust, options.identity) = (cluster.trust()?, user.identity()?.map(Arc::new));
+            headers.extend(user.authorization()?.map(|value| (AUTHORIZATION, value)));
+        }
+        Ok(Self { client: Client::new(options).map_err(|error| error.to_string())?, origin, url, headers })
+    }
+
+    pub async fn post(&self, json: Bytes) -> Result<Response<Bytes>, Error> {
+        let mut request = Request::new(json);
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.url.clone();
+        *request.headers_mut() = self.headers.clone();
+        self.client.fetch(&self.origin, request, TIMEOUT, MAX_ANSWER_BYTES).await
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Section<'a> {
+    fields: &'a Value,
+    /// Where relative paths start.
+    folder: &'a Path,
+}
+
+impl<'a> Section<'a> {
+    fn get(self, field: &str) -> Option<&'a Value> {
+        self.fields.get(field).filter(|value| !value.is_null() && value.as_str() != Some(""))
+    }
+
+    fn text(self, field: &str) -> &'a str {
+        self.get(field).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn named(self, kind: &str, name: &str) -> Result<Self, String> {
+        let entries = self.get(&format!("{kind}s")).and_then(Value::as_list).unwrap_or_default();
+        let entry = entries.iter().find(|fields| Self { fields, ..self }.text("name") == name);
+        let entry = entry.ok_or_else(|| format!("there is no {kind} named {name:?}"))?;
+        Ok(Self { fields: entry.get(kind).unwrap_or(&Value::Null), ..self })
+    }
+
+    /// What is given in `FIELD-data`, or in the file that `FIELD` names.
+    fn content(self, field: &str) -> Result<Option<Vec<u8>>, String> {
+        match (
+            self.text(&format!("{field}-data")).replace(char::is_whitespace, "").as_str(),
+            self.text(field),
+        ) {
+            ("", "") => Ok(None),
+            ("", path) => read(&self.folder.join(path)).map(Some),
+            (data, _) => {
+                BASE64_STANDARD.decode(data).map(Some).map_err(|_| format!("{field}-data is not base64"))
+            }
+        }
+    }
+
+    fn certificates(self, field: &str) -> Result<Option<Vec<CertificateDer<'static>>>, String> {
+        let Some(pem) = self.content(field)? else { return Ok(None) };
+        let all = CertificateDer::pem_slice_iter(&pem)
+            .collect::<Result<Vec<_>, _>>()
+            .ok()
+            .filter(|all| !all.is_empty());
+        all.map(Some).ok_or_else(|| format!("{field} holds no certificate in PEM"))
+    }
+
+    fn trust(self) -> Result<Trust, String> {
+        let skips = self.get("insecure-skip-tls-verify").and_then(Value::as_bool) == Some(true);
+        match (self.certificates("certificate-authority")?, skips) {
+            (Some(authorities), false) => Ok(Trust::Authorities(authorities)),
+            (None, true) => Ok(Trust::Anyone),
+            _ => {
+                Err("exactly one of certificate-authority and insecure-skip-tls-verify must be given".into())
+            }
+        }
+    }
+
+    fn identity(self) -> Result<Option<CertifiedKey>, String> {
+        let Some(chain) = self.certificates("client-certificate")? else { return Ok(None) };
+        let key = self.content("client-key")?.and_then(|pem| PrivateKeyDer::from_pem_slice(&pem).ok());
+        let signer = key.and_then(|key| any_supported_type(&key).ok());
+        let signer =
+            signer.filter(|signer| signer.public_key() == chain.first().and_then(handshake::public_key));
+        Ok(Some(CertifiedKey::new(chain, signer.ok_or("client-key must be the key of client-certificate")?)))
+    }
+
+    fn authorization(self) -> Result<Option<HeaderValue>, String> {
+        let text = match ["tokenFile", "token", "username"].map(|field| self.text(field)) {
+            ["", "", ""] => return Ok(None),
+            ["", "", name] => {
+                format!("Basic {}", BASE64_STANDARD.encode([name, ":", self.text("password")].concat()))
+            }
+            ["", token, _] => format!("Bearer {token}"),
+            [path, ..] => {
+                format!("Bearer {}", String::from_utf8_lossy(&read(&self.folder.join(path))?).trim())
+            }
+        };
+        let mut value = HeaderValue::try_from(text).map_err(|_| "the token has a control character")?;
+        value.set_sensitive(true);
+        Ok(Some(value))
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path:?}: {error}"))?;
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+}
