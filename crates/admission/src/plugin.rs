@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use keelson_auth::Authorizer;
-use keelson_object::{Cause, Status, Value};
+use keelson_object::{Cause, Reason, Status, Value};
 use keelson_registry::{Attempt, Lookup, Objects, Operation, metadata};
 
 use crate::AdmissionConfig;
@@ -95,6 +95,11 @@ pub(crate) enum Refusal {
 
 pub(crate) fn forbid(why: impl Into<String>) -> Refusal {
     Refusal::Forbidden { why: why.into(), causes: Vec::new() }
+}
+
+/// A 500 without a reason, for the few refusals that stock answers so.
+pub(crate) fn fail(why: impl std::fmt::Display) -> Refusal {
+    Status::new(Reason::Unknown, why).into()
 }
 
 /// Forbids the write unless the rule holds. `why` is formatted only then.

@@ -12,7 +12,8 @@ pub(crate) fn merge_into(pod: &mut Value, more: &[Value]) {
     let (index, mut seen) = (Tolerations::new(all.clone()), HashSet::new());
     let needed = all.filter(|toleration| {
         let (taints, duration) = read(toleration);
-        index.covering(taints, duration).all(|other| other == (taints, duration)) && seen.insert(taints)
+        index.covering(taints, duration).all(|other| other == (taints, duration))
+            && seen.insert((taints, duration))
     });
     let needed: Vec<_> = needed.cloned().collect();
     if !needed.is_empty() {
@@ -20,8 +21,11 @@ pub(crate) fn merge_into(pod: &mut Value, more: &[Value]) {
     }
 }
 
-/// For each set of taints, the longest that they are tolerated.
-pub(crate) struct Tolerations<'a>(HashMap<Taints<'a>, Duration>);
+pub(crate) struct Tolerations<'a> {
+    all: HashSet<(Taints<'a>, Duration)>,
+    /// For each set of taints, the longest that they are tolerated.
+    longest: HashMap<Taints<'a>, Duration>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Taints<'a> {
@@ -31,7 +35,7 @@ struct Taints<'a> {
     effect: &'a str,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Duration {
     Seconds(i64),
     ForEver,
@@ -39,17 +43,17 @@ enum Duration {
 
 impl<'a> Tolerations<'a> {
     pub(crate) fn new(tolerations: impl IntoIterator<Item = &'a Value>) -> Self {
-        let mut longest = HashMap::new();
-        for (taints, duration) in tolerations.into_iter().map(read) {
+        let (all, mut longest) = (tolerations.into_iter().map(read).collect::<HashSet<_>>(), HashMap::new());
+        for &(taints, duration) in &all {
             longest.entry(taints).and_modify(|most| *most = duration.max(*most)).or_insert(duration);
         }
-        Self(longest)
+        Self { all, longest }
     }
 
     /// Whether one of these tolerates all that `toleration` does.
     pub(crate) fn cover(&self, toleration: &'a Value) -> bool {
         let (taints, duration) = read(toleration);
-        self.covering(taints, duration).next().is_some()
+        self.all.contains(&(taints, duration)) || self.covering(taints, duration).next().is_some()
     }
 
     fn covering(
@@ -58,12 +62,15 @@ impl<'a> Tolerations<'a> {
         duration: Duration,
     ) -> impl Iterator<Item = (Taints<'a>, Duration)> {
         let any_value = Taints { operator: "Exists", value: "", ..taints };
-        let implicitly_equal =
-            if taints.operator == "Equal" { Taints { operator: "", ..taints } } else { taints };
-        let wider = [taints, implicitly_equal, any_value, Taints { key: "", ..any_value }];
-        let wider = wider.into_iter().flat_map(|taints| [taints, Taints { effect: "", ..taints }]);
+        // On stock, one that leaves `Equal` unsaid is covered only by an `Exists`, or by its double.
+        let same_value = [taints, Taints { operator: "", ..taints }]
+            .into_iter()
+            .filter(move |_| taints.operator == "Equal");
+        let wider = same_value
+            .chain([any_value, Taints { key: "", ..any_value }])
+            .flat_map(|taints| [taints, Taints { effect: "", ..taints }]);
         wider
-            .filter_map(|taints| Some((taints, *self.0.get(&taints)?)))
+            .filter_map(|taints| Some((taints, *self.longest.get(&taints)?)))
             .filter(move |(_, most)| *most >= duration)
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use async_trait::async_trait;
-use keelson_object::{Reason, Status, Str, Value, names};
+use keelson_object::{Str, Value, names};
 use keelson_registry::{Attempt, Lookup};
 use keelson_types::core::v1::Pod;
 use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::View;
 
 use super::runtime_class::select_nodes;
-use crate::plugin::{Phase, Plugin, Setup, Verdict, creates, require};
+use crate::plugin::{Phase, Plugin, Setup, Verdict, creates, fail, require};
 use crate::settings::Setting;
 
 const ANNOTATION: &str = "scheduler.alpha.kubernetes.io/node-selector";
@@ -56,9 +56,8 @@ impl PodNodeSelector {
     fn add_required(&self, attempt: &Attempt<'_>, pod: &mut Value) -> Verdict {
         let namespace = self.namespaces.require("", &attempt.request.namespace)?.metadata();
         let annotated = ObjectMeta::new(&namespace).annotations().get(ANNOTATION).map(parse).transpose();
-        let annotated = annotated.map_err(|rule| {
-            Status::new(Reason::Unknown, format_args!("the namespace's annotation {ANNOTATION} {rule}"))
-        })?;
+        let annotated =
+            annotated.map_err(|rule| fail(format_args!("the namespace's annotation {ANNOTATION} {rule}")))?;
         let required = annotated.as_ref().unwrap_or(&self.default).iter();
         select_nodes(pod, required.map(|(key, value)| (key.as_str(), value.as_str())), "its namespace")
     }

@@ -2,13 +2,13 @@
 
 use async_trait::async_trait;
 use keelson_kinds::footprint::qos_class;
-use keelson_object::{Reason, Status, Value, json, normalize, value};
+use keelson_object::{Value, json, normalize, value};
 use keelson_registry::{Attempt, Lookup, Operation};
 use keelson_types::core::v1::{Pod, TOLERATION};
 use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::View;
 
-use crate::plugin::{Phase, Plugin, Setup, Verdict, writes};
+use crate::plugin::{Phase, Plugin, Refusal, Setup, Verdict, fail, writes};
 use crate::settings::Setting;
 use crate::tolerations::{self, Tolerations};
 
@@ -68,7 +68,7 @@ impl Plugin for TolerationRestriction {
         let index = Tolerations::new(allowed);
         match own.iter().find(|toleration| !allowed.is_empty() && !index.cover(toleration)) {
             Some(toleration) => {
-                Err(failure(format!("the toleration {toleration} is not in the {whose}'s whitelist")).into())
+                Err(fail(format!("the toleration {toleration} is not in the {whose}'s whitelist")))
             }
             None => Ok(()),
         }
@@ -76,12 +76,12 @@ impl Plugin for TolerationRestriction {
 }
 
 impl TolerationRestriction {
-    fn annotated(&self, attempt: &Attempt<'_>, key: &str) -> Result<Option<Vec<Value>>, Status> {
+    fn annotated(&self, attempt: &Attempt<'_>, key: &str) -> Result<Option<Vec<Value>>, Refusal> {
         let namespace = self.namespaces.require("", &attempt.request.namespace)?.metadata();
         let Some(text) = ObjectMeta::new(&namespace).annotations().get(key) else { return Ok(None) };
         let list = if text.is_empty() { Some(Value::Null) } else { json::parse(text.as_bytes()).ok() };
         let malformed =
-            || failure(format!("the namespace's annotation {key} must be a JSON list of tolerations"));
+            || fail(format!("the namespace's annotation {key} must be a JSON list of tolerations"));
         list.as_ref().and_then(read).map(Some).ok_or_else(malformed)
     }
 }
@@ -89,9 +89,4 @@ impl TolerationRestriction {
 fn read(list: &Value) -> Option<Vec<Value>> {
     let items = if list.is_null() { &[] } else { list.as_list()? };
     items.iter().cloned().map(|mut item| normalize(&mut item, &TOLERATION).ok().map(|_| item)).collect()
-}
-
-/// Stock answers 500 here, and not 403.
-fn failure(message: String) -> Status {
-    Status::new(Reason::Unknown, message)
 }

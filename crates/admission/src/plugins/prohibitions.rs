@@ -54,6 +54,10 @@ impl Plugin for Everything {
         true
     }
 
+    fn sees_connections(&self) -> bool {
+        true
+    }
+
     async fn mutate(&self, _: &Attempt<'_>, _: &mut Value) -> Verdict {
         Err(forbid("the admission plugin AlwaysDeny refuses every change"))
     }

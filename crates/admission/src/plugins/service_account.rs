@@ -12,7 +12,7 @@ use keelson_types::core::v1::{Container, ContainerMut, Pod, PodMut, PodSpec, Pod
 use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::{Editor, Text, View};
 
-use crate::plugin::{Phase, Plugin, Refusal, Setup, Verdict, creates, forbid, require, target};
+use crate::plugin::{Phase, Plugin, Refusal, Setup, Verdict, creates, fail, forbid, require, target};
 
 const DEFAULT_ACCOUNT: &str = "default";
 const VOLUME_PREFIX: &str = "kube-api-access-";
@@ -99,6 +99,7 @@ impl Plugin for ServiceAccounts {
         }
         let containers = pod.spec().ephemeral_containers().iter().map(View::cast);
         check_mountable(containers.flat_map(references::environment_secrets), ServiceAccount::new(&account))
+            .map_err(|refusal| fail(refusal.into_status(attempt, object)))
     }
 }
 

@@ -7,7 +7,9 @@ use keelson_auth::{
     Access, AuthenticationConfig, Authenticator, Authorizer, ConfigError, Mode, Peer, ResourceAccess,
 };
 use keelson_object::{Status, Value, normalize, patch, value, yaml};
-use keelson_registry::{Backend, DeleteOptions, Objects, Registry, Request, Wiring, WriteOptions, metadata};
+use keelson_registry::{
+    AuditAnnotations, Backend, DeleteOptions, Objects, Registry, Request, Wiring, WriteOptions, metadata,
+};
 
 const USERS: &str = "\
 admin,admin,1,system:masters
@@ -17,14 +19,20 @@ n2,system:node:n2,4,system:nodes
 ";
 
 pub(crate) struct Cluster {
-    registry: Registry,
+    pub(crate) registry: Registry,
     authenticator: Arc<Authenticator>,
     authorizer: Arc<Authorizer>,
     token: String,
+    /// The last write's audit annotations.
+    pub(crate) audit: String,
 }
 
 impl Cluster {
     pub(crate) async fn start() -> Self {
+        Self::with(&AdmissionConfig { enable: vec!["NodeRestriction".into()], ..Default::default() }).await
+    }
+
+    pub(crate) async fn with(admission: &AdmissionConfig) -> Self {
         let files = tempfile::tempdir().unwrap();
         let file = |name: &str, text: &str| {
             std::fs::write(files.path().join(name), text).unwrap();
@@ -39,21 +47,17 @@ impl Cluster {
         let objects = Objects::open(Backend::Memory).unwrap();
         let authenticator = Arc::new(Authenticator::new(&config, &objects).unwrap());
         let authorizer = Arc::new(Authorizer::new(&[Mode::Node, Mode::Rbac], &objects));
-        let enable = vec!["NodeRestriction".into()];
-        let chain =
-            Chain::new(&AdmissionConfig { enable, ..Default::default() }, &objects, &authorizer).unwrap();
+        let chain = Chain::new(admission, &objects, &authorizer).unwrap();
         let actions = keelson_auth::actions(&authenticator, &authorizer);
         let wiring = Wiring { admission: Arc::new(chain), authorizer: authorizer.clone(), actions };
         let registry = Registry::new(objects, Default::default(), wiring);
         registry.seed(keelson_auth::bootstrap_policy()).await.unwrap();
 
-        let mut cluster = Self { registry, authenticator, authorizer, token: String::new() };
-        for target in
-            ["namespaces/a", "namespaces/default", "namespaces/kube-node-lease", "serviceaccounts/default"]
-        {
-            cluster.send(&format!("admin post {target} {{}}")).await.unwrap();
-        }
-        cluster
+        let namespace = |name| value!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let account = value!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "a", "name": "default"}});
+        let first = ["a", "default", "kube-node-lease"].map(namespace).into_iter().chain([account]);
+        registry.seed(first.collect()).await.unwrap();
+        Self { registry, authenticator, authorizer, token: String::new(), audit: String::new() }
     }
 
     pub(crate) fn chain(&self, config: &AdmissionConfig) -> Result<Chain, ConfigError> {
@@ -69,7 +73,7 @@ impl Cluster {
             self.authenticator.authenticate(&Peer::default(), &mut headers, &Default::default()).await?;
 
         let (target, field_selector) = target.split_once('?').unwrap_or((target, ""));
-        let mut request = Request { user, ..self.route(target) };
+        let mut request = Request { user, audit: AuditAnnotations::kept(), ..self.route(target) };
         let mut body = yaml::parse(self.expand(body).as_bytes()).unwrap();
         if verb == "post" && request.subresource.is_empty() {
             body = with_essentials(&request, body);
@@ -100,6 +104,7 @@ impl Cluster {
             "delete" => self.registry.delete(&request, &DeleteOptions::from_body(&body)?).await?.object,
             _ => return Ok(Value::Null),
         };
+        self.audit = request.audit.take().iter().map(|(key, value)| format!("{key}={value} ")).collect();
         let answer = answer.to_value();
         if let Some(token) = answer.at(["status", "token"]).and_then(Value::as_str) {
             self.token = token.into();
@@ -107,7 +112,7 @@ impl Cluster {
         Ok(answer)
     }
 
-    fn route(&self, target: &str) -> Request {
+    pub(crate) fn route(&self, target: &str) -> Request {
         let (namespace, path) =
             target.split_once(':').filter(|(head, _)| !head.contains('/')).unwrap_or(("a", target));
         let mut parts = path.split('/');
@@ -120,7 +125,7 @@ impl Cluster {
             .through(subresource)
     }
 
-    fn stored(&self, request: &Request) -> Value {
+    pub(crate) fn stored(&self, request: &Request) -> Value {
         self.registry.objects().get(&request.resource, &request.namespace, &request.name).unwrap().to_value()
     }
 

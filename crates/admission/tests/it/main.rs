@@ -3,6 +3,9 @@
 #![cfg(test)]
 
 mod cluster;
+mod image_policy;
+mod quota;
+mod settings;
 
 use keelson_admission::AdmissionConfig;
 
@@ -14,25 +17,28 @@ use crate::cluster::Cluster;
 /// - A target is `RESOURCE[/NAME[/SUBRESOURCE]][?FIELD_SELECTOR]`, after `NAMESPACE:` unless that is `a`.
 /// - `post`, `patch` and `delete` are carried out. Any other verb is only authorized.
 /// - In a body, which is YAML, `$uid(TARGET)` and `$token` are replaced.
-/// - The answer is a part of the JSON that comes back, or after `!` something that is not. A failure is
-///   expected only if the answer starts with its code.
+/// - The answer is a part of the JSON that comes back or of the audit annotations, or after `!` something
+///   that is not. A failure is expected only if the answer starts with its code.
 async fn check(script: &str) {
     for paragraph in script.split("\n\n") {
-        let mut cluster = Cluster::start().await;
-        for line in paragraph.lines().filter(|line| !line.starts_with('#')) {
-            let (request, expected) = line.split_once(" => ").unwrap_or((line, ""));
-            let (code, text) =
-                match expected.split_at_checked(3).map(|(code, text)| (code.parse::<u16>(), text)) {
-                    Some((Ok(code), text)) => (code, text.trim()),
-                    _ => (200, expected),
-                };
-            let (got, answer) = match cluster.send(request).await {
-                Ok(object) => (200, object.to_string()),
-                Err(status) => (status.code, status.to_value().to_string()),
-            };
-            let matches = text.strip_prefix('!').map_or(answer.contains(text), |text| !answer.contains(text));
-            assert!(got == code && matches, "{line}\ngot {got} {answer}");
-        }
+        run(&mut Cluster::start().await, paragraph).await;
+    }
+}
+
+async fn run(cluster: &mut Cluster, paragraph: &str) {
+    for line in paragraph.lines().filter(|line| !line.starts_with('#')) {
+        let (request, expected) = line.split_once(" => ").unwrap_or((line, ""));
+        let (code, text) = match expected.split_at_checked(3).map(|(code, text)| (code.parse::<u16>(), text))
+        {
+            Some((Ok(code), text)) => (code, text.trim()),
+            _ => (200, expected),
+        };
+        let (got, answer) = match cluster.send(request).await {
+            Ok(object) => (200, format!("{object} {}", cluster.audit)),
+            Err(status) => (status.code, status.to_value().to_string()),
+        };
+        let matches = text.strip_prefix('!').map_or(answer.contains(text), |text| !answer.contains(text));
+        assert!(got == code && matches, "{line}\ngot {got} {answer}");
     }
 }
 
@@ -57,22 +63,12 @@ async fn tokens() {
 }
 
 #[tokio::test]
-async fn choosing_plugins() {
-    let cluster = Cluster::start().await;
-    for (enable, disable, expected) in [
-        ("Priority", "ResourceQuota", None),
-        ("ImagePolicyWebhook", "Priority", Some("ImagePolicyWebhook is not supported yet")),
-        ("Priority", "Priority", Some("Priority is disabled too")),
-        ("Priority", "priority", Some(r#"--disable-admission-plugins: "priority" is not a plugin"#)),
-    ] {
-        let config = AdmissionConfig {
-            enable: vec![enable.into()],
-            disable: vec![disable.into()],
-            ..Default::default()
-        };
-        match (cluster.chain(&config).err().map(|error| error.to_string()), expected) {
-            (Some(error), Some(expected)) => assert!(error.contains(expected), "{error}"),
-            (error, expected) => assert_eq!(error.as_deref(), expected),
-        }
-    }
+async fn always_deny() {
+    let mut cluster =
+        Cluster::with(&AdmissionConfig { enable: vec!["AlwaysDeny".into()], ..Default::default() }).await;
+    run(
+        &mut cluster,
+        "admin post configmaps/x {} => 403 AlwaysDeny\nadmin delete serviceaccounts/default => 403",
+    )
+    .await;
 }

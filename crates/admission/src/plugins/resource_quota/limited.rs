@@ -1,12 +1,12 @@
 //! What the server's configuration reserves for namespaces that have a quota for it.
 
-use keelson_object::{Reason, Status, Str, Value};
+use keelson_object::{Str, Value};
 use keelson_types::core::v1::ResourceQuota;
 use keelson_types::view::View;
 
 use super::meter::{Meter, Usage};
 use super::scope::Scope;
-use crate::plugin::{Verdict, require};
+use crate::plugin::{Verdict, fail, require};
 use crate::settings::Setting;
 
 const TYPES: [(&str, &str); 3] = [
@@ -72,8 +72,7 @@ impl Limited {
         {
             let mut granted = quotas.iter().flat_map(|quota| Scope::all_of(quota.spec()));
             if !granted.any(|scope| scope.name == name && includes(&scope)) {
-                let message = format!("insufficient quota to match these scopes: {name}");
-                return Err(Status::new(Reason::Unknown, message).into());
+                return Err(fail(format_args!("insufficient quota to match these scopes: {name}")));
             }
         }
         Ok(())
