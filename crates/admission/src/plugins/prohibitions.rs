@@ -46,10 +46,6 @@ pub(super) fn everything(_: &Setup<'_>) -> Box<dyn Plugin> {
 
 #[async_trait]
 impl Plugin for Everything {
-    fn sees_connections(&self) -> bool {
-        true
-    }
-
     fn handles(&self, _: Phase, _: &Attempt<'_>) -> bool {
         true
     }
