@@ -22,7 +22,7 @@ async fn paths_and_methods() {
         ("GET /api/v1/namespaces/default/services/%2e%2e", 400),
         ("GET /api/v1/namespaces/default/services/a%25b", 400),
         ("GET /api/v1/namespaces?timeout=soon", 400),
-        ("GET /api/v1/namespaces/default/pods/p/log", 501),
+        ("GET /api/v1/namespaces/default/pods/p/log", 404),
         ("GET /apis/apps/v9/deployments", 404),
         ("GET /nothing", 404),
         ("POST /version", 405),
