@@ -6,6 +6,7 @@
 
 mod bootstrap;
 mod certificates;
+mod definitions;
 mod housekeeping;
 mod queue;
 mod target;
@@ -40,6 +41,7 @@ pub struct Controllers(JoinSet<()>);
 /// Returns once the bootstrap objects exist, with the loops running.
 pub async fn start(registry: &Registry, config: Config) -> Result<Controllers, Status> {
     let mut loops = vec![bootstrap::run(registry, &config).await?];
+    loops.extend(definitions::prepare(registry)?);
     loops.extend(config.housekeeping.prepare(registry, &config)?);
     Ok(Controllers(loops.into_iter().collect()))
 }

@@ -1,15 +1,18 @@
 //! The address of one object, and what a loop can do to it.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use keelson_kinds::{Resource, Storage};
+use keelson_kinds::Resource;
 use keelson_object::protobuf::Lifecycle;
 use keelson_object::{Reason, Status, Str, Value};
 use keelson_registry::{
-    Change, DeleteOptions, Objects, Registry, Request, Stored, WriteOptions, metadata, metadata_mut,
+    Change, DeleteOptions, Objects, Registry, Request, Stored, Subscription, WriteOptions, metadata,
+    metadata_mut,
 };
+use parking_lot::Mutex;
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -28,7 +31,7 @@ impl Target {
     }
 
     pub(crate) fn get(&self, objects: &Objects) -> Option<Stored> {
-        objects.get(&self.resource, &self.namespace, &self.name)
+        objects.get(&self.current_resource(objects), &self.namespace, &self.name)
     }
 
     pub(crate) async fn create(&self, registry: &Registry, object: Value) -> Result<(), Status> {
@@ -47,8 +50,9 @@ impl Target {
         subresource: &'static str,
         object: Value,
     ) -> Result<Value, Status> {
-        let written =
-            registry.update(&self.request().through(subresource), object, &WriteOptions::default()).await?;
+        let written = registry
+            .update(&self.request(registry).through(subresource), object, &WriteOptions::default())
+            .await?;
         Ok(written.object.to_value())
     }
 
@@ -59,14 +63,15 @@ impl Target {
         stored: &Stored,
         finalizer: &str,
     ) -> Result<(), Status> {
-        let mut object = stored.to_value();
-        metadata_mut(&mut object).finalizers().retain_values(|name| name.as_str() != Some(finalizer));
-        self.update(registry, object).await.map(drop)
+        let release = |object: &mut Value| {
+            metadata_mut(object).finalizers().retain_values(|name| name.as_str() != Some(finalizer));
+        };
+        amend(registry, stored, release).await
     }
 
     /// It is no failure if the object has gone already.
     pub(crate) async fn delete(&self, registry: &Registry, options: &DeleteOptions) -> Result<(), Status> {
-        match registry.delete(&self.request(), options).await {
+        match registry.delete(&self.request(registry), options).await {
             Err(status) if status.reason != Reason::NotFound => Err(status),
             _ => Ok(()),
         }
@@ -76,16 +81,34 @@ impl Target {
     pub(crate) fn of(objects: &Objects, object: &Value) -> Option<Self> {
         let resource =
             objects.catalog().for_kind(object.get("apiVersion")?.as_str()?, object.get("kind")?.as_str()?)?;
-        Some(Self::new(resource, metadata(object).namespace().get(), metadata(object).name().get()))
+        Some(Self::new(&resource, metadata(object).namespace().get(), metadata(object).name().get()))
     }
 
-    fn request(&self) -> Request {
-        Request::internal(&self.resource, &self.namespace, &self.name)
+    fn request(&self, registry: &Registry) -> Request {
+        Request::internal(&self.current_resource(registry.objects()), &self.namespace, &self.name)
+    }
+
+    /// A custom resource's definition may have changed since the target was noted.
+    fn current_resource(&self, objects: &Objects) -> Arc<Resource> {
+        let Resource { group, plural, .. } = &*self.resource;
+        let current = self.resource.custom().and_then(|_| objects.catalog().stored(group, plural));
+        current.unwrap_or_else(|| self.resource.clone())
     }
 }
 
+/// Changes an object of any kind as it was when `stored` was read.
+pub(crate) async fn amend(
+    registry: &Registry,
+    stored: &Stored,
+    change: impl FnOnce(&mut Value),
+) -> Result<(), Status> {
+    let mut object = registry.refreshed(stored.clone()).await?.to_value();
+    change(&mut object);
+    registry.update(&stored.request(), object, &WriteOptions::default()).await.map(drop)
+}
+
 pub(crate) fn lifecycle(stored: &Stored) -> Lifecycle<'_> {
-    Lifecycle::of(stored.message())
+    stored.lifecycle()
 }
 
 /// Whether the object has been deleted, and lingers at least for this finalizer.
@@ -93,20 +116,44 @@ pub(crate) fn is_held_by(stored: &Stored, finalizer: &str) -> bool {
     lifecycle(stored).is_deleting() && lifecycle(stored).finalizers().any(|name| name == finalizer)
 }
 
-/// Each resource that has objects, once.
-pub(crate) fn stored_resources(objects: &Objects) -> impl Iterator<Item = &Arc<Resource>> {
-    objects
-        .catalog()
-        .resources()
-        .iter()
-        .filter(|resource| matches!(resource.storage, Storage::Collection { .. }))
+/// Shows `view` the objects of every stored resource that is `wanted`, also of those defined later.
+pub(crate) fn observe_all(
+    objects: &Objects,
+    wanted: fn(&Resource) -> bool,
+    view: impl Fn(&Arc<Resource>, &Change<'_>) + Clone + Send + Sync + 'static,
+) -> Result<Vec<Subscription>, Status> {
+    let observe = move |objects: &Objects, resource: &Arc<Resource>| {
+        let (view, observed) = (view.clone(), resource.clone());
+        objects.observe(resource, move |change| view(&observed, change))
+    };
+    let built_in = objects.catalog().built_in().iter().filter(|it| it.is_storage_version() && wanted(it));
+    let mut observers = built_in.map(|resource| observe(objects, resource)).collect::<Result<Vec<_>, _>>()?;
+
+    let (reader, defined) = (objects.clone(), Mutex::new(HashMap::<Str, Subscription>::new()));
+    observers.push(objects.observe(objects.catalog().definitions()?, move |change| {
+        let mut defined = defined.lock();
+        match defined_by(&reader, change.name()).filter(|resource| wanted(resource)) {
+            None => drop(defined.remove(change.name())),
+            Some(_) if defined.contains_key(change.name()) => {}
+            Some(resource) => {
+                defined.extend(observe(&reader, &resource).map(|it| (change.name().into(), it)))
+            }
+        }
+    })?);
+    Ok(observers)
+}
+
+/// The storage version of what the CustomResourceDefinition `name` defines.
+pub(crate) fn defined_by(objects: &Objects, name: &str) -> Option<Arc<Resource>> {
+    let (plural, group) = name.split_once('.')?;
+    objects.catalog().stored(group, plural).filter(|resource| resource.custom().is_some())
 }
 
 impl PartialEq for Target {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
             && self.namespace == other.namespace
-            && Arc::ptr_eq(&self.resource, &other.resource)
+            && self.resource.qualified() == other.resource.qualified()
     }
 }
 
@@ -114,7 +161,7 @@ impl Eq for Target {}
 
 impl Hash for Target {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (Arc::as_ptr(&self.resource), &self.namespace, &self.name).hash(state);
+        (&self.resource.plural, &self.namespace, &self.name).hash(state);
     }
 }
 

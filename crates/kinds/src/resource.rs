@@ -1,6 +1,6 @@
 //! What is served at one path, such as `/apis/apps/v1/deployments`.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use keelson_object::schema::Shared;
 use keelson_object::{Qualified, Schema, Str, Value};
@@ -18,14 +18,20 @@ pub struct Resource {
     pub short_names: Vec<Str>,
     pub categories: Vec<Str>,
     pub namespaced: bool,
-    pub schema: Shared<Schema>,
+    pub schema: Lazy<Shared<Schema>>,
     pub verbs: &'static [Verb],
-    /// In order of name.
     pub subresources: Vec<Subresource>,
     pub storage: Storage,
     /// The warning that every request for a deprecated resource gets.
     pub deprecation: Option<Str>,
-    pub rules: Arc<dyn Rules>,
+    pub rules: Lazy<Arc<dyn Rules>>,
+}
+
+/// Made at first use, so that a custom resource which nobody asks for costs only its names.
+pub type Lazy<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
+
+pub fn lazy<T>(make: impl FnOnce() -> T + Send + 'static) -> Lazy<T> {
+    LazyLock::new(Box::new(make))
 }
 
 pub enum Storage {
@@ -39,6 +45,21 @@ pub enum Storage {
     /// Another view of a stored resource. Only this version's defaults and field labels apply: a
     /// write is prepared and validated, and a table is made, in the storage version.
     Converted(Conversion),
+    /// A version of a custom resource. Its own rules apply, and it is converted only to be stored.
+    Custom(Custom),
+}
+
+pub struct Custom {
+    /// `GROUP/PLURAL`, as on stock.
+    pub prefix: Str,
+    /// The version in which objects are written now. Older ones may be stored in any other.
+    pub storage_version: Str,
+    pub list_kind: Str,
+    /// Stands for this version under one spec. No other resource in this process has the same.
+    pub edition: u64,
+    pub is_terminating: bool,
+    /// Decodes the whole CustomResourceDefinition.
+    pub definition: Arc<dyn Fn() -> Value + Send + Sync>,
 }
 
 pub struct Conversion {
@@ -55,7 +76,7 @@ pub struct Subresource {
     /// What is sent and returned, such as `autoscaling/v1` `Scale`.
     pub api_version: Str,
     pub kind: Str,
-    pub schema: Shared<Schema>,
+    pub schema: Lazy<Shared<Schema>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +130,24 @@ impl Resource {
         self.subresources.iter().find(|subresource| subresource.name == name)
     }
 
-    /// The storage version of this resource, which may be itself.
+    pub fn custom(&self) -> Option<&Custom> {
+        if let Storage::Custom(custom) = &self.storage { Some(custom) } else { None }
+    }
+
+    /// The collection that holds its objects, unless they are computed or belong to [`Self::stored`].
+    pub fn prefix(&self) -> Option<&Str> {
+        match &self.storage {
+            Storage::Collection { prefix } | Storage::Custom(Custom { prefix, .. }) => Some(prefix),
+            Storage::None | Storage::Converted(_) => None,
+        }
+    }
+
+    pub fn is_storage_version(&self) -> bool {
+        self.prefix().is_some() && self.custom().is_none_or(|custom| custom.storage_version == self.version)
+    }
+
+    /// The version in which rules and admission see this resource: for a built-in one, its storage
+    /// version, and for a custom one, itself.
     pub fn stored(self: &Arc<Self>) -> &Arc<Resource> {
         match &self.storage {
             Storage::Converted(conversion) => &conversion.stored,

@@ -1,34 +1,46 @@
-//! The two forms of a built-in object's bytes.
+//! The two forms of an object's bytes.
 //!
-//! It is stored as stock stores it: protobuf in its envelope, with no resourceVersion. It is served
+//! A built-in one is stored as stock stores it: protobuf in its envelope, with no resourceVersion. It is served
 //! as the bare message, defaulted and with its resourceVersion, so that a list can splice it.
+//! A custom resource is JSON in both forms, and gains only its resourceVersion.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use keelson_kinds::{Resource, Storage};
-use keelson_object::{Schema, Str, TypeMeta, Value, protobuf};
-use keelson_store::{Attributes, Codec, Loaded, Revision};
+use keelson_kinds::Resource;
+use keelson_object::{Schema, Str, TypeMeta, Value, json, protobuf, value};
+use keelson_store::{Attributes, Codec, Entry, Loaded, Revision};
+use keelson_types::meta;
 
 use crate::{Catalog, metadata, metadata_mut};
 
-pub(crate) struct BuiltInCodec {
+/// Among a custom resource's fields, the edition under which its entry was made. No selector can name it.
+const EDITION: &str = "edition";
+
+pub(crate) struct ObjectCodec {
     by_prefix: HashMap<Str, Arc<Resource>>,
 }
 
-impl BuiltInCodec {
+impl ObjectCodec {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        let stored = catalog.resources().iter().filter_map(|resource| match &resource.storage {
-            Storage::Collection { prefix } => Some((prefix.clone(), resource.clone())),
-            _ => None,
-        });
+        let stored = catalog.built_in().iter().filter_map(|it| Some((it.prefix()?.clone(), it.clone())));
         Self { by_prefix: stored.collect() }
     }
 }
 
-impl Codec for BuiltInCodec {
+impl Codec for ObjectCodec {
     fn load(&self, collection: &str, stored: &[u8], revision: Revision) -> Result<Loaded, String> {
+        if is_json(stored) && !self.by_prefix.contains_key(collection) {
+            // Its definition may not be loaded yet. All that depends on that waits for the first read.
+            let labels =
+                json::member(stored, "metadata").and_then(|metadata| json::member(metadata, "labels"));
+            let labels = json::parse(labels.unwrap_or(b"{}")).map_err(|error| error.to_string())?;
+            let labels = labels.as_map().into_iter().flat_map(|labels| labels.iter());
+            let labels = labels.map(|(key, value)| (key, value.as_str().unwrap_or_default()));
+            let attributes = Attributes::new(labels, std::iter::empty::<(&str, &str)>());
+            return Ok(Loaded { bytes: self.stamp(collection, stored, revision), attributes });
+        }
         let envelope = protobuf::Envelope::open(stored).map_err(|error| error.to_string())?;
         let Some(resource) = self.by_prefix.get(collection) else {
             // A record of the server's own, such as the node ports that are taken.
@@ -50,7 +62,7 @@ impl Codec for BuiltInCodec {
     }
 
     fn stamp(&self, _collection: &str, bytes: &[u8], revision: Revision) -> Bytes {
-        protobuf::with_resource_version(message_of(bytes), itoa::Buffer::new().format(revision.0)).into()
+        stamped(bytes, itoa::Buffer::new().format(revision.0))
     }
 
     fn indexed_field(&self, collection: &str) -> Option<&'static str> {
@@ -59,11 +71,54 @@ impl Codec for BuiltInCodec {
 }
 
 /// The stored form of an object that has no resourceVersion.
-pub(crate) fn encode(object: &Value, schema: &Schema) -> Bytes {
+pub(crate) fn encode(resource: &Resource, object: &Value) -> Bytes {
+    if resource.custom().is_some() {
+        return json::to_vec(object).into();
+    }
+    encode_as(&resource.schema, object)
+}
+
+pub(crate) fn encode_as(schema: &Schema, object: &Value) -> Bytes {
     let (mut message, mut stored) = (Vec::with_capacity(1024), Vec::new());
     protobuf::encode(object, schema, &mut message);
     protobuf::wrap(type_meta_of(object), &message, &mut stored);
     stored.into()
+}
+
+/// The served form of either form, with `version` as its resourceVersion, or with none if that is empty.
+pub(crate) fn stamped(bytes: &[u8], version: &str) -> Bytes {
+    let stamp = if is_json(bytes) { json::with_resource_version } else { protobuf::with_resource_version };
+    stamp(message_of(bytes), version).into()
+}
+
+/// No message begins with a brace, which would open a group.
+fn is_json(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"{")
+}
+
+/// Whether the entry is as `resource` serves it.
+pub(crate) fn is_current(resource: &Resource, entry: &Entry) -> bool {
+    resource.custom().is_none_or(|custom| entry.field(EDITION) == itoa::Buffer::new().format(custom.edition))
+}
+
+/// The `ObjectMeta` of a custom resource, or those of its members that are `wanted`.
+pub(crate) fn custom_metadata(object: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Value {
+    let mut text = b"{".to_vec();
+    for (key, value) in json::members(json::member(object, "metadata").unwrap_or_default()) {
+        if wanted(key) {
+            text.extend((text.len() > 1).then_some(b','));
+            [b"\"", key, b"\":", value].iter().for_each(|part| text.extend_from_slice(part));
+        }
+    }
+    text.push(b'}');
+    decode_json(&meta::v1::OBJECT_META, &text)
+}
+
+/// The protobuf message of a PartialObjectMetadata.
+pub(crate) fn partial_message(metadata: Value) -> Vec<u8> {
+    let mut message = Vec::new();
+    protobuf::encode(&value!({"metadata": metadata}), &meta::v1::PARTIAL_OBJECT_METADATA, &mut message);
+    message
 }
 
 pub(crate) fn type_meta(resource: &Resource) -> TypeMeta<'_> {
@@ -83,6 +138,9 @@ pub(crate) fn message_of(bytes: &[u8]) -> &[u8] {
 
 /// The whole tree of a served message.
 pub(crate) fn decode(resource: &Resource, message: &[u8]) -> Value {
+    if resource.custom().is_some() {
+        return decode_json(&resource.schema, message);
+    }
     let mut object = decode_as(&resource.schema, message);
     let members = object.ensure_map();
     members.insert("apiVersion", &resource.api_version);
@@ -92,16 +150,25 @@ pub(crate) fn decode(resource: &Resource, message: &[u8]) -> Value {
 
 /// Decodes bytes that this server encoded, and whose checksum it verified, so that nothing can fail.
 pub(crate) fn decode_as(schema: &Schema, message: &[u8]) -> Value {
-    protobuf::decode_stored(message, schema).unwrap_or_else(|error| {
-        tracing::error!(%error, "an object in memory does not decode");
-        Value::Null
-    })
+    protobuf::decode_stored(message, schema).unwrap_or_else(undecodable)
 }
 
+pub(crate) fn decode_json(schema: &Schema, text: &[u8]) -> Value {
+    json::decode(text, schema).map_or_else(undecodable, |decoded| decoded.value)
+}
+
+fn undecodable(error: keelson_object::DecodeError) -> Value {
+    tracing::error!(%error, "an object in memory does not decode");
+    Value::Null
+}
+
+/// An object of another version than `resource` gets only its labels, and is redone when it is read.
 pub(crate) fn attributes(resource: &Resource, object: &Value) -> Attributes {
-    let fields = resource.rules.selectable_fields(object);
-    Attributes::new(
-        metadata(object).labels().strings(),
-        fields.iter().map(|(name, value)| (*name, value.as_str())),
-    )
+    let custom = resource.custom();
+    let is_own = custom.is_none() || type_meta_of(object).api_version == resource.api_version;
+    let fields = if is_own { resource.rules.selectable_fields(object) } else { Vec::new() };
+    let mut digits = itoa::Buffer::new();
+    let edition = custom.filter(|_| is_own).map(|custom| (EDITION, digits.format(custom.edition)));
+    let fields = edition.into_iter().chain(fields.iter().map(|(name, value)| (&**name, value.as_str())));
+    Attributes::new(metadata(object).labels().strings(), fields)
 }

@@ -6,6 +6,7 @@
 mod admission;
 mod catalog;
 mod codec;
+mod custom;
 mod delete;
 mod kinds;
 mod lookup;
@@ -22,6 +23,7 @@ mod write;
 
 pub use admission::{Admission, Attempt, Charges, Operation};
 pub use catalog::Catalog;
+pub use custom::version_rank;
 pub use delete::Deleted;
 pub use keelson_store::{Backend, Event, EventKind, Filter, OpenError, Revision, Subscription};
 pub use kinds::ServiceRanges;

@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use keelson_kinds::{Resource, Storage};
-use keelson_object::{Cause, Reason, Status, Value, protobuf};
+use keelson_kinds::Resource;
+use keelson_object::protobuf::Lifecycle;
+use keelson_object::{Cause, Reason, Schema, Status, Value, protobuf};
 use keelson_store::{
     Backend, Collection, Entry, Error, Filter, Key, Observed, OpenError, Revision, Store, Subscription,
 };
 use keelson_types::meta;
 
-use crate::codec::{self, BuiltInCodec};
+use crate::codec::{self, ObjectCodec};
 use crate::registry::Parts;
 use crate::{Catalog, Registry, Request, Served};
 
@@ -18,6 +19,7 @@ use crate::{Catalog, Registry, Request, Served};
 pub struct Objects {
     catalog: Arc<Catalog>,
     store: Store,
+    _catalog_view: Arc<Option<Subscription>>,
     /// Weak, because the registry owns the plugins that own this.
     pub(crate) registry: Arc<OnceLock<Weak<Parts>>>,
 }
@@ -27,6 +29,8 @@ pub struct Objects {
 pub struct Stored {
     pub(crate) resource: Arc<Resource>,
     pub(crate) entry: Arc<Entry>,
+    /// For a custom resource, the message that [`Lifecycle`] reads.
+    lifecycle: OnceLock<Vec<u8>>,
 }
 
 /// A creation, update or deletion, as a view sees it.
@@ -39,8 +43,15 @@ impl Objects {
     /// Loads and verifies everything that is stored. It blocks.
     pub fn open(backend: Backend) -> Result<Self, OpenError> {
         let catalog = Arc::new(Catalog::new(keelson_kinds::resources()));
-        let store = Store::open(backend, Arc::new(BuiltInCodec::new(&catalog)), Default::default())?;
-        Ok(Self { catalog, store, registry: Arc::default() })
+        let store = Store::open(backend, Arc::new(ObjectCodec::new(&catalog)), Default::default())?;
+        let definitions = catalog.definitions().ok().and_then(|it| Some((it.clone(), it.prefix()?)));
+        let view = definitions.map(|(resource, prefix)| {
+            let catalog = catalog.clone();
+            store
+                .collection(prefix)
+                .observe(move |observed| catalog.follow(&Change { resource: &resource, observed }))
+        });
+        Ok(Self { catalog, store, _catalog_view: Arc::new(view), registry: Arc::default() })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -59,7 +70,7 @@ impl Objects {
 
     pub fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Option<Stored> {
         let entry = self.collection(resource).ok()?.get(&Key::new(namespace, name))?;
-        Some(Stored { resource: resource.stored().clone(), entry })
+        Some(Stored::new(resource.stored(), entry))
     }
 
     /// The objects that match, in the order of their keys, from one snapshot.
@@ -70,7 +81,7 @@ impl Objects {
     ) -> impl Iterator<Item = Stored> + Send + use<> {
         let cursor = self.collection(resource).map(|collection| collection.snapshot().cursor(filter, None));
         let resource = resource.stored().clone();
-        cursor.into_iter().flatten().map(move |entry| Stored { resource: resource.clone(), entry })
+        cursor.into_iter().flatten().map(move |entry| Stored::new(&resource, entry))
     }
 
     /// Shows `view` the current objects, and then each change before it is acknowledged.
@@ -88,14 +99,18 @@ impl Objects {
     }
 
     pub(crate) fn collection(&self, resource: &Arc<Resource>) -> Result<Collection, Status> {
-        match &resource.stored().storage {
-            Storage::Collection { prefix } => Ok(self.store.collection(prefix)),
-            _ => Err(Status::method_not_allowed(resource.qualified(), "storing")),
+        match resource.stored().prefix() {
+            Some(prefix) => Ok(self.store.collection(prefix)),
+            None => Err(Status::method_not_allowed(resource.qualified(), "storing")),
         }
     }
 }
 
 impl Stored {
+    pub(crate) fn new(resource: &Arc<Resource>, entry: Arc<Entry>) -> Self {
+        Self { resource: resource.clone(), entry, lifecycle: OnceLock::new() }
+    }
+
     pub fn namespace(&self) -> &str {
         self.entry.key.namespace()
     }
@@ -122,18 +137,37 @@ impl Stored {
         self.entry.field(name)
     }
 
-    /// The protobuf message.
+    /// The protobuf message or, of a custom resource, the JSON.
     pub fn message(&self) -> &[u8] {
         &self.entry.bytes
     }
 
+    /// A custom resource may be in any of its versions, and as an older schema had it, unless it
+    /// comes from [`Registry::refreshed`].
     pub fn to_value(&self) -> Value {
-        codec::decode(&self.resource, self.message())
+        if codec::is_current(&self.resource, &self.entry) {
+            codec::decode(&self.resource, self.message())
+        } else {
+            codec::decode_json(&Schema::Any, self.message())
+        }
     }
 
     /// Decodes the `ObjectMeta` alone.
     pub fn metadata(&self) -> Value {
-        codec::decode_as(&meta::v1::OBJECT_META, protobuf::metadata(self.message()))
+        match self.resource.custom() {
+            Some(_) => codec::custom_metadata(self.message(), |_| true),
+            None => codec::decode_as(&meta::v1::OBJECT_META, protobuf::metadata(self.message())),
+        }
+    }
+
+    pub fn lifecycle(&self) -> Lifecycle<'_> {
+        if self.resource.custom().is_none() {
+            return Lifecycle::of(self.message());
+        }
+        let governs =
+            |key: &[u8]| matches!(key, b"uid" | b"deletionTimestamp" | b"ownerReferences" | b"finalizers");
+        let encode = || codec::partial_message(codec::custom_metadata(self.message(), governs));
+        Lifecycle::of(self.lifecycle.get_or_init(encode))
     }
 
     pub(crate) fn serve_as(&self, resource: &Arc<Resource>) -> Result<Served, Status> {
@@ -152,8 +186,8 @@ impl Change<'_> {
 
     /// The object as it now is, unless it was deleted. Its resourceVersion may be missing.
     pub fn object(&self) -> Option<Value> {
-        let entry = self.observed.new?;
-        Some(self.observed.tree.cloned().unwrap_or_else(|| codec::decode(self.resource, &entry.bytes)))
+        self.observed.new?;
+        self.observed.tree.cloned().or_else(|| Some(self.after()?.to_value()))
     }
 
     pub fn before(&self) -> Option<Stored> {
@@ -165,7 +199,7 @@ impl Change<'_> {
     }
 
     fn stored(&self, entry: Option<&Arc<Entry>>) -> Option<Stored> {
-        entry.map(|entry| Stored { resource: self.resource.clone(), entry: entry.clone() })
+        entry.map(|entry| Stored::new(self.resource, entry.clone()))
     }
 }
 

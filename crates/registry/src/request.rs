@@ -66,6 +66,11 @@ impl Request {
         Ownership { schema, api_version, kind, subresource, manager, now, unowned, converter }
     }
 
+    /// Whether the body's type has a protobuf message, which a custom resource's has not.
+    pub fn has_protobuf(&self) -> bool {
+        self.resource.custom().is_none() || !self.carries_own_kind()
+    }
+
     /// Whether this is a request for `plural` of the core group.
     pub(crate) fn is_for(&self, plural: &str) -> bool {
         self.resource.group.is_empty() && self.resource.plural == plural

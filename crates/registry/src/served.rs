@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use keelson_kinds::{Resource, Storage};
 use keelson_object::schema::Shared;
-use keelson_object::{Details, Schema, Status, TypeMeta, Value, json, protobuf, value};
+use keelson_object::{Details, Schema, Status, Str, TypeMeta, Value, json, protobuf, value};
 use keelson_types::meta;
 
 use crate::{codec, metadata_mut, version};
@@ -17,18 +17,40 @@ pub struct Served(Form);
 
 #[derive(Clone)]
 enum Form {
-    Message { resource: Arc<Resource>, message: Bytes },
-    Tree { object: Value, schema: Shared<Schema> },
+    Message {
+        resource: Arc<Resource>,
+        message: Bytes,
+    },
+    /// A custom resource.
+    Json {
+        resource: Arc<Resource>,
+        text: Bytes,
+    },
+    Tree {
+        object: Value,
+        schema: Shared<Schema>,
+    },
 }
 
 impl Served {
     /// A stored message, in the version of `resource`.
     pub(crate) fn from_message(resource: &Arc<Resource>, message: Bytes) -> Result<Self, Status> {
+        if resource.custom().is_some() {
+            return Ok(Self(Form::Json { resource: resource.clone(), text: message }));
+        }
         let Storage::Converted(conversion) = &resource.storage else {
             return Ok(Self(Form::Message { resource: resource.clone(), message }));
         };
         let object = version::from_stored(resource, codec::decode(&conversion.stored, &message))?;
         Ok(Self(Form::Tree { object, schema: resource.schema.clone() }))
+    }
+
+    /// An object of `resource` that is not stored as such. It need not be normalized.
+    pub(crate) fn of(resource: &Arc<Resource>, object: Value) -> Result<Self, Status> {
+        match resource.custom() {
+            Some(_) => Self::from_message(resource, json::to_vec(&object).into()),
+            None => Self::from_tree(object, &resource.schema),
+        }
     }
 
     /// An object that was computed. It has its `apiVersion` and `kind`, and need not be normalized.
@@ -45,22 +67,30 @@ impl Served {
 
     pub fn type_meta(&self) -> TypeMeta<'_> {
         match &self.0 {
-            Form::Message { resource, .. } => codec::type_meta(resource),
+            Form::Message { resource, .. } | Form::Json { resource, .. } => codec::type_meta(resource),
             Form::Tree { object, .. } => codec::type_meta_of(object),
         }
     }
 
+    pub(crate) fn name(&self) -> Str {
+        let partial = codec::decode_as(&meta::v1::PARTIAL_OBJECT_METADATA, &self.partial_message());
+        crate::metadata(&partial).name().get().into()
+    }
+
     pub fn to_value(&self) -> Value {
         match &self.0 {
-            Form::Message { resource, message } => codec::decode(resource, message),
+            Form::Message { resource, message } | Form::Json { resource, text: message } => {
+                codec::decode(resource, message)
+            }
             Form::Tree { object, .. } => object.clone(),
         }
     }
 
-    /// The protobuf message, with no envelope.
+    /// The protobuf message, with no envelope. A custom resource has one for its metadata alone.
     pub fn message(&self) -> Cow<'_, [u8]> {
         match &self.0 {
             Form::Message { message, .. } => Cow::Borrowed(message),
+            Form::Json { text, .. } => codec::partial_message(codec::custom_metadata(text, |_| true)).into(),
             Form::Tree { object, schema } => {
                 let mut message = Vec::new();
                 protobuf::encode(object, schema, &mut message);
@@ -89,19 +119,23 @@ impl Served {
                 protobuf::to_json(message, &resource.schema, Some(self.type_meta()), out)
                     .map_err(Status::internal)?;
             }
+            Form::Json { text, .. } => out.extend_from_slice(text),
             Form::Tree { object, .. } => json::encode(object, out),
         }
         Ok(())
     }
 
-    /// As an item of a list, which does not repeat the `apiVersion` and `kind`.
+    /// As an item of a list, where only a custom resource repeats the `apiVersion` and `kind`.
     pub fn write_json_item(&self, out: &mut Vec<u8>) -> Result<(), Status> {
+        if let Form::Json { .. } = self.0 {
+            return self.write_json(out);
+        }
         protobuf::to_json(&self.message(), self.schema(), None, out).map_err(Status::internal)
     }
 
     pub fn schema(&self) -> &Schema {
         match &self.0 {
-            Form::Message { resource, .. } => &resource.schema,
+            Form::Message { resource, .. } | Form::Json { resource, .. } => &resource.schema,
             Form::Tree { schema, .. } => schema,
         }
     }

@@ -1,13 +1,13 @@
 //! Moving an object between a version that is served and the one that is stored.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use keelson_kinds::{Resource, Storage};
 use keelson_object::ownership::{Converter, Version};
 use keelson_object::{Schema, Status, Value};
 
-use crate::Catalog;
+use crate::{Registry, Request};
 
 pub(crate) fn to_stored(resource: &Resource, object: Value) -> Result<Value, Status> {
     let Storage::Converted(conversion) = &resource.storage else { return Ok(object) };
@@ -27,14 +27,21 @@ pub(crate) fn normalized(mut object: Value, schema: &Schema) -> Result<Value, St
 
 /// A resource's versions, as field ownership compares them.
 pub(crate) struct Versions<'a> {
-    pub(crate) catalog: &'a Catalog,
-    pub(crate) resource: &'a Arc<Resource>,
-    pub(crate) subresource: &'a str,
+    registry: &'a Registry,
+    request: &'a Request,
+    /// Most writes meet only their own version, and never ask.
+    all: OnceLock<Vec<Arc<Resource>>>,
 }
 
-impl Versions<'_> {
+impl<'a> Versions<'a> {
+    pub(crate) fn new(registry: &'a Registry, request: &'a Request) -> Self {
+        Self { registry, request, all: OnceLock::new() }
+    }
+
     fn find(&self, api_version: &str) -> Option<&Arc<Resource>> {
-        self.catalog.versions_of(self.resource).find(|version| version.api_version == api_version)
+        let all =
+            self.all.get_or_init(|| self.registry.objects().catalog().versions_of(&self.request.resource));
+        all.iter().find(|version| version.api_version == api_version)
     }
 }
 
@@ -42,13 +49,16 @@ impl Versions<'_> {
 impl Converter for Versions<'_> {
     fn version(&self, api_version: &str) -> Option<Version<'_>> {
         let resource = self.find(api_version)?;
-        Some(Version { schema: &resource.schema, unowned: resource.rules.unowned_fields(self.subresource) })
+        Some(Version {
+            schema: &resource.schema,
+            unowned: resource.rules.unowned_fields(self.request.subresource),
+        })
     }
 
     async fn convert(&self, object: &Value, api_version: &str) -> Result<Value, Status> {
-        let find =
-            |name| self.find(name).ok_or_else(|| Status::internal(format_args!("no version {name:?}")));
-        let source = find(object.get("apiVersion").and_then(Value::as_str).unwrap_or_default())?;
-        from_stored(find(api_version)?, to_stored(source, object.clone())?)
+        let target = self
+            .find(api_version)
+            .ok_or_else(|| Status::internal(format_args!("no version {api_version:?}")))?;
+        self.registry.convert(object.clone(), target).await
     }
 }

@@ -88,7 +88,7 @@ impl Api {
         if let Some(report) = self.health.respond(exchange.path, &exchange.query) {
             return Ok(report);
         }
-        let resources = self.registry.objects().catalog().resources();
+        let resources = &self.registry.objects().catalog().resources();
         if let Some(answer) =
             self.discovery.respond(resources, exchange).or_else(|| self.issuer.respond(exchange))
         {
@@ -109,7 +109,7 @@ impl Api {
     }
 
     fn paths(&self) -> Vec<String> {
-        let mut paths = self.discovery.paths(self.registry.objects().catalog().resources());
+        let mut paths = self.discovery.paths(&self.registry.objects().catalog().resources());
         paths.extend(self.health.paths());
         paths.extend(openapi::PATHS.iter().chain(&["/version"]).map(|path| path.to_string()));
         paths.extend(self.issuer.paths());

@@ -48,11 +48,14 @@ pub(crate) fn format(exchange: &Exchange<'_>) -> Result<Format, Status> {
     })
 }
 
-pub(crate) fn patch_type(exchange: &Exchange<'_>) -> Result<PatchType, Status> {
+pub(crate) fn patch_type(exchange: &Exchange<'_>, request: &Request) -> Result<PatchType, Status> {
+    // A custom resource's schema says nothing of how to merge strategically.
+    let is_offered = |patch_type| patch_type != PatchType::Strategic || request.resource.custom().is_none();
+    let offered = PatchType::MEDIA_TYPES.iter().filter(|(_, patch_type)| is_offered(*patch_type));
     let sent = Clause::parse(exchange.header(CONTENT_TYPE)).media_type;
-    let found = PatchType::MEDIA_TYPES.iter().find(|(media_type, _)| *media_type == sent);
+    let found = offered.clone().find(|(media_type, _)| *media_type == sent);
     found.map(|(_, patch_type)| *patch_type).ok_or_else(|| {
-        let known = PatchType::MEDIA_TYPES.map(|(media_type, _)| media_type).join(", ");
+        let known = offered.map(|(media_type, _)| *media_type).collect::<Vec<_>>().join(", ");
         unrouted(
             Reason::UnsupportedMediaType,
             format_args!("the Content-Type of a patch must be one of {known}"),
@@ -71,6 +74,10 @@ pub(crate) fn object(
     let refuse = |why: &dyn std::fmt::Display| {
         Status::bad_request(format_args!("the body cannot be handled as a {kind} of {api_version}: {why}"))
     };
+    if format == Format::Protobuf && !request.has_protobuf() {
+        let message = "a custom resource must be sent as application/json or application/yaml";
+        return Err(Status::new(Reason::UnsupportedMediaType, message));
+    }
     let Decoded { value, findings } = decode(format, body, schema).map_err(|error| refuse(&error))?;
     if let Some(other) = declared(&value, "kind").filter(|sent| sent != kind) {
         return Err(refuse(&format_args!("its kind is {other:?}")));

@@ -61,7 +61,7 @@ async fn write(
             registry.update(request, object, &options).await?
         }
         Verb::Patch => {
-            let patch_type = input::patch_type(exchange)?;
+            let patch_type = input::patch_type(exchange, request)?;
             let options =
                 options(if patch_type == PatchType::Apply { WriteKind::Apply } else { WriteKind::Patch })?;
             registry.patch(request, Patch::parse(patch_type, &body)?, &options).await?

@@ -88,6 +88,11 @@ impl Event {
         Some(Self { kind, entry, source: Some((change, collection.clone())) })
     }
 
+    /// The entry that a `Modified` event replaced.
+    pub fn replaced(&self) -> Option<&Arc<Entry>> {
+        self.source.as_ref()?.0.old.as_ref().filter(|_| self.kind == EventKind::Modified)
+    }
+
     /// What `encode` makes of this event, computed once for all watchers that name the same `slot`.
     ///
     /// The slot must stand for everything but the event that the bytes depend on, such as the media
@@ -115,7 +120,7 @@ pub(crate) fn departed(
 ) -> Entry {
     let bytes =
         collection.shared().codec.stamp(collection.name(), final_object.unwrap_or(&old.bytes), revision);
-    Entry { key: old.key.clone(), revision, bytes, attributes: old.attributes.clone() }
+    Entry::new(old.key.clone(), revision, bytes, old.attributes.clone())
 }
 
 /// Drops the oldest encodings. They are of use only until all watchers have passed, so they get a

@@ -1,9 +1,11 @@
 //! One stored object: its key, its revision, its bytes, and what selectors can see of it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use keelson_object::Str;
+use parking_lot::Mutex;
 
 pub(crate) const NAME_FIELD: &str = "metadata.name";
 pub(crate) const NAMESPACE_FIELD: &str = "metadata.namespace";
@@ -16,9 +18,33 @@ pub struct Entry {
     /// The object as it is served, with its resourceVersion.
     pub bytes: Bytes,
     pub attributes: Attributes,
+    /// Boxed, because nearly all entries have none.
+    renditions: Mutex<Option<Box<Renditions>>>,
 }
 
+#[derive(Default)]
+struct Renditions(Vec<(u64, Arc<Entry>)>);
+
 impl Entry {
+    pub fn new(key: Key, revision: Revision, bytes: Bytes, attributes: Attributes) -> Self {
+        Self { key, revision, bytes, attributes, renditions: Mutex::default() }
+    }
+
+    /// The same object in another form, such as another version, if one was kept under this number.
+    pub fn rendition(&self, edition: u64) -> Option<Arc<Self>> {
+        let renditions = self.renditions.lock();
+        renditions.as_ref()?.0.iter().find(|(kept, _)| *kept == edition).map(|(_, entry)| entry.clone())
+    }
+
+    /// Keeps a rendition for as long as this entry lives, and drops those of editions before `oldest`.
+    pub fn keep_rendition(&self, edition: u64, rendition: Arc<Self>, oldest: u64) {
+        let mut renditions = self.renditions.lock();
+        let Renditions(kept) = &mut **renditions.get_or_insert_default();
+        kept.retain(|(other, _)| *other >= oldest && *other != edition);
+        kept.reserve_exact(1);
+        kept.push((edition, rendition));
+    }
+
     /// A selectable field. One that the object lacks is empty.
     pub fn field(&self, name: &str) -> &str {
         match name {

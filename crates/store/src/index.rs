@@ -116,7 +116,7 @@ impl Loader {
             })?;
         let collection = self.index.collection(record.collection);
         self.deadlines.lock().set(&collection, &key, revision, record.deadline);
-        collection.load(Arc::new(Entry { key, revision, bytes, attributes }));
+        collection.load(Arc::new(Entry::new(key, revision, bytes, attributes)));
         Ok(())
     }
 

@@ -68,10 +68,13 @@ impl Plugin for OwnerReferences {
         if newly_blocked.is_empty() || allows("update", finalizers("*", "*", "", "*")).await {
             return Ok(());
         }
-        for owner in newly_blocked {
+        let catalog = self.objects.catalog();
+        let resources =
+            newly_blocked.iter().map(|it| catalog.for_kind(it.api_version().get(), it.kind().get()));
+        let resources: Vec<_> = resources.collect();
+        for (owner, resource) in newly_blocked.iter().zip(&resources) {
             let (api_version, kind) = (owner.api_version().get(), owner.kind().get());
-            let resource = self.objects.catalog().for_kind(api_version, kind);
-            let resource = resource.ok_or_else(|| {
+            let resource = resource.as_ref().ok_or_else(|| {
                 forbid(format!("cannot set blockOwnerDeletion: {api_version} has no kind {kind}"))
             })?;
             let namespace = if resource.namespaced { &request.namespace } else { "" };

@@ -43,7 +43,7 @@ impl ParameterAccess {
         let (api_version, request) = (kind.api_version().get(), attempt.request);
         let group =
             api_version.split_once('/').map_or(if kind.is_set() { "" } else { ANY }, |(group, _)| group);
-        let known = self.objects.catalog().for_kind(api_version, kind.kind().get()).cloned();
+        let known = self.objects.catalog().for_kind(api_version, kind.kind().get());
         let resource = known.as_ref().map_or(ANY, |resource| &resource.plural);
         let wanted = ResourceAccess { group, resource, namespace, name, ..Default::default() };
         if self.authorizer.allows(&Access::resource(&request.user, verb, wanted)).await {

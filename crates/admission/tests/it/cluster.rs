@@ -118,7 +118,7 @@ impl Cluster {
         let mut parts = path.split('/');
         let [plural, name, subresource] = [(); 3].map(|()| parts.next().unwrap_or_default());
         let resource =
-            self.registry.objects().catalog().resources().iter().find(|one| one.plural == plural).unwrap();
+            self.registry.objects().catalog().built_in().iter().find(|one| one.plural == plural).unwrap();
         let subresource =
             if subresource.is_empty() { "" } else { resource.subresource(subresource).unwrap().name };
         Request::internal(resource, if resource.namespaced { namespace } else { "" }, name)

@@ -10,6 +10,9 @@ use keelson_registry::Catalog;
 
 use super::{Wanted, condition, copy_fields};
 
+/// The label of the APIServices that the server makes: `onstart` for once, or `true` for as long as it runs.
+pub(crate) const AUTOMANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
+
 const NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 const PRIORITY_CLASSES: [(&str, i32, &str); 2] = [
@@ -50,9 +53,12 @@ pub(super) fn objects(catalog: &Catalog) -> impl Iterator<Item = Wanted> {
     let namespaces =
         NAMESPACES.map(|name| value!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
     let served: BTreeSet<_> =
-        catalog.resources().iter().map(|resource| (&*resource.group, &*resource.version)).collect();
+        catalog.built_in().iter().map(|resource| (&*resource.group, &*resource.version)).collect();
     let apis = APIS.into_iter().filter(move |(group, version, ..)| served.contains(&(group, version)));
-    let once = PRIORITY_CLASSES.map(priority_class).into_iter().chain(apis.map(api_service));
+    let once = PRIORITY_CLASSES
+        .map(priority_class)
+        .into_iter()
+        .chain(apis.map(|api| local_api_service(api, "onstart")));
     namespaces.map(Wanted::guarded).into_iter().chain(once.map(Wanted::at_start))
 }
 
@@ -82,13 +88,16 @@ fn priority_class((name, priority, description): (&str, i32, &str)) -> Value {
     })
 }
 
-fn api_service((group, version, group_priority, version_priority): (&str, &str, i32, i32)) -> Value {
+pub(crate) fn local_api_service(
+    (group, version, group_priority, version_priority): (&str, &str, i32, i32),
+    managed: &str,
+) -> Value {
     value!({
         "apiVersion": "apiregistration.k8s.io/v1",
         "kind": "APIService",
         "metadata": {
             "name": format!("{version}.{group}"),
-            "labels": {"kube-aggregator.kubernetes.io/automanaged": "onstart"},
+            "labels": Value::Map([(AUTOMANAGED, managed)].into_iter().collect()),
         },
         "spec": {
             "group": group,

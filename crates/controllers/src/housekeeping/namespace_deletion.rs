@@ -14,7 +14,7 @@ use keelson_types::view::{Editor, View};
 use parking_lot::Mutex;
 
 use crate::queue::{CONCURRENCY, Controller, Loop, Queue, rest};
-use crate::target::{Target, lifecycle, stored_resources};
+use crate::target::{Target, lifecycle, observe_all};
 
 const FINALIZER: &str = "kubernetes";
 
@@ -31,14 +31,11 @@ pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
         queue: queue.clone(),
         recently_gone: Mutex::default(),
     });
-    let observe = |resource, notice: fn(&Deleter, &Change<'_>)| {
-        let deleter = deleter.clone();
-        objects.observe(resource, move |change| notice(&deleter, change))
-    };
-    let mut observers = vec![observe(namespaces, Deleter::namespace_changed)?];
-    for resource in stored_resources(objects).filter(|resource| resource.namespaced) {
-        observers.push(observe(resource, Deleter::content_changed)?);
-    }
+    let (of_namespaces, of_content) = (deleter.clone(), deleter.clone());
+    let mut observers =
+        vec![objects.observe(namespaces, move |change| of_namespaces.namespace_changed(change))?];
+    let view = move |_: &Arc<Resource>, change: &Change<'_>| of_content.content_changed(change);
+    observers.extend(observe_all(objects, |resource| resource.namespaced, view)?);
     Ok(queue.drive(deleter, observers))
 }
 
@@ -123,10 +120,12 @@ impl Deleter {
     /// Deletes what it can. It gives up, with `None`, if the namespace is no longer the one with `uid`.
     async fn empty(&self, namespace: &Target, uid: Option<&str>) -> Option<Remains> {
         let objects = self.registry.objects();
-        let content = |resource| objects.list(resource, Filter::in_namespace(namespace.name.clone()));
+        let content =
+            |resource: &Arc<Resource>| objects.list(resource, Filter::in_namespace(namespace.name.clone()));
         let is_pods = |resource: &&Arc<Resource>| resource.group.is_empty() && resource.plural == "pods";
+        let resources = objects.catalog().all_stored();
         let (pods, others): (Vec<_>, _) =
-            stored_resources(objects).filter(|resource| resource.namespaced).partition(is_pods);
+            resources.iter().filter(|resource| resource.namespaced).partition(is_pods);
 
         // No Pod may outlive the policies that confine it.
         let mut remains = Remains::default();

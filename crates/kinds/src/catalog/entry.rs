@@ -8,7 +8,7 @@ use keelson_types::schema_of;
 
 use crate::kind::Kind;
 use crate::shared::{self, Traits};
-use crate::{Behaviour, Conversion, Resource, Role, Rules, Storage, Subresource, Verb};
+use crate::{Behaviour, Conversion, Resource, Role, Rules, Storage, Subresource, Verb, lazy};
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
@@ -151,16 +151,18 @@ impl Entry {
         };
         let subresource = |sub: &Sub| {
             let (api_version, kind) = sub.body.unwrap_or((api_version, self.kind));
+            let schema = schema_of(api_version, kind)?;
             Some(Subresource {
                 name: sub.name,
                 role: sub.role,
                 verbs: sub.verbs,
                 api_version: Str::new_static(api_version),
                 kind: Str::new_static(kind),
-                schema: Shared::Static(schema_of(api_version, kind)?),
+                schema: lazy(|| Shared::Static(schema)),
             })
         };
         let has_status = self.subresources.iter().any(|sub| sub.name == "status");
+        let (rules, behaviour, namespaced) = (self.rules, self.behaviour, self.namespaced);
         Some(Resource {
             group: Str::new_static(group),
             version: Str::new_static(version),
@@ -171,17 +173,12 @@ impl Entry {
             short_names: self.short_names.iter().copied().map(Str::new_static).collect(),
             categories: self.categories.iter().copied().map(Str::new_static).collect(),
             namespaced: self.namespaced,
-            schema: Shared::Static(schema),
+            schema: lazy(|| Shared::Static(schema)),
             verbs: self.verbs,
             subresources: self.subresources.iter().map(subresource).collect::<Option<_>>()?,
             storage,
             deprecation: self.deprecation.map(Str::new_static),
-            rules: (self.rules)(Traits {
-                behaviour: self.behaviour,
-                namespaced: self.namespaced,
-                has_status,
-                schema,
-            }),
+            rules: lazy(move || rules(Traits { behaviour, namespaced, has_status, schema })),
         })
     }
 }

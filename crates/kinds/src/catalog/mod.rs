@@ -1,7 +1,7 @@
 //! The table of every built-in resource, with groups and versions in their order in discovery.
 
 mod entry;
-mod outline;
+pub(crate) mod outline;
 
 use std::sync::Arc;
 

@@ -8,7 +8,7 @@ use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 macro_rules! outlines {
     ($($(#[$doc:meta])* $name:ident { $($constant:ident: $type:ty = $value:expr),* })+) => {$(
         $(#[$doc])*
-        pub(super) struct $name;
+        pub(crate) struct $name;
 
         impl Kind for $name {
             type Object = PartialObjectMetadataMut;

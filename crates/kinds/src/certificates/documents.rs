@@ -29,3 +29,9 @@ pub(super) fn chain(text: &[u8]) -> Verdict {
         must(block.parse_x509().is_ok(), "must hold well-formed certificates")
     })
 }
+
+/// Whether a CA bundle gives anything to trust.
+pub fn has_certificate(bundle: &[u8]) -> bool {
+    let mut blocks = Pem::iter_from_buffer(bundle).map_while(Result::ok);
+    blocks.any(|block| block.label == "CERTIFICATE" && block.parse_x509().is_ok())
+}

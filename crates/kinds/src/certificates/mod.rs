@@ -2,7 +2,7 @@
 //! only `status` gives it a certificate.
 
 mod conditions;
-mod documents;
+pub(crate) mod documents;
 
 use keelson_types::certificates::v1::{
     CertificateSigningRequest as Request, CertificateSigningRequestMut as RequestMut,

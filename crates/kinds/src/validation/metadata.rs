@@ -56,6 +56,14 @@ pub fn validate_metadata(object: &Value, old: Option<&Value>, namespaced: bool) 
     Errors::of(|errors| validate(of(object), old.map(of), NameRule::SUBDOMAIN, namespaced, errors))
 }
 
+/// Checks the only metadata that a conversion webhook may change.
+pub fn label_and_annotation_errors(object: &Value) -> Vec<FieldError> {
+    Errors::of(|errors| {
+        validate_labels(of(object).labels(), errors);
+        validate_annotations(of(object).annotations(), errors);
+    })
+}
+
 pub(crate) fn validate(
     meta: ObjectMeta<'_>,
     old: Option<ObjectMeta<'_>>,

@@ -1,11 +1,13 @@
 //! JSON, read and written as Go does.
 
+mod members;
 mod read;
 #[cfg(test)]
 mod tests;
 mod text;
 pub(crate) mod write;
 
+pub use members::{member, members, with_resource_version};
 pub use read::type_meta;
 pub use text::pretty;
 pub(crate) use text::{raw, to_text};

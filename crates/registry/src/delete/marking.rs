@@ -6,7 +6,7 @@ use keelson_object::{Value, time};
 use keelson_types::core::v1::{Namespace, NamespaceMut};
 use keelson_types::view::{Editor, View};
 
-use crate::{DeleteOptions, Propagation, Request, metadata, metadata_mut};
+use crate::{DeleteOptions, Propagation, Request, custom, metadata, metadata_mut};
 
 const ORPHAN: &str = "orphan";
 const FOREGROUND: &str = "foregroundDeletion";
@@ -25,6 +25,10 @@ pub(super) fn outcome(request: &Request, live: &Value, options: &DeleteOptions, 
     let rules = &request.resource.stored().rules;
     let deleting = metadata(live).deletion_timestamp().option();
     let mut object = live.clone();
+    if custom::defines(&request.resource) && deleting.is_none() {
+        custom::mark_for_deletion(&mut object, now);
+        return Outcome::Mark { object, then_remove: false };
+    }
     set_propagation(&mut object, options.propagation, rules.behaviour());
 
     // A namespace is held by the finalizers in its spec, until its content is gone.

@@ -17,11 +17,11 @@ use crate::objects::store_failure;
 use crate::write::Draft;
 use crate::{
     Attempt, DeleteOptions, ListOptions, Listing, Operation, Preconditions, Registry, Request, Served,
-    Stored, kinds, metadata,
+    Stored, custom, kinds, metadata,
 };
 
 /// A collection is deleted this many objects at a time, which then share their syncs.
-const CONCURRENT_DELETIONS: usize = 32;
+pub(crate) const CONCURRENT_DELETIONS: usize = 32;
 
 pub struct Deleted {
     /// The object, or a `Status` that names it.
@@ -85,9 +85,9 @@ impl Registry {
         options: &DeleteOptions,
         admit: Admit,
     ) -> Result<Option<Deleted>, Status> {
-        let stored = self.live(request).ok_or_else(|| request.not_found())?;
+        let stored = self.current(request).await?.ok_or_else(|| request.not_found())?;
         let live = stored.to_value();
-        let subject = if request.is_for("namespaces") {
+        let subject = if request.is_for("namespaces") || custom::defines(&request.resource) {
             request.resource.qualified()
         } else {
             stored.resource.qualified_kind()
@@ -161,7 +161,7 @@ impl Registry {
         let mut writes = kinds::release(self, request, live)?;
         writes.push(self.removal(stored)?);
         match self.objects().store().commit_all(writes).await {
-            Ok(mut entries) => Ok(entries.pop().map(|entry| Stored { entry, ..stored.clone() })),
+            Ok(mut entries) => Ok(entries.pop().map(|entry| Stored::new(&stored.resource, entry))),
             Err(Error::Conflict { .. }) => Ok(None),
             Err(error) => Err(store_failure(error)),
         }
@@ -177,7 +177,7 @@ impl Registry {
         }
     }
 
-    fn removal(&self, stored: &Stored) -> Result<Write, Status> {
+    pub(crate) fn removal(&self, stored: &Stored) -> Result<Write, Status> {
         let key = Key::new(stored.namespace(), stored.name());
         Ok(Write::delete(&self.objects().collection(&stored.resource)?, key, stored.revision(), None))
     }

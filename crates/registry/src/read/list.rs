@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use keelson_kinds::Resource;
 use keelson_object::{Reason, Status, Value, value};
-use keelson_store::{Cursor, Error, Snapshot};
+use keelson_store::{Cursor, Entry, Error, Filter, Snapshot};
 
 use super::page_token::PageToken;
-use super::{filter, parse_revision};
+use super::{filter, parse_revision, take_own_fields};
 use crate::objects::store_failure;
 use crate::{ListOptions, Registry, Request, RevisionMatch, Served, kinds, metadata};
 
@@ -25,13 +25,31 @@ pub struct Items(Source);
 
 #[derive(Clone)]
 enum Source {
-    Stored { resource: Arc<Resource>, page: Box<Take<Cursor>> },
+    Stored { resource: Arc<Resource>, page: Page },
     Computed(std::vec::IntoIter<Served>),
 }
 
+/// The entries of one page, as the request's resource serves them.
+#[derive(Clone)]
+pub(crate) enum Page {
+    InPlace(Box<Take<Cursor>>),
+    Rendered(std::vec::IntoIter<Arc<Entry>>),
+}
+
+impl Iterator for Page {
+    type Item = Arc<Entry>;
+
+    fn next(&mut self) -> Option<Arc<Entry>> {
+        match self {
+            Self::InPlace(entries) => entries.next(),
+            Self::Rendered(entries) => entries.next(),
+        }
+    }
+}
+
 impl Listing {
-    pub(crate) fn new(metadata: Value, page: Take<Cursor>, resource: &Arc<Resource>) -> Self {
-        Self { metadata, items: Items(Source::Stored { resource: resource.clone(), page: Box::new(page) }) }
+    pub(crate) fn new(metadata: Value, page: Page, resource: &Arc<Resource>) -> Self {
+        Self { metadata, items: Items(Source::Stored { resource: resource.clone(), page }) }
     }
 }
 
@@ -69,9 +87,10 @@ impl Registry {
         &self,
         request: &Request,
         options: &ListOptions,
-    ) -> Result<(Value, Take<Cursor>), Status> {
-        let filter = filter(request, options)?;
+    ) -> Result<(Value, Page), Status> {
+        let mut filter = filter(request, options)?;
         let unfiltered = filter.labels.is_empty() && filter.fields.is_empty();
+        let own_fields = take_own_fields(&request.resource, &mut filter);
         let token = (!options.continue_token.is_empty())
             .then(|| PageToken::decode(&options.continue_token, &request.namespace))
             .transpose()?;
@@ -85,21 +104,54 @@ impl Registry {
         // Stock answers "any revision" from its cache, whole. Informers count on that to list in one go.
         let any_revision = options.resource_version == "0" && options.continue_token.is_empty();
         let limit = options.limit.filter(|_| !any_revision);
-        if let Some(limit) = limit {
-            let mut ahead = cursor.clone();
-            if let Some(last) = ahead.nth(limit.saturating_sub(1))
-                && ahead.next().is_some()
-            {
-                let token = PageToken { revision: Some(snapshot.revision()), after: last.key.clone() };
-                metadata.ensure_map().insert("continue", token.encode(&request.namespace));
-                if unfiltered {
-                    metadata
-                        .ensure_map()
-                        .insert("remainingItemCount", i64::try_from(ahead.remaining() + 1).ok());
-                }
+        let (page, mut ahead) = match request.resource.custom() {
+            Some(_) => Box::pin(self.rendered_page(&request.resource, cursor, own_fields, limit)).await?,
+            None => {
+                let mut ahead = cursor.clone();
+                let last = limit.and_then(|limit| ahead.nth(limit.saturating_sub(1)));
+                (Page::InPlace(Box::new(cursor.take(limit.unwrap_or(usize::MAX)))), last.zip(Some(ahead)))
+            }
+        };
+        if let Some((last, ahead)) = &mut ahead
+            && ahead.next().is_some()
+        {
+            let token = PageToken { revision: Some(snapshot.revision()), after: last.key.clone() };
+            metadata.ensure_map().insert("continue", token.encode(&request.namespace));
+            if unfiltered {
+                metadata.ensure_map().insert("remainingItemCount", i64::try_from(ahead.remaining() + 1).ok());
             }
         }
-        Ok((metadata, cursor.take(limit.unwrap_or(usize::MAX))))
+        Ok((metadata, page))
+    }
+
+    /// A page of custom resources and, if it is full, its last entry and what follows that.
+    async fn rendered_page(
+        &self,
+        resource: &Arc<Resource>,
+        mut cursor: Cursor,
+        own_fields: Option<Filter>,
+        limit: Option<usize>,
+    ) -> Result<(Page, Option<(Arc<Entry>, Cursor)>), Status> {
+        const ENTRIES_PER_TURN: usize = 1024;
+        let (mut page, limit) = (Vec::new(), limit.unwrap_or(usize::MAX));
+        while page.len() < limit {
+            // A selector may pass few, so it is given whole turns whatever room is left.
+            let wanted = if own_fields.is_some() { usize::MAX } else { limit - page.len() };
+            let mut turn: Vec<_> = cursor.clone().take(wanted.min(ENTRIES_PER_TURN)).collect();
+            if turn.is_empty() {
+                return Ok((Page::Rendered(page.into_iter()), None));
+            }
+            self.render(resource, &mut turn).await?;
+            for entry in turn {
+                if page.len() < limit {
+                    cursor.next();
+                    page.extend(own_fields.as_ref().is_none_or(|own| own.matches(&entry)).then_some(entry));
+                }
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        let ahead = page.last().cloned().zip(Some(cursor));
+        Ok((Page::Rendered(page.into_iter()), ahead))
     }
 
     async fn first_snapshot(&self, request: &Request, options: &ListOptions) -> Result<Snapshot, Status> {

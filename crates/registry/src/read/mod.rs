@@ -1,15 +1,17 @@
 //! Get, list and watch, and the resourceVersion rules that they share.
 
+mod custom_watch;
 mod list;
 mod page_token;
 mod watch;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use keelson_kinds::Role;
+use keelson_kinds::{Resource, Role};
 use keelson_object::selector::{FieldRequirement, FieldSelector};
 use keelson_object::{Qualified, Status};
-use keelson_store::{Error, Filter, Revision};
+use keelson_store::{Entry, Error, Filter, Revision};
 pub use list::{Items, Listing};
 pub use watch::{Events, Watching};
 
@@ -29,7 +31,7 @@ impl Registry {
             );
         }
         self.reach(parse_revision(resource_version)?).await?;
-        let stored = self.live(request).ok_or_else(|| request.not_found())?;
+        let stored = self.current(request).await?.ok_or_else(|| request.not_found())?;
         match request.subresource() {
             Some(scale) if scale.role == Role::Scale => {
                 Served::from_tree(kinds::scale::of(request, &stored.to_value())?, &scale.schema)
@@ -40,6 +42,18 @@ impl Registry {
 
     pub(crate) fn live(&self, request: &Request) -> Option<Stored> {
         self.objects().get(&request.resource, &request.namespace, &request.name)
+    }
+
+    /// The live object, as the request's resource serves it.
+    pub(crate) async fn current(&self, request: &Request) -> Result<Option<Stored>, Status> {
+        match self.live(request) {
+            Some(stored) => self.refreshed(stored).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub(crate) async fn serve(&self, resource: &Arc<Resource>, entry: Arc<Entry>) -> Result<Served, Status> {
+        self.refreshed(Stored::new(resource.stored(), entry)).await?.serve_as(resource)
     }
 
     /// Waits until reads are at least as new as `revision` or, given none, as every acknowledged write.
@@ -82,4 +96,14 @@ fn filter(request: &Request, options: &ListOptions) -> Result<Filter, Status> {
     }
     let namespace = (!request.namespace.is_empty()).then(|| request.namespace.clone());
     Ok(Filter { namespace, labels: options.labels.clone(), fields })
+}
+
+/// Takes out of `filter` what only a custom resource's rendition can be tested for: its own fields,
+/// which depend on the version and its defaults.
+fn take_own_fields(resource: &Resource, filter: &mut Filter) -> Option<Filter> {
+    resource.custom()?;
+    let in_key = |test: &FieldRequirement| matches!(&*test.field, "metadata.name" | "metadata.namespace");
+    let (in_key, own): (Vec<_>, Vec<_>) = filter.fields.requirements().iter().cloned().partition(in_key);
+    filter.fields = in_key.into_iter().collect();
+    (!own.is_empty()).then(|| Filter { fields: own.into_iter().collect(), ..Filter::default() })
 }

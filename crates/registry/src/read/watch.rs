@@ -6,7 +6,8 @@ use keelson_kinds::Resource;
 use keelson_object::{Status, value};
 use keelson_store::{Batch, Event, Revision, Watch};
 
-use super::{filter, parse_revision};
+use super::custom_watch::CustomWatch;
+use super::{filter, parse_revision, take_own_fields};
 use crate::objects::store_failure;
 use crate::{ListOptions, Registry, Request, Served, metadata_mut};
 
@@ -15,6 +16,7 @@ pub struct Watching {
     resource: Arc<Resource>,
     watch: Watch,
     marks_initial_events: bool,
+    custom: Option<Box<CustomWatch>>,
 }
 
 /// Events that were ready together and, after them, the bookmark that ends a streaming list, if it is due.
@@ -22,7 +24,10 @@ pub type Events = (Vec<Event>, Option<Served>);
 
 impl Registry {
     pub async fn watch(&self, request: &Request, options: &ListOptions) -> Result<Watching, Status> {
-        let filter = filter(request, options)?;
+        let mut filter = filter(request, options)?;
+        let own_fields = take_own_fields(&request.resource, &mut filter);
+        let custom = request.resource.custom().map(|_| CustomWatch::new(self, &request.resource, own_fields));
+        let custom = custom.transpose()?.map(Box::new);
         let collection = self.objects().collection(&request.resource)?;
         let revision = parse_revision(&options.resource_version)?;
         let start = revision.filter(|revision| revision.0 > 0);
@@ -39,20 +44,19 @@ impl Registry {
             }
         };
         let marks_initial_events = options.allow_bookmarks && options.send_initial_events == Some(true);
-        Ok(Watching { resource: request.resource.clone(), watch, marks_initial_events })
+        Ok(Watching { resource: request.resource.clone(), watch, marks_initial_events, custom })
     }
 }
 
 impl Watching {
-    /// Dropping the future loses nothing. An error ends the watch: 410 once history has moved on.
-    pub async fn next(&mut self) -> Result<Events, Status> {
-        let batch = self.watch.next().await.map_err(store_failure)?;
-        self.open(batch)
-    }
-
-    /// As [`Self::next`], if it would not wait.
-    pub fn try_next(&mut self) -> Result<Option<Events>, Status> {
-        self.watch.try_next().map_err(store_failure)?.map(|batch| self.open(batch)).transpose()
+    /// Dropping the future loses nothing. An error ends the watch: 410 once history has moved on. So
+    /// does `None`, once a custom resource's definition has changed.
+    pub async fn next(&mut self) -> Result<Option<Events>, Status> {
+        let batch = match &mut self.custom {
+            Some(custom) => Box::pin(custom.next(&mut self.watch)).await?,
+            None => Some(self.watch.next().await.map_err(store_failure)?),
+        };
+        batch.map(|batch| self.open(batch)).transpose()
     }
 
     fn open(&self, Batch { events, ends_snapshot }: Batch) -> Result<Events, Status> {
@@ -67,7 +71,7 @@ impl Watching {
 
     /// The revision up to which every event has been given. There is none during the initial events.
     pub fn reached(&self) -> Option<Revision> {
-        self.watch.reached()
+        self.watch.reached().filter(|_| self.custom.as_ref().is_none_or(|custom| !custom.is_behind()))
     }
 
     pub fn bookmark(&self, revision: Revision) -> Result<Served, Status> {
@@ -81,6 +85,6 @@ impl Watching {
         if ends_initial_events {
             metadata.annotations().insert("k8s.io/initial-events-end", "true");
         }
-        Served::from_tree(object, &self.resource.schema)
+        Served::of(&self.resource, object)
     }
 }

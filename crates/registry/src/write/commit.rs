@@ -1,8 +1,10 @@
 //! The last step of a write: encoding, and the swap.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
-use keelson_object::{Reason, Status, Value, protobuf};
-use keelson_store::{Entry, Error, Expected, Key, Write};
+use keelson_object::{Reason, Status, Value};
+use keelson_store::{Entry, Error, Expected, Key, Revision, Write};
 
 use crate::objects::store_failure;
 use crate::{Registry, Request, Served, Stored, codec, metadata, metadata_mut};
@@ -45,11 +47,13 @@ impl Registry {
             return Err(Status::bad_request("resourceVersion should not be set on objects to be created"));
         }
         let given_version = keelson_object::Str::from(metadata(&draft.object).resource_version().get());
+        if !resource.stored().is_storage_version() {
+            draft.object = Box::pin(self.in_storage_version(resource, draft.object)).await?;
+        }
         let bytes = encode(request, &mut draft)?;
-        let message = codec::message_of(&bytes);
         if let Some(old) = draft.replaces
             && draft.claims.is_empty()
-            && protobuf::with_resource_version(old.message(), "") == message
+            && self.is_stored_as(old, &bytes)
         {
             return self.confirm_unchanged(request, old).await;
         }
@@ -59,22 +63,29 @@ impl Registry {
             if draft.replaces.is_none()
                 && let Some(existing) = self.objects().get(resource, &request.namespace, &name)
             {
-                return Err(self.already_exists(request, &existing.entry, generated));
+                return Err(self.already_exists(request, existing.entry, generated));
             }
-            let message = protobuf::with_resource_version(message, &given_version);
-            return Served::from_message(resource, message.into()).map(Some);
+            let key = Key::new(&request.namespace, &name);
+            let attributes = codec::attributes(resource.stored(), &draft.object);
+            let entry = Entry::new(key, Revision(0), codec::stamped(&bytes, &given_version), attributes);
+            return self.serve(resource, Arc::new(entry)).await.map(Some);
         }
 
         let creates = draft.replaces.is_none() && request.name.is_empty();
         let mut writes = draft.claims;
         writes.push(self.put(request, draft.object, bytes, draft.replaces)?);
         let last = writes.len() - 1;
-        match self.objects().store().commit_all(writes).await {
-            Ok(entries) => {
-                entries.last().map(|entry| Served::from_message(resource, entry.bytes.clone())).transpose()
-            }
+        let outcome = match draft.replaces {
+            Some(_) => self.objects().store().commit_all(writes).await,
+            None => self.submit_creation(resource, &name, writes)?.await,
+        };
+        match outcome {
+            Ok(mut entries) => match entries.pop() {
+                Some(entry) => self.serve(resource, entry).await.map(Some),
+                None => Ok(None),
+            },
             Err(Error::Conflict { position, current: Some(existing) }) if creates && position == last => {
-                Err(self.already_exists(request, &existing, generated))
+                Err(self.already_exists(request, existing, generated))
             }
             Err(Error::Conflict { .. }) => Ok(None),
             Err(error) => Err(store_failure(error)),
@@ -100,6 +111,12 @@ impl Registry {
             .tree(object))
     }
 
+    /// It goes by what is stored, and not by what is served, so a stale custom resource is written anew.
+    fn is_stored_as(&self, old: &Stored, bytes: &[u8]) -> bool {
+        let stored = self.objects().get(&old.resource, old.namespace(), old.name());
+        stored.is_some_and(|stored| codec::stamped(stored.message(), "") == codec::message_of(bytes))
+    }
+
     /// A write that changes nothing commits nothing, as long as what it read is still the latest.
     async fn confirm_unchanged(&self, request: &Request, old: &Stored) -> Result<Option<Served>, Status> {
         self.objects().store().barrier().await.map_err(store_failure)?;
@@ -110,12 +127,11 @@ impl Registry {
             .transpose()
     }
 
-    fn already_exists(&self, request: &Request, existing: &Entry, generated: bool) -> Status {
-        let (resource, name) = (request.resource.qualified(), existing.key.name());
+    fn already_exists(&self, request: &Request, existing: Arc<Entry>, generated: bool) -> Status {
+        let existing = Stored::new(request.resource.stored(), existing);
+        let (resource, name) = (request.resource.qualified(), existing.name());
         let status = Status::already_exists(resource, name);
-        let existing = codec::decode(request.resource.stored(), &existing.bytes);
-        let prefix =
-            if metadata(&existing).deletion_timestamp().is_set() { "object is being deleted: " } else { "" };
+        let prefix = if existing.lifecycle().is_deleting() { "object is being deleted: " } else { "" };
         let status =
             Status::new(Reason::AlreadyExists, format_args!("{prefix}{status}")).about(resource, name);
         // Another try would most likely get another name.
@@ -124,14 +140,14 @@ impl Registry {
 }
 
 pub(super) fn encode(request: &Request, draft: &mut Draft<'_>) -> Result<Bytes, Status> {
-    let schema = &request.resource.stored().schema;
+    let resource = request.resource.stored();
     let metadata = metadata_mut(&mut draft.object);
     metadata.resource_version().clear();
     metadata.self_link().clear();
-    let mut bytes = codec::encode(&draft.object, schema);
+    let mut bytes = codec::encode(resource, &draft.object);
     if bytes.len() > MAX_OBJECT_BYTES && draft.may_shed_managed_fields {
         metadata_mut(&mut draft.object).managed_fields().clear();
-        bytes = codec::encode(&draft.object, schema);
+        bytes = codec::encode(resource, &draft.object);
     }
     if bytes.len() > MAX_OBJECT_BYTES {
         let size = bytes.len();

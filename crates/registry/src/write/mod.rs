@@ -17,8 +17,8 @@ pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
 use crate::{
-    Attempt, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, delete, kinds, metadata,
-    version,
+    Attempt, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, custom, delete, kinds,
+    metadata, version,
 };
 
 pub struct Written {
@@ -66,6 +66,9 @@ impl Registry {
     ) -> Result<Written, Status> {
         loop {
             if let Some(written) = self.try_write(request, proposal, options).await? {
+                if custom::defines(&request.resource) && !options.dry_run {
+                    self.settle_written_definition(&written.object.name()).await;
+                }
                 return Ok(written);
             }
         }
@@ -79,7 +82,7 @@ impl Registry {
         options: &WriteOptions,
     ) -> Result<Option<Written>, Status> {
         let now = Timestamp::now();
-        let stored = self.target(request, proposal)?;
+        let stored = self.target(request, proposal).await?;
         let live = stored.as_ref().map(|stored| stored.to_value());
         let live = live.as_ref();
         let scaled = live.filter(|_| request.subresource().is_some_and(|part| part.role == Role::Scale));
@@ -95,6 +98,9 @@ impl Registry {
             old: old_subject,
             dry_run: options.dry_run,
         };
+        if live.is_none() {
+            self.check_creatable(&request.resource, attempt.name)?;
+        }
         self.mutate(&attempt, &mut subject).await?;
 
         let mut object = match scaled {
@@ -114,9 +120,7 @@ impl Registry {
             && delete::is_released(request, live, &object)
         {
             let removed = self.remove(request, stored, live, options.dry_run).await?;
-            let answer = || {
-                Served::from_tree(version::from_stored(&request.resource, object)?, &request.resource.schema)
-            };
+            let answer = || Served::of(&request.resource, version::from_stored(&request.resource, object)?);
             return removed.map(|_| Ok(Written { object: answer()?, created: false })).transpose();
         }
 

@@ -23,7 +23,11 @@ impl Proposal {
 
 impl Registry {
     /// The object that the write replaces, or none if it creates one.
-    pub(super) fn target(&self, request: &Request, proposal: &Proposal) -> Result<Option<Stored>, Status> {
+    pub(super) async fn target(
+        &self,
+        request: &Request,
+        proposal: &Proposal,
+    ) -> Result<Option<Stored>, Status> {
         let may_create = match proposal {
             Proposal::Create(_) => return Ok(None),
             Proposal::Replace(body) => {
@@ -33,7 +37,7 @@ impl Registry {
             }
             Proposal::Patch(_) => proposal.is_apply(),
         };
-        match self.live(request) {
+        match self.current(request).await? {
             None if !may_create || !request.subresource.is_empty() => Err(request.not_found()),
             live => Ok(live),
         }
@@ -55,8 +59,7 @@ impl Registry {
                 |live| if own_kind { version::from_stored(resource, live.clone()) } else { Ok(live.clone()) },
             );
         let live = live.transpose()?;
-        let versions =
-            Versions { catalog: self.objects().catalog(), resource, subresource: request.subresource };
+        let versions = Versions::new(self, request);
         let converter = if own_kind { &versions as &dyn Converter } else { &SingleVersion };
         let ownership = request.ownership(&options.manager, now, converter);
 

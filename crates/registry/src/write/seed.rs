@@ -52,7 +52,7 @@ impl Registry {
         let resource =
             resource.ok_or_else(|| Status::internal(format_args!("{api_version} has no kind {kind}")))?;
         let given = metadata(&object);
-        let request = Request::internal(resource, given.namespace().get(), given.name().get());
+        let request = Request::internal(&resource, given.namespace().get(), given.name().get());
         let replaced = given
             .resource_version()
             .non_empty()

@@ -22,6 +22,15 @@ pub(super) fn core_versions(core: &[&Group], server_address: &str) -> Value {
 
 /// `/apis`.
 pub(super) fn group_list(groups: &[&Group]) -> Value {
+    // Here, unlike in the aggregated form, stock orders custom groups by the names of their APIServices.
+    let mut groups = groups.to_vec();
+    groups.sort_by_cached_key(|group| {
+        let name = |version: &Version| {
+            version.resources.first()?.custom()?;
+            Some(format!("{}.{}", version.name, group.name))
+        };
+        group.versions.first().and_then(name)
+    });
     value!({"apiVersion": "v1", "kind": "APIGroupList", "groups": groups.iter().copied().map(listed_group).collect::<Value>()})
 }
 
@@ -51,7 +60,7 @@ pub(super) fn resource_list(group: &Group, version: &Version) -> Value {
             "singularName": &resource.singular,
             "namespaced": resource.namespaced,
             "kind": &resource.kind,
-            "verbs": verbs(resource.verbs),
+            "verbs": verbs(offered_verbs(resource)),
             "shortNames": resource.short_names.clone(),
             "categories": resource.categories.clone(),
             "storageVersionHash": storage_version_hash(resource),
@@ -94,19 +103,23 @@ pub(super) fn aggregated(groups: &[&Group]) -> Value {
 
 fn aggregated_resource(resource: &Resource) -> Value {
     let subresource = |subresource: &Subresource| {
-        let (group, version) = foreign_group_version(resource, subresource);
+        let (group, version) = match resource.custom() {
+            Some(_) => split_api_version(&subresource.api_version),
+            None => foreign_group_version(resource, subresource),
+        };
         value!({
             "subresource": subresource.name,
             "responseKind": {"group": group, "version": version, "kind": &subresource.kind},
             "verbs": verbs(subresource.verbs),
         })
     };
+    let (group, version) = resource.custom().map_or(("", ""), |_| split_api_version(&resource.api_version));
     value!({
         "resource": &resource.plural,
         "singularResource": &resource.singular,
-        "responseKind": {"kind": &resource.kind},
+        "responseKind": {"group": group, "version": version, "kind": &resource.kind},
         "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
-        "verbs": verbs(resource.verbs),
+        "verbs": verbs(offered_verbs(resource)),
         "shortNames": resource.short_names.clone(),
         "categories": resource.categories.clone(),
         "subresources": resource.subresources.iter().map(subresource).collect::<Value>(),
@@ -122,6 +135,16 @@ fn foreign_group_version<'a>(resource: &Resource, subresource: &'a Subresource) 
     }
 }
 
+/// A definition that is being deleted no longer invites writes.
+fn offered_verbs(resource: &Resource) -> &[Verb] {
+    match resource.custom() {
+        Some(custom) if custom.is_terminating => {
+            &[Verb::Delete, Verb::DeleteCollection, Verb::Get, Verb::List, Verb::Watch]
+        }
+        _ => resource.verbs,
+    }
+}
+
 fn verbs(verbs: &[Verb]) -> Value {
     verbs.iter().map(|verb| verb.as_str()).collect()
 }
@@ -133,7 +156,11 @@ fn storage_version_hash(resource: &Arc<Resource>) -> Option<String> {
         return None;
     }
     // Definitions are stored in a version that is no longer served.
-    let version = if stored.group == "apiextensions.k8s.io" { "v1beta1" } else { &stored.version };
+    let version = match stored.custom() {
+        Some(custom) => &custom.storage_version,
+        None if stored.group == "apiextensions.k8s.io" => "v1beta1",
+        None => &stored.version,
+    };
     let hash = digest(&SHA256, format!("{}/{version}/{}", stored.group, stored.kind).as_bytes());
     Some(BASE64_STANDARD.encode(hash.as_ref().get(..8)?))
 }

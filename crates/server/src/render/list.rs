@@ -49,9 +49,15 @@ struct ListWriter {
 
 impl ListWriter {
     /// Writes all that comes before the items. In text, that ends with their key and its colon.
-    async fn begin(&self, metadata: Value, out: &mut Vec<u8>) -> Result<(), Status> {
+    async fn begin(&self, mut metadata: Value, out: &mut Vec<u8>) -> Result<(), Status> {
         let Presenter { wanted, resource, .. } = &self.presenter;
-        let list_kind = [&resource.kind, "List"].concat();
+        let list_kind = resource
+            .custom()
+            .map_or_else(|| [&resource.kind, "List"].concat(), |it| it.list_kind.to_string());
+        if resource.custom().is_some() && wanted.shape == Shape::Whole && metadata.get("continue").is_none() {
+            // Stock writes it even when it is empty.
+            metadata.ensure_map().insert("continue", "");
+        }
         let type_meta = match wanted.shape {
             Shape::Whole => TypeMeta { api_version: &resource.api_version, kind: &list_kind },
             Shape::Table => self.presenter.meta_type("Table"),

@@ -37,6 +37,9 @@ impl Presenter {
         let wanted = exchange.negotiate(|wanted| {
             (has_table || wanted.shape != Shape::Table)
                 && (verb != Verb::Watch || wanted.format != Format::Yaml)
+                && (request.has_protobuf()
+                    || wanted.format != Format::Protobuf
+                    || wanted.shape != Shape::Whole)
         })?;
         let row_object = match wanted.shape {
             Shape::Table => RowObject::from_query(&exchange.query)?,
@@ -53,7 +56,8 @@ impl Presenter {
     pub(crate) fn sharing_key(&self) -> Option<u64> {
         let Wanted { format, shape, meta_version, .. } = self.wanted;
         let mut hasher = DefaultHasher::new();
-        (format, shape, meta_version, &self.resource.api_version).hash(&mut hasher);
+        let edition = self.resource.custom().map(|custom| custom.edition);
+        (format, shape, meta_version, &self.resource.api_version, edition).hash(&mut hasher);
         (shape != Shape::Table).then(|| hasher.finish())
     }
 

@@ -74,7 +74,10 @@ impl Feed {
                 self.alarm.as_mut().reset(next_alarm(self.deadline));
             }
             batch = self.watching.next() => {
-                let (events, end_of_list) = batch?;
+                let Some((events, end_of_list)) = batch? else {
+                    self.has_ended = true;
+                    return Ok(());
+                };
                 for event in &events {
                     frames.push(self.event_frame(event)?);
                     self.told = Some(event.entry.revision);

@@ -139,7 +139,7 @@ impl Sequencer {
             Action::Put { bytes, attributes } => {
                 self.deadlines.set(&collection, &key, revision, deadline);
                 let bytes = self.index.shared.codec.stamp(collection.name(), &bytes, revision);
-                Change::new(old, Entry { key, revision, bytes, attributes }, false)
+                Change::new(old, Entry::new(key, revision, bytes, attributes), false)
             }
             Action::Delete { final_object } => {
                 let entry = departed(&collection, old.as_ref()?, final_object.as_deref(), revision);

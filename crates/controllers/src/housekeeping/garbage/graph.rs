@@ -8,29 +8,46 @@ use parking_lot::Mutex;
 use super::owner::Reference;
 use crate::target::Target;
 
-/// By the owner's UID, each dependent and whether it blocks the owner's deletion.
+/// By UID, the owners that have dependents.
 #[derive(Default)]
-pub(super) struct Graph(Mutex<HashMap<Str, HashMap<Target, bool>>>);
+pub(super) struct Graph(Mutex<HashMap<Str, Owner>>);
+
+#[derive(Default)]
+struct Owner {
+    /// Each, and whether it blocks the owner's deletion.
+    dependents: HashMap<Target, bool>,
+    was_deleted: bool,
+}
 
 impl Graph {
     pub(super) fn replace(&self, dependent: &Target, old: &[Reference], new: &[Reference]) {
         let mut owners = self.0.lock();
         for reference in old {
-            if let Some(dependents) = owners.get_mut(&reference.uid) {
-                dependents.remove(dependent);
-                if dependents.is_empty() {
+            if let Some(owner) = owners.get_mut(&reference.uid) {
+                owner.dependents.remove(dependent);
+                if owner.dependents.is_empty() {
                     owners.remove(&reference.uid);
                 }
             }
         }
         for reference in new {
-            *owners.entry(reference.uid.clone()).or_default().entry(dependent.clone()).or_default() |=
-                reference.blocks;
+            let owner = owners.entry(reference.uid.clone()).or_default();
+            *owner.dependents.entry(dependent.clone()).or_default() |= reference.blocks;
         }
     }
 
+    pub(super) fn note_deletion(&self, owner: &str) {
+        if let Some(owner) = self.0.lock().get_mut(owner) {
+            owner.was_deleted = true;
+        }
+    }
+
+    pub(super) fn saw_deletion(&self, owner: &str) -> bool {
+        self.0.lock().get(owner).is_some_and(|owner| owner.was_deleted)
+    }
+
     pub(super) fn dependents(&self, owner: &str) -> Vec<Target> {
-        self.0.lock().get(owner).into_iter().flat_map(HashMap::keys).cloned().collect()
+        self.0.lock().get(owner).into_iter().flat_map(|owner| owner.dependents.keys()).cloned().collect()
     }
 
     pub(super) fn has_dependents(&self, owner: &str) -> bool {
@@ -38,11 +55,7 @@ impl Graph {
     }
 
     pub(super) fn has_blocker(&self, owner: &str, excused: &HashSet<Target>) -> bool {
-        self.0
-            .lock()
-            .get(owner)
-            .into_iter()
-            .flatten()
-            .any(|(dependent, blocks)| *blocks && !excused.contains(dependent))
+        let blocks = |(dependent, blocks): (&Target, &bool)| *blocks && !excused.contains(dependent);
+        self.0.lock().get(owner).is_some_and(|owner| owner.dependents.iter().any(blocks))
     }
 }

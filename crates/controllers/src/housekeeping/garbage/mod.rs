@@ -13,24 +13,31 @@ use keelson_kinds::Resource;
 use keelson_object::{Status, Value};
 use keelson_registry::{Change, DeleteOptions, Preconditions, Propagation, Registry, Stored, metadata_mut};
 use owner::{Fate, Reference, awaited_propagation, requested_propagation};
+use parking_lot::Mutex;
 
 use crate::queue::{CONCURRENCY, Controller, Loop, Queue};
-use crate::target::{Target, lifecycle, stored_resources};
+use crate::target::{Target, amend, lifecycle, observe_all};
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
     let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
-    let collector =
-        Arc::new(Collector { registry: registry.clone(), queue: queue.clone(), graph: Graph::default() });
+    let collector = Arc::new(Collector {
+        registry: registry.clone(),
+        queue: queue.clone(),
+        graph: Graph::default(),
+        of_unserved_owners: Mutex::default(),
+    });
     let mut observers = Vec::new();
     // Every owner is watched before any dependent is checked, so no deletion falls between the two.
     for notice in [Collector::owner_changed, Collector::dependent_changed] {
-        for resource in
-            stored_resources(objects).filter(|resource| !resource.rules.behaviour().ignores_propagation)
-        {
-            let (collector, observed) = (collector.clone(), resource.clone());
-            observers.push(objects.observe(resource, move |change| notice(&collector, &observed, change))?);
-        }
+        let collector = collector.clone();
+        let is_collected = |it: &Resource| it.custom().is_some() || !it.rules.behaviour().ignores_propagation;
+        let view = move |resource: &Arc<Resource>, change: &Change<'_>| notice(&collector, resource, change);
+        observers.extend(observe_all(objects, is_collected, view)?);
     }
+    let recheck = collector.clone();
+    observers.push(objects.observe(objects.catalog().definitions()?, move |_| {
+        recheck.of_unserved_owners.lock().drain().for_each(|dependent| recheck.queue.add(dependent));
+    })?);
     Ok(queue.drive(collector, observers))
 }
 
@@ -38,6 +45,8 @@ struct Collector {
     registry: Registry,
     queue: Arc<Queue>,
     graph: Graph,
+    /// They are looked at again when a definition changes.
+    of_unserved_owners: Mutex<HashSet<Target>>,
 }
 
 impl Controller for Collector {
@@ -67,7 +76,7 @@ impl Collector {
                 self.queue.add(Target::changed(resource, change));
                 (awaited == Some(Propagation::Foreground)).then_some(after)
             }
-            (gone, None) => gone,
+            (gone, None) => gone.inspect(|owner| self.graph.note_deletion(lifecycle(owner).uid())),
         };
         for owner in doomed.iter() {
             self.graph
@@ -89,6 +98,7 @@ impl Collector {
         let [old, new] =
             versions.map(|version| version.map(|stored| Reference::all(&stored)).unwrap_or_default());
         self.graph.replace(&dependent, &old, &new);
+        self.of_unserved_owners.lock().remove(&dependent);
 
         let fate = |reference: &Reference| reference.fate(self.registry.objects(), change.namespace());
         for reference in &old {
@@ -108,6 +118,11 @@ impl Collector {
         for reference in &references {
             match reference.fate(self.registry.objects(), stored.namespace()) {
                 Fate::Stays => has_owner = true,
+                // The last instances of a definition go just before their kind does.
+                Fate::NotServed if !self.graph.saw_deletion(&reference.uid) => {
+                    has_owner = true;
+                    self.of_unserved_owners.lock().insert(target.clone());
+                }
                 fate => {
                     is_awaited |= matches!(fate, Fate::Waiting(..));
                     lost.insert(reference.uid.as_str());
@@ -118,7 +133,7 @@ impl Collector {
             return Ok(());
         }
         if has_owner {
-            return target.update(&self.registry, disowned(stored, |uid| lost.contains(uid))).await.map(drop);
+            return amend(&self.registry, stored, |object| disown(object, |uid| lost.contains(uid))).await;
         }
         let uid = lifecycle(stored).uid();
         let propagation = if is_awaited && self.graph.has_dependents(uid) {
@@ -138,9 +153,7 @@ impl Collector {
 
     async fn orphan_dependents(&self, owner: &str) -> Result<(), Status> {
         let orphan = async |dependent: Target| match dependent.get(self.registry.objects()) {
-            Some(stored) => {
-                dependent.update(&self.registry, disowned(&stored, |uid| uid == owner)).await.map(drop)
-            }
+            Some(stored) => amend(&self.registry, &stored, |object| disown(object, |uid| uid == owner)).await,
             None => Ok(()),
         };
         let dependents = stream::iter(self.graph.dependents(owner)).map(Ok);
@@ -171,9 +184,7 @@ impl Collector {
     }
 }
 
-/// The object without its references to some owners.
-fn disowned(stored: &Stored, is_lost: impl Fn(&str) -> bool) -> Value {
-    let mut object = stored.to_value();
-    metadata_mut(&mut object).owner_references().retain(|reference| !is_lost(reference.uid().get()));
-    object
+/// Takes out the references to some owners.
+fn disown(object: &mut Value, is_lost: impl Fn(&str) -> bool) {
+    metadata_mut(object).owner_references().retain(|reference| !is_lost(reference.uid().get()));
 }

@@ -20,6 +20,8 @@ pub(super) struct Reference {
 pub(super) enum Fate {
     /// It exists, or there is no telling.
     Stays,
+    /// Its kind may come back, and nothing is deleted on a guess.
+    NotServed,
     /// It has been deleted in the foreground, and waits for its dependents to go.
     Waiting(Target, Stored),
     Gone,
@@ -40,12 +42,12 @@ impl Reference {
     /// `namespace` is the dependent's.
     pub(super) fn fate(&self, objects: &Objects, namespace: &str) -> Fate {
         let reference = OwnerReference::new(&self.whole);
-        // A kind that is not served may come back, and a cluster-scoped object cannot say in which
-        // namespace its owner is. Nothing is deleted on a guess.
-        let resource = (objects.catalog().for_kind(reference.api_version().get(), reference.kind().get()))
-            .filter(|resource| !matches!(resource.storage, Storage::None))
-            .filter(|resource| !(resource.namespaced && namespace.is_empty()));
-        let Some(resource) = resource else { return Fate::Stays };
+        let resource = objects.catalog().for_kind(reference.api_version().get(), reference.kind().get());
+        let Some(resource) = &resource else { return Fate::NotServed };
+        // A cluster-scoped object cannot say in which namespace its owner is.
+        if matches!(resource.storage, Storage::None) || (resource.namespaced && namespace.is_empty()) {
+            return Fate::Stays;
+        }
         let (namespace, name) = (if resource.namespaced { namespace } else { "" }, reference.name().get());
         match objects.get(resource, namespace, name).filter(|owner| lifecycle(owner).uid() == self.uid) {
             Some(owner) if awaited_propagation(&owner) == Some(Propagation::Foreground) => {

@@ -195,7 +195,7 @@ impl Pool {
         let record = value!({
             "apiVersion": "v1", "kind": "RangeAllocation", "range": self.range_name(), "data": BASE64_STANDARD.encode(bitmap),
         });
-        let bytes = codec::encode(&record, &RANGE_ALLOCATION);
+        let bytes = codec::encode_as(&RANGE_ALLOCATION, &record);
         Write::put(&self.collection, Key::new("", RECORD), self.expected, bytes, Attributes::default())
     }
 }
