@@ -28,10 +28,14 @@ impl Placeholders {
     }
 
     pub(crate) fn hide_in_text(&self, text: &str) -> String {
-        self.learned
-            .iter()
-            .rev()
-            .fold(text.into(), |text, (found, placeholder)| text.replace(found, placeholder))
+        let mut text = text.to_owned();
+        for (found, placeholder) in self.learned.iter().rev() {
+            text = text.replace(found, placeholder);
+        }
+        for (number, uid) in (1..).zip(&self.uids) {
+            text = text.replace(uid.as_str(), &format!("<uid{number}>"));
+        }
+        text
     }
 
     fn learn(&mut self, value: &Value) {
@@ -90,11 +94,7 @@ impl Placeholders {
             "message" | "error" | "evaluationError" | "description" => "<text>".into(),
             "reason" if text.contains(' ') => "<text>".into(),
             _ if has_shape(&text, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx") && text.len() == 36 => {
-                if is_stored || self.uids.iter().any(|uid| uid == original) {
-                    format!("<uid{}>", number(&mut self.uids, original))
-                } else {
-                    "<uid>".into()
-                }
+                if is_stored { format!("<uid{}>", number(&mut self.uids, original)) } else { "<uid>".into() }
             }
             _ if text.starts_with("JTI=") => "<credential>".into(),
             _ if has_shape(&text, "xxxx-xx-xxTxx:xx:xx") => "<time>".into(),

@@ -1,0 +1,12 @@
+- case: rules
+  steps:
+    - {base: configmaps, body: {metadata: {name: a}, data: {a: b}, binaryData: {b: AA==}}}
+    - try-create:
+        - data: {a b: "", ..a: "", .: "", .a: "", "${254*a}": ""}
+        - binaryData: {a: AA==, a/b: ""}
+        - binaryData.b: not base64
+        - data.a: ${1048576*a}
+    - {try-create: {data.a: "${1048575*a}"}, quiet: true}
+    - {get: configmaps/a, accept: table}
+    - {edit: configmaps/a, body: {immutable: true, data.a: c}, quiet: true}
+    - try-update: [{immutable: ~}, {data.a: d, binaryData: ~}, {metadata.labels.a: b}]

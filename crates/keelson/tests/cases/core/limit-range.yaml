@@ -1,0 +1,21 @@
+- case: rules
+  steps:
+    - {base: limitranges, body: {metadata: {name: a}, spec: {limits: [{type: Container, max: {cpu: 2}, min: {memory: "0.0001"}}]}}}
+    - under: spec.limits.0
+      try-create:
+        - type: ""
+        - type: Odd
+        - type: a.io/b
+        - {type: Pod, default: {cpu: 1}, defaultRequest: {cpu: 1}}
+        - {type: PersistentVolumeClaim}
+        - {type: PersistentVolumeClaim, min: {storage: 1}}
+        - min: {cpu: 3}
+        - {default: {cpu: 3}, defaultRequest: {cpu: 4}}
+        - {min: {cpu: 1}, default: {cpu: 500m}}
+        - maxLimitRequestRatio: {cpu: 500m}
+        - {min: {cpu: 1}, maxLimitRequestRatio: {cpu: 3}}
+        - {default: {a.io/gpu: 2}, defaultRequest: {a.io/gpu: 1}}
+        - max: {gpu: 1}
+        - max: {cpu: -1}
+    - try-update: [{spec.limits.1: {type: Container}}, {spec.limits: ~}]
+    - {get: limitranges/a, accept: table}

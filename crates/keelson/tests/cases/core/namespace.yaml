@@ -1,0 +1,19 @@
+- case: rules
+  steps:
+    - {base: namespaces, body: {metadata: {name: $ns-a}}}
+    - try-create:
+        - metadata.name: a.b
+        - {metadata.name: ~, metadata.generateName: $ns-}
+        - metadata.labels: {kubernetes.io/metadata.name: other}
+        - spec.finalizers: [a.io/b]
+        - spec.finalizers: [bare]
+        - status.phase: Terminating
+    - try-update: [{spec.finalizers: ~}, {metadata.labels: ~}, {status.phase: Terminating}]
+    - try-status: [{status.phase: Terminating}, {status.phase: ~}, {status.conditions: [{type: a b}]}]
+    - {get: namespaces/$ns-a, accept: table}
+    - {get: "namespaces?fieldSelector=status.phase=Active,metadata.name=$ns-a", pick: items.*.metadata.name}
+    - {put: "namespaces/$ns-a/finalize?dryRun=All", body: {spec: {finalizers: [bare]}}}
+    - {put: "namespaces/$ns-a/finalize?dryRun=All", body: {spec: {finalizers: [a.io/b]}}, pick: spec}
+    - {delete: namespaces/$ns-a, quiet: true}
+    - try-status: {status.phase: Active}
+    - {delete: namespaces/$ns-a, pick: status}

@@ -1,0 +1,23 @@
+- case: rules
+  steps:
+    - {base: resourcequotas, body: {metadata: {name: a}, spec: {hard: {pods: 1}}}}
+    - under: spec
+      try-create:
+        - hard: {gpu: 1, pods: 500m, cpu: -1, count/pods: 500m, a b: 1}
+        - hard: {requests.a.io/gpu: 500m, requests.hugepages-2Mi: 1, limits.cpu: "0.0001"}
+        - hard: {requests.cpu: 2, limits.cpu: 1}
+        - hard: {memory: 2, limits.memory: 1}
+        - scopes: [Odd]
+        - scopes: [Terminating, NotTerminating]
+        - {scopes: [BestEffort], hard: {cpu: 1}}
+        - {scopes: [PriorityClass], hard: {services: 1}}
+        - {scopes: [Terminating], hard: {count/services: 1}}
+        - {scopes: [VolumeAttributesClass], hard: {requests.storage: 1, persistentvolumeclaims: 1}}
+        - scopes: [VolumeAttributesClass]
+        - scopeSelector.matchExpressions: [{scopeName: BestEffort, operator: In, values: [a]}, {scopeName: NotBestEffort, operator: Exists}]
+        - scopeSelector.matchExpressions: [{scopeName: PriorityClass, operator: In}]
+        - scopeSelector.matchExpressions: [{scopeName: PriorityClass, operator: Exists, values: [a]}]
+        - scopeSelector.matchExpressions: [{scopeName: Odd, operator: Odd}]
+    - try-update: [{spec.scopes: [BestEffort]}, {spec.scopeSelector.matchExpressions: [{scopeName: BestEffort, operator: Exists}]}]
+    - try-status: [{status.used: {pods: -1, gpu: 1}}, {status.hard: {pods: 500m}}, {metadata.resourceVersion: ~}]
+    - {edit: resourcequotas/a/status, body: {status: {hard: {pods: 1, limits.cpu: 2, requests.cpu: 1}, used: {pods: 1}}}, accept: table}

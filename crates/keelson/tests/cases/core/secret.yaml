@@ -1,0 +1,22 @@
+- case: rules
+  steps:
+    - {base: secrets, body: {metadata: {name: a}, data: {a: YQ==, b: YQ==}, stringData: {b: b}}}
+    - try-create:
+        - stringData: {a b: c}
+        - stringData.b: ${1048576*a}
+        - type: a b
+        - type: kubernetes.io/service-account-token
+        - type: kubernetes.io/dockercfg
+        - {type: kubernetes.io/dockercfg, stringData: {.dockercfg: "[]"}}
+        - {type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "null"}}
+        - {type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: ""}}
+        - type: kubernetes.io/basic-auth
+        - {type: kubernetes.io/basic-auth, stringData: {password: ""}}
+        - {type: kubernetes.io/ssh-auth, stringData: {ssh-privatekey: ""}}
+        - type: kubernetes.io/tls
+        - {type: kubernetes.io/tls, stringData: {tls.crt: a, tls.key: b}}
+    - try-update: [{type: other}, {type: ~}, {stringData: {a: c}}]
+    - {get: secrets/a, accept: table}
+    - {get: "secrets?fieldSelector=type=Opaque", pick: items.*.metadata.name}
+    - {edit: secrets/a, body: {immutable: true}, quiet: true}
+    - try-update: [{immutable: false}, {stringData: {a: c}}, {stringData: {a: a}}]

@@ -1,0 +1,13 @@
+- case: rules
+  steps:
+    - {base: ipaddresses, body: {metadata: {name: "2001:db8::7"}, spec: {parentRef: {group: a.io, resource: as, namespace: a, name: a}}}}
+    - try-create:
+        - metadata.name: "2001:DB8::7"
+        - metadata.name: 192.0.2.07
+        - metadata.name: "::ffff:192.0.2.7"
+        - metadata.name: a
+        - spec.parentRef: ~
+        - spec.parentRef: {group: A, namespace: a/b}
+        - spec.parentRef: {resource: "%", name: ..}
+    - try-update: {spec.parentRef.name: b}
+    - {get: "ipaddresses/2001:db8::7", accept: table}

@@ -1,0 +1,12 @@
+- case: rules
+  steps:
+    - {base: runtimeclasses, body: {metadata: {name: $ns}, handler: a}}
+    - try-create:
+        - handler: a.b
+        - overhead.podFixed: {cpu: -1, gpu: 1}
+        - overhead.podFixed: {hugepages-2Mi: 2Mi}
+        - overhead.podFixed: {cpu: "0.0001"}
+        - scheduling: {nodeSelector: {a b: c}, tolerations: [{}, {key: a}, {key: a}]}
+        - scheduling.nodeSelector: {beta.kubernetes.io/os: a}
+    - try-update: [{handler: b}, {overhead.podFixed.cpu: -1}]
+    - {get: runtimeclasses/$ns, accept: table}

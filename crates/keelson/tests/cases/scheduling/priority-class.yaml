@@ -1,0 +1,12 @@
+- case: rules
+  steps:
+    - {base: priorityclasses, body: {metadata: {name: $ns}, value: 1}}
+    - try-create:
+        - value: 1000000001
+        - value: -2147483648
+        - metadata.name: system-a
+        - metadata.name: system-node-critical
+        - preemptionPolicy: Odd
+    - try-update: [{value: 2, preemptionPolicy: Never}, {description: new}]
+    - {get: priorityclasses/$ns, accept: table}
+    - {delete: "priorityclasses/system-node-critical?dryRun=All"}

@@ -1,0 +1,16 @@
+- case: rules
+  steps:
+    - {base: storageclasses, body: {metadata: {name: $ns}, provisioner: A.io/b}}
+    - try-create:
+        - {provisioner: ~, reclaimPolicy: Recycle, volumeBindingMode: Odd}
+        - {provisioner: a b, parameters: {"": a}}
+        - parameters.a: ${262144*a}
+        - reclaimPolicy: ""
+        - allowedTopologies: [{}]
+        - allowedTopologies: [{matchLabelExpressions: [{key: a b}, {key: a, values: [a, a]}, {key: a, values: [b]}]}]
+        - allowedTopologies: [&zone {matchLabelExpressions: [{key: failure-domain.beta.kubernetes.io/zone, values: [a]}]}]
+        - allowedTopologies: [*zone, *zone]
+    - try-update:
+        - {provisioner: a, parameters.a: b, reclaimPolicy: Retain, volumeBindingMode: WaitForFirstConsumer}
+        - {allowVolumeExpansion: true, mountOptions: [ro]}
+    - {get: storageclasses/$ns, accept: table}
