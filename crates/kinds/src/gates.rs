@@ -1,4 +1,7 @@
 //! The feature gates that rules, plugins and verbs depend on, and their history.
+//!
+//! The rules are complete only for the defaults of 1.34: a field whose gate is off there is dropped, and
+//! has no validation, and not every rule whose gate is on there asks for it.
 
 /// Which gates are on. The default is that of the release that keelson stands in for.
 #[derive(Clone, Debug)]

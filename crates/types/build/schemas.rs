@@ -26,25 +26,51 @@ pub(crate) fn write_index(out: &mut String, table: &Table) -> Result {
 
 pub(crate) fn write<'a>(out: &mut String, table: &Table<'a>, item: &Item<'a>) -> Result {
     let name = names::constant(item.id.name);
-    let (fields, schema) = match &item.shape {
+    let (fields, whole) = match &item.shape {
         Shape::Struct { .. } => (table.fields(item)?, structure(table, item, item.words.get("map"))?),
         Shape::Either => (item.lines.clone(), format!("Schema::Either(Static(&{name}_FIELDS))")),
         Shape::Raw | Shape::Wrapper(_) | Shape::Enum(_) => return Ok(()),
     };
-    writeln!(out, "pub static {name}: Schema = {schema};")?;
+    writeln!(out, "pub static {name}: Schema = {whole};")?;
     writeln!(out, "pub(crate) static {name}_FIELDS: [Field; {}] = [", fields.len())?;
     for line in &fields {
-        writeln!(out, "    {},", field(table, line)?)?;
+        let schema = match (item.id.name, line.name) {
+            ("ResourceClaimTemplateSpec", "metadata") => keeping_empty_lists(table, &line.content)?,
+            _ => schema(table, &line.content, &line.words)?,
+        };
+        // An autoscaler's `policies: []` is refused, where their absence is defaulted.
+        writeln!(out, "    {},", field(table, line, &schema, line.name == "policies")?)?;
     }
     Ok(writeln!(out, "];")?)
 }
 
+/// A copy of a struct's schema. In a claim template's metadata even an empty list is refused.
+fn keeping_empty_lists(table: &Table, content: &Type) -> Result<String> {
+    let Type::Named(id) = content else { return Err("only a struct can keep its empty lists".into()) };
+    let item = table.item(*id)?;
+    let (lines, mut fields) = (table.fields(item)?, String::new());
+    for line in &lines {
+        let schema = schema(table, &line.content, &line.words)?;
+        write!(fields, "{}, ", field(table, line, &schema, matches!(line.content, Type::List(_)))?)?;
+    }
+    let fields = format!("{{ static FIELDS: [Field; {}] = [{fields}]; &FIELDS }}", lines.len());
+    structure_of(table, item, &fields, None)
+}
+
 fn structure<'a>(table: &Table<'a>, item: &Item<'a>, map_type: Option<&str>) -> Result<String> {
+    structure_of(table, item, &format!("&{}_FIELDS", path(item.id)), map_type)
+}
+
+fn structure_of<'a>(
+    table: &Table<'a>,
+    item: &Item<'a>,
+    fields: &str,
+    map_type: Option<&str>,
+) -> Result<String> {
     Ok(format!(
-        "Schema::Struct(StructSchema {{ name: {:?}, fields: Static(&{}_FIELDS), wire: {}, atomic: {}, \
+        "Schema::Struct(StructSchema {{ name: {:?}, fields: Static({fields}), wire: {}, atomic: {}, \
          preserves_unknown_fields: false }})",
         item.openapi_name,
-        path(item.id),
         wire(table, item, &table.fields(item)?)?,
         map_type == Some("atomic"),
     ))
@@ -64,7 +90,7 @@ fn wire(table: &Table, item: &Item, fields: &[Line]) -> Result<String> {
     Ok(format!("&[{out}]"))
 }
 
-fn field<'a>(table: &Table<'a>, line: &Line<'a>) -> Result<String> {
+fn field<'a>(table: &Table<'a>, line: &Line<'a>, schema: &str, keeps_empty: bool) -> Result<String> {
     let words = &line.words;
     let default = match table.default(line)? {
         None => "None".to_owned(),
@@ -72,14 +98,11 @@ fn field<'a>(table: &Table<'a>, line: &Line<'a>) -> Result<String> {
         Some(text) if text.starts_with('"') => format!("Some(Value::Str(Str::new_static({text})))"),
         Some(number) => format!("Some(Value::Int({number}))"),
     };
-    // An autoscaler's `policies: []` is refused, where their absence is defaulted.
-    let keeps_empty = line.name == "policies";
     Ok(format!(
-        "Field {{ name: Str::new_static({:?}), schema: Static(&{}), nullable: {}, omit: Omit::{}, required: {}, \
+        "Field {{ name: Str::new_static({:?}), schema: Static(&{schema}), nullable: {}, omit: Omit::{}, required: {}, \
          default: {default}, patch: PatchStrategy {{ merge: {}, merge_key: {:?}, retain_keys: {}, replace: {} }}, \
          releases: {} }}",
         line.name,
-        schema(table, &line.content, words)?,
         line.nullable || keeps_empty,
         line.omit(),
         words.has("required"),

@@ -60,6 +60,11 @@ impl Kind for Claims {
     ) {
         claim_status::validate(claim, old.status(), context, errors);
     }
+
+    /// A write to the status is recorded as owning the metadata that it was not allowed to change.
+    fn unowned_fields(subresource: &str) -> Option<Paths> {
+        (subresource == "status").then_some(&[&["spec"]])
+    }
 }
 
 pub(crate) struct ClaimTemplates;

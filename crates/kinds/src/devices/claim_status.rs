@@ -76,13 +76,13 @@ pub(super) fn prepare(
     old: ResourceClaimStatus<'_>,
     context: &Context<'_>,
 ) {
-    drop_disabled(&FEATURES, status, old, context);
     let asked = status.as_ref().clone();
     let (before, after) = (allocated(old), allocated(View::new(&asked)));
     status.devices().retain_values(|device| {
         let id = identify(View::new(device));
         after.contains(&id) || !before.contains(&id)
     });
+    drop_disabled(&FEATURES, status, old, context);
 }
 
 pub(super) fn validate(

@@ -76,17 +76,14 @@ fn is_plain(byte: u8) -> bool {
 }
 
 fn host_and_port(host: &str) -> Verdict {
-    let port = match host.strip_prefix('[') {
-        Some(rest) => {
+    let port = match host.rsplit_once('[') {
+        Some((_, rest)) => {
             let (address, port) = rest.rsplit_once(']').ok_or("its host lacks a ']'")?;
             let address = address.split_once("%25").map_or(address, |(address, _zone)| address);
             must(address.parse::<std::net::Ipv6Addr>().is_ok(), "only an IPv6 address may be in brackets")?;
             port
         }
-        None => {
-            must(!host.contains('['), "only an IPv6 address may be in brackets")?;
-            host.rfind(':').and_then(|colon| host.get(colon..)).unwrap_or_default()
-        }
+        None => host.rfind(':').and_then(|colon| host.get(colon..)).unwrap_or_default(),
     };
     let is_number = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit());
     must(port.is_empty() || port.strip_prefix(':').is_some_and(is_number), "its port is not a number")?;
