@@ -103,14 +103,28 @@ fn check_stored(value: &Value, schema: &Schema) {
     assert!(normalized(value.clone(), schema).shares(value), "{value}");
     let message = to_protobuf(value, schema);
     assert_eq!(protobuf::decode(&message, schema).as_ref(), Ok(value));
-    assert_eq!(protobuf::decode_stored(&message, schema).as_ref(), Ok(value));
+    assert_eq!(protobuf::decode_stored(&message, schema), Ok(as_served(value.clone())));
     assert_transcodes(&message, schema);
+}
+
+/// A StatefulSet's claim templates are served with the `apiVersion` and kind that protobuf leaves out.
+fn as_served(mut value: Value) -> Value {
+    fn list<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut [Value] {
+        let found = path.iter().try_fold(value, |value, name| value.as_map_mut()?.get_mut(name));
+        found.and_then(Value::as_list_mut).map_or(&mut [], |items| items.make_mut())
+    }
+    list(&mut value, &["items"]).iter_mut().for_each(|item| *item = as_served(item.clone()));
+    for claim in list(&mut value, &["spec", "volumeClaimTemplates"]) {
+        claim.ensure_map().insert("apiVersion", "v1");
+        claim.ensure_map().insert("kind", "PersistentVolumeClaim");
+    }
+    value
 }
 
 fn assert_transcodes(message: &[u8], schema: &Schema) {
     let mut transcoded = Vec::new();
     protobuf::to_json(message, schema, None, &mut transcoded).unwrap();
-    let encoded = json::to_vec(&protobuf::decode(message, schema).unwrap());
+    let encoded = json::to_vec(&as_served(protobuf::decode(message, schema).unwrap()));
     assert_eq!(json::parse(&transcoded), json::parse(&encoded));
     assert_eq!(transcoded.len(), encoded.len());
 }
