@@ -8,6 +8,7 @@ use keelson_auth::{Authorizer, ConfigError};
 use keelson_object::{Status, Value};
 use keelson_registry::{Admission, Attempt, Charges, Objects, Operation};
 
+use crate::dynamic::MutatingWebhooks;
 use crate::plugin::{Phase, Plugin, Setup};
 use crate::plugins::{Build, Escalation, KNOWN, Known, ParameterAccess, Quotas};
 use crate::settings::SettingsFile;
@@ -41,6 +42,8 @@ impl Default for AdmissionConfig {
 
 pub struct Chain {
     plugins: Vec<Box<dyn Plugin>>,
+    /// With the number of plugins that run before them.
+    webhooks: Option<(usize, MutatingWebhooks)>,
     quotas: Option<Quotas>,
 }
 
@@ -69,26 +72,57 @@ impl Chain {
             }
         }
 
-        let (mut plugins, mut quotas) = (Vec::<Box<dyn Plugin>>::new(), None);
+        let (mut plugins, mut webhooks, mut quotas) = (Vec::<Box<dyn Plugin>>::new(), None, None);
         for Known { name, build, .. } in KNOWN.iter().filter(wanted) {
             match build {
                 Build::Fixed(rule) => plugins.push(Box::new(*rule)),
                 Build::Plain(build) => plugins.push(build(&setup)),
                 Build::Configured(build) => plugins.push(settings.configure(name, |own| build(&setup, own))?),
+                Build::MutatingHooks => webhooks = Some((plugins.len(), MutatingWebhooks::new(&setup))),
                 Build::Quota => quotas = Some(settings.configure(name, |own| Quotas::new(&setup, &own))?),
                 Build::Idle | Build::Missing => {}
             }
         }
         plugins.insert(0, ParameterAccess::build(&setup));
         plugins.push(Escalation::build(&setup));
-        Ok(Self { plugins, quotas })
+        Ok(Self { plugins, webhooks, quotas })
     }
+}
 
-    fn concerned(&self, phase: Phase, attempt: &Attempt<'_>) -> impl Iterator<Item = &dyn Plugin> {
-        let is_write = attempt.operation != Operation::Connect;
-        let plugins = self.plugins.iter().map(AsRef::as_ref);
-        plugins
-            .filter(move |plugin| (is_write || plugin.sees_connections()) && plugin.handles(phase, attempt))
+fn concerned<'a>(
+    plugins: &'a [Box<dyn Plugin>],
+    phase: Phase,
+    attempt: &Attempt<'_>,
+) -> impl Iterator<Item = &'a dyn Plugin> {
+    let is_write = attempt.operation != Operation::Connect;
+    let plugins = plugins.iter().map(AsRef::as_ref);
+    plugins.filter(move |plugin| (is_write || plugin.sees_connections()) && plugin.handles(phase, attempt))
+}
+
+async fn mutate(
+    plugins: &[Box<dyn Plugin>],
+    attempt: &Attempt<'_>,
+    object: &mut Value,
+) -> Result<(), Status> {
+    for plugin in concerned(plugins, Phase::Mutating, attempt) {
+        plugin.mutate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
+    }
+    Ok(())
+}
+
+/// What a webhook adds, such as a container, is put to the plugins before it once more.
+async fn mutate_with_webhooks(
+    plugins: &[Box<dyn Plugin>],
+    webhooks: &MutatingWebhooks,
+    attempt: &Attempt<'_>,
+    object: &mut Value,
+) -> Result<(), Status> {
+    let mut rounds = webhooks.rounds(attempt, object);
+    loop {
+        mutate(plugins, attempt, object).await?;
+        if !rounds.play(object).await? {
+            return Ok(());
+        }
     }
 }
 
@@ -124,18 +158,24 @@ fn unsupported(flag: &str, plugin: &str) -> ConfigError {
 
 #[async_trait]
 impl Admission for Chain {
-    async fn mutate(&self, attempt: &Attempt<'_>, mut object: Option<&mut Value>) -> Result<(), Status> {
+    async fn mutate(&self, attempt: &Attempt<'_>, object: Option<&mut Value>) -> Result<(), Status> {
         let mut nothing = Value::Null;
-        for plugin in self.concerned(Phase::Mutating, attempt) {
-            let object = object.as_deref_mut().unwrap_or(&mut nothing);
-            plugin.mutate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
+        let object = object.unwrap_or(&mut nothing);
+        let mut remaining = self.plugins.as_slice();
+        if let Some((place, webhooks)) = &self.webhooks
+            && webhooks.may_match(attempt)
+        {
+            let earlier;
+            (earlier, remaining) = remaining.split_at(*place);
+            // Boxed, so that the writes that call no webhook do not carry its state.
+            Box::pin(mutate_with_webhooks(earlier, webhooks, attempt, object)).await?;
         }
-        Ok(())
+        mutate(remaining, attempt, object).await
     }
 
     async fn validate(&self, attempt: &Attempt<'_>, object: Option<&Value>) -> Result<(), Status> {
         let object = object.unwrap_or(&Value::Null);
-        for plugin in self.concerned(Phase::Validating, attempt) {
+        for plugin in concerned(&self.plugins, Phase::Validating, attempt) {
             plugin.validate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
         }
         Ok(())

@@ -3,6 +3,7 @@
 //! A plugin is one module in `plugins/` and one row of the table there.
 
 mod chain;
+mod dynamic;
 mod plugin;
 mod plugins;
 mod recent;

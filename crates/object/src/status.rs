@@ -18,6 +18,8 @@ pub struct Failure {
     pub details: Option<Details>,
     /// Where a list whose snapshot has expired can go on from.
     pub continue_token: Option<String>,
+    /// The reason that another server gave, which can be any text.
+    relayed_reason: Option<Str>,
 }
 
 /// The variants' names are the reasons on the wire.
@@ -115,7 +117,15 @@ impl Status {
             message: message.to_string(),
             details: None,
             continue_token: None,
+            relayed_reason: None,
         }))
+    }
+
+    /// Another server's refusal. Its reason is only passed on, so that nothing here takes it for our own.
+    pub fn relayed(code: u16, reason: &str, message: impl Display, details: Option<Details>) -> Self {
+        let mut status = Self::new(Reason::Unknown, message).with_code(code);
+        (status.0.relayed_reason, status.0.details) = (Some(reason.into()), details);
+        status
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -211,7 +221,10 @@ impl Status {
 
     /// The `Status` object that is sent.
     pub fn to_value(&self) -> Value {
-        let reason = (self.reason != Reason::Unknown).then(|| format!("{:?}", self.reason));
+        let reason = match self.reason {
+            Reason::Unknown => self.relayed_reason.clone(),
+            reason => Some(format!("{reason:?}").into()),
+        };
         without_empty(value!({
             "kind": "Status", "apiVersion": "v1", "status": "Failure", "code": self.code,
             "metadata": without_empty(value!({"continue": self.continue_token.as_ref()})),

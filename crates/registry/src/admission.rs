@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use keelson_object::{Status, Value};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::{Request, Stored};
+use crate::{DeleteOptions, Request, Stored, WriteOptions};
 
 /// Objects are in their storage version, or are the body of a subresource such as `scale` or `binding`.
 /// A deletion has no new object. Either method may be called again when a write is retried.
@@ -41,6 +41,33 @@ pub struct Attempt<'a> {
     /// The stored object, in an update or a deletion.
     pub old: Option<&'a Value>,
     pub dry_run: bool,
+    pub options: AttemptOptions<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum AttemptOptions<'a> {
+    /// A connection's options are its object.
+    None,
+    Write(&'a WriteOptions),
+    Delete(&'a DeleteOptions),
+    DeleteCollection(&'a DeleteOptions),
+}
+
+impl Attempt<'_> {
+    /// The API's `CreateOptions`, `UpdateOptions` or `DeleteOptions`, or null for a connection.
+    pub fn options_object(&self) -> Value {
+        let mut options = match self.options {
+            AttemptOptions::None => return Value::Null,
+            AttemptOptions::Write(options) => options.to_value(),
+            AttemptOptions::Delete(options) | AttemptOptions::DeleteCollection(options) => options.to_value(),
+        };
+        let fields = options.ensure_map();
+        fields.insert("apiVersion", "meta.k8s.io/v1");
+        fields.insert("kind", format!("{:?}Options", self.operation));
+        fields.insert("dryRun", self.dry_run.then(|| vec!["All"]));
+        fields.retain(|_, value| !value.is_null());
+        options
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -21,7 +21,7 @@ mod version;
 mod webhook;
 mod write;
 
-pub use admission::{Admission, Attempt, Charges, Operation};
+pub use admission::{Admission, Attempt, AttemptOptions, Charges, Operation};
 pub use catalog::Catalog;
 pub use custom::version_rank;
 pub use delete::Deleted;

@@ -82,14 +82,7 @@ impl Request {
 
     /// The type of the object that this request carries and returns.
     pub fn body_type(&self) -> BodyType<'_> {
-        match self.subresource() {
-            Some(part) => BodyType { api_version: &part.api_version, kind: &part.kind, schema: &part.schema },
-            None => BodyType {
-                api_version: &self.resource.api_version,
-                kind: &self.resource.kind,
-                schema: &self.resource.schema,
-            },
-        }
+        BodyType::of(&self.resource, self.subresource)
     }
 }
 
@@ -100,7 +93,16 @@ pub struct BodyType<'a> {
     pub schema: &'a Schema,
 }
 
-impl BodyType<'_> {
+impl<'a> BodyType<'a> {
+    pub fn of(resource: &'a Resource, subresource: &str) -> Self {
+        match resource.subresource(subresource) {
+            Some(part) => Self { api_version: &part.api_version, kind: &part.kind, schema: &part.schema },
+            None => {
+                Self { api_version: &resource.api_version, kind: &resource.kind, schema: &resource.schema }
+            }
+        }
+    }
+
     /// Whether a body may name `api_version`. Evictions are still taken in their old version.
     pub fn accepts(self, api_version: &str) -> bool {
         self.api_version == api_version || (self.kind == "Eviction" && api_version == "policy/v1beta1")
@@ -160,24 +162,37 @@ impl Warnings {
 /// What admission has to say about a request in its audit event. Clones share it. The default keeps
 /// nothing, and costs nothing.
 #[derive(Clone, Default)]
-pub struct AuditAnnotations(Option<Arc<Mutex<BTreeMap<String, String>>>>);
+pub struct AuditAnnotations {
+    kept: Option<Arc<Mutex<BTreeMap<String, String>>>>,
+    shows_body: bool,
+}
 
 impl AuditAnnotations {
     pub fn kept() -> Self {
-        Self(Some(Arc::default()))
+        Self { kept: Some(Arc::default()), shows_body: false }
+    }
+
+    /// For an event that holds the request's body.
+    pub fn kept_with_body() -> Self {
+        Self { shows_body: true, ..Self::kept() }
+    }
+
+    /// Whether an annotation may quote the object, as a patch does.
+    pub fn may_quote_body(&self) -> bool {
+        self.shows_body
     }
 
     pub fn are_kept(&self) -> bool {
-        self.0.is_some()
+        self.kept.is_some()
     }
 
     pub fn add(&self, key: impl Display, value: impl Display) {
-        if let Some(annotations) = &self.0 {
+        if let Some(annotations) = &self.kept {
             annotations.lock().insert(key.to_string(), value.to_string());
         }
     }
 
     pub fn take(&self) -> BTreeMap<String, String> {
-        self.0.as_ref().map(|annotations| std::mem::take(&mut *annotations.lock())).unwrap_or_default()
+        self.kept.as_ref().map(|annotations| std::mem::take(&mut *annotations.lock())).unwrap_or_default()
     }
 }

@@ -26,10 +26,11 @@ mod service_account;
 mod storage_protection;
 mod taint_nodes;
 
-use self::Build::{Configured, Fixed, Idle, Missing, Plain, Quota};
+use self::Build::{Configured, Fixed, Idle, Missing, MutatingHooks, Plain, Quota};
 pub(crate) use self::escalation::Escalation;
 pub(crate) use self::parameter_access::ParameterAccess;
 pub(crate) use self::resource_quota::Quotas;
+use crate::dynamic::ValidatingWebhooks;
 use crate::plugin::{Plugin, Rule, Setup};
 use crate::settings::Setting;
 
@@ -44,6 +45,8 @@ pub(crate) enum Build {
     Plain(fn(&Setup<'_>) -> Box<dyn Plugin>),
     /// It has a part in `--admission-control-config-file`.
     Configured(fn(&Setup<'_>, Setting<'_>) -> Built),
+    /// It can have the plugins before it run again.
+    MutatingHooks,
     /// It runs after all others, as part of the commit.
     Quota,
     /// It does nothing on stock either, unless a feature gate that is off by default is turned on.
@@ -95,9 +98,9 @@ pub(crate) const KNOWN: &[Known] = &[
     off("DenyServiceExternalIPs", Fixed(prohibitions::EXTERNAL_IPS)),
     on("PodTopologyLabels", Idle),
     on("MutatingAdmissionPolicy", Idle),
-    on("MutatingAdmissionWebhook", Missing),
+    on("MutatingAdmissionWebhook", MutatingHooks),
     on("ValidatingAdmissionPolicy", Missing),
-    on("ValidatingAdmissionWebhook", Missing),
+    on("ValidatingAdmissionWebhook", Plain(ValidatingWebhooks::build)),
     on("ResourceQuota", Quota),
     off("AlwaysDeny", Plain(prohibitions::everything)),
 ];

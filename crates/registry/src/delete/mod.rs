@@ -16,7 +16,7 @@ use marking::Outcome;
 use crate::objects::store_failure;
 use crate::write::Draft;
 use crate::{
-    Attempt, DeleteOptions, ListOptions, Listing, Operation, Preconditions, Registry, Request, Served,
+    Attempt, AttemptOptions, DeleteOptions, ListOptions, Listing, Operation, Preconditions, Registry, Request, Served,
     Stored, custom, kinds, metadata,
 };
 
@@ -34,6 +34,7 @@ pub struct Deleted {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Admit {
     Yes,
+    AsPartOfCollection,
     No,
 }
 
@@ -55,7 +56,13 @@ impl Registry {
         let (metadata, page) = self.page(request, selection).await?;
         let delete = |entry: Arc<Entry>| async move {
             let (namespace, name) = (entry.key.namespace().into(), entry.key.name().into());
-            match self.delete_one(&Request { namespace, name, ..request.clone() }, options, Admit::Yes).await
+            match self
+                .delete_one(
+                    &Request { namespace, name, ..request.clone() },
+                    options,
+                    Admit::AsPartOfCollection,
+                )
+                .await
             {
                 Err(status) if status.reason != Reason::NotFound => Err(status),
                 _ => Ok(()),
@@ -95,9 +102,14 @@ impl Registry {
         options.preconditions.check(metadata(&live), subject, &request.name)?;
 
         let outcome = marking::outcome(request, &live, options, Timestamp::now());
-        if admit == Admit::Yes && !matches!(outcome, Outcome::Pending) {
+        if admit != Admit::No && !matches!(outcome, Outcome::Pending) {
             let (name, dry_run) = (&request.name, options.dry_run);
-            let attempt = Attempt { request, operation: Operation::Delete, name, old: Some(&live), dry_run };
+            let options = match admit {
+                Admit::AsPartOfCollection => AttemptOptions::DeleteCollection(options),
+                _ => AttemptOptions::Delete(options),
+            };
+            let attempt =
+                Attempt { request, operation: Operation::Delete, name, old: Some(&live), dry_run, options };
             self.wiring().admission.mutate(&attempt, None).await?;
             self.wiring().admission.validate(&attempt, None).await?;
         }

@@ -1,6 +1,6 @@
 //! The options of delete and deletecollection.
 
-use keelson_object::{FieldErrorKind, Qualified, Status, Str, Value, value};
+use keelson_object::{FieldErrorKind, Map, Qualified, Status, Str, Value, value};
 use keelson_types::meta::v1 as meta;
 use keelson_types::view::View;
 
@@ -76,6 +76,20 @@ impl DeleteOptions {
             },
             propagation,
             legacy_cascade: orphan == Some(false),
+        })
+    }
+
+    /// The fields that the API's `DeleteOptions` has besides `dryRun`. Those not given are null.
+    pub(crate) fn to_value(&self) -> Value {
+        let Preconditions { uid, resource_version } = &self.preconditions;
+        let given = [("uid", uid), ("resourceVersion", resource_version)].into_iter();
+        let given: Map = given.filter_map(|(field, text)| Some((field, text.clone()?))).collect();
+        let propagation = self.propagation.filter(|_| !self.legacy_cascade);
+        value!({
+            "gracePeriodSeconds": self.grace_period_seconds,
+            "preconditions": (!given.is_empty()).then_some(given),
+            "propagationPolicy": propagation.map(|policy| format!("{policy:?}")),
+            "orphanDependents": self.legacy_cascade.then_some(false),
         })
     }
 }

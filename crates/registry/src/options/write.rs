@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use keelson_object::{FieldErrorKind, Str};
+use keelson_object::{FieldErrorKind, Str, Value, value};
 
 use super::{Faults, Query, Status};
 use crate::Warnings;
@@ -17,6 +17,8 @@ pub struct WriteOptions {
     pub validation: FieldValidation,
     /// An apply takes over the fields in which it conflicts.
     pub force: bool,
+    /// `fieldManager` and `fieldValidation`, where the client gave them.
+    explicit: [Option<Str>; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,13 @@ pub enum FieldValidation {
 /// The options of the server's own writes.
 impl Default for WriteOptions {
     fn default() -> Self {
-        Self { dry_run: false, manager: "keelson".into(), validation: FieldValidation::Strict, force: false }
+        Self {
+            dry_run: false,
+            manager: "keelson".into(),
+            validation: FieldValidation::Strict,
+            force: false,
+            explicit: [None, None],
+        }
     }
 }
 
@@ -74,8 +82,16 @@ impl WriteOptions {
             WriteKind::Update => "UpdateOptions",
             WriteKind::Patch | WriteKind::Apply => "PatchOptions",
         })?;
+        let explicit =
+            [manager, query.text("fieldValidation")].map(|text| (!text.is_empty()).then(|| text.into()));
         let manager = if manager.is_empty() { program_name(user_agent) } else { manager.into() };
-        Ok(Self { dry_run, manager, validation, force: force.unwrap_or_default() })
+        Ok(Self { dry_run, manager, validation, force: force.unwrap_or_default(), explicit })
+    }
+
+    /// The fields that `CreateOptions` and `UpdateOptions` have besides `dryRun`. Those not given are null.
+    pub(crate) fn to_value(&self) -> Value {
+        let [manager, validation] = self.explicit.clone();
+        value!({"fieldManager": manager, "fieldValidation": validation})
     }
 }
 

@@ -5,7 +5,7 @@ use keelson_object::ownership::SingleVersion;
 use keelson_object::{Status, Str, Value};
 
 use super::identity;
-use crate::{Attempt, Operation, Registry, Request, Served, WriteOptions, kinds, metadata};
+use crate::{Attempt, AttemptOptions, Operation, Registry, Request, Served, WriteOptions, kinds, metadata};
 
 impl Registry {
     pub(super) async fn perform(
@@ -43,6 +43,7 @@ impl Registry {
             name: &name,
             old: None,
             dry_run: options.dry_run,
+            options: AttemptOptions::Write(options),
         };
         self.mutate(&attempt, &mut body).await?;
         self.wiring().admission.validate(&attempt, Some(&body)).await?;

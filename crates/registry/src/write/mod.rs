@@ -17,7 +17,7 @@ pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
 use crate::{
-    Attempt, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, custom, delete, kinds,
+    Attempt, AttemptOptions, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, custom, delete, kinds,
     metadata, version,
 };
 
@@ -97,6 +97,7 @@ impl Registry {
             name: &keelson_object::Str::from(metadata(&subject).name().get()),
             old: old_subject,
             dry_run: options.dry_run,
+            options: AttemptOptions::Write(options),
         };
         if live.is_none() {
             self.check_creatable(&request.resource, attempt.name)?;

@@ -8,7 +8,7 @@ use keelson_client::Origin;
 use keelson_object::{Status, Value, normalize};
 use keelson_types::view::View;
 
-use crate::{Attempt, Lookup, Operation, Query, Registry, Request};
+use crate::{Attempt, AttemptOptions, Lookup, Operation, Query, Registry, Request};
 
 #[derive(Clone, Debug)]
 pub struct ConnectionPolicy {
@@ -91,6 +91,7 @@ impl Registry {
             name: &request.name,
             old: None,
             dry_run: false,
+            options: AttemptOptions::None,
         };
         self.wiring().admission.mutate(&attempt, Some(&mut options)).await?;
         self.wiring().admission.validate(&attempt, Some(&options)).await?;

@@ -1,0 +1,116 @@
+//! Admission webhooks: their configurations, and which of them a request is sent to.
+
+mod mutating;
+mod review;
+mod validating;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use keelson_object::{Status, Str, Value};
+use keelson_registry::{Attempt, Objects, Webhook};
+use keelson_types::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
+use keelson_types::view::View;
+pub(crate) use mutating::MutatingWebhooks;
+pub(crate) use validating::ValidatingWebhooks;
+
+use super::configurations::{Configuration, Configurations, Snapshot};
+use super::matching::Criteria;
+use super::subject::{Subject, Subjects};
+use crate::plugin::{Setup, target};
+
+/// The webhooks of one phase.
+struct Hooks {
+    objects: Objects,
+    configurations: Configurations<HookList>,
+}
+
+struct HookList(Vec<Hook>);
+
+struct Hook {
+    name: Str,
+    configuration: Str,
+    criteria: Criteria,
+    server: Webhook,
+    timeout: Duration,
+    /// The first version of AdmissionReview in its list that is known.
+    review_version: Option<review::Version>,
+    fails_open: bool,
+    takes_dry_runs: bool,
+    may_be_reinvoked: bool,
+}
+
+impl Hooks {
+    fn new(setup: &Setup<'_>, plural: &str) -> Self {
+        Self {
+            objects: setup.objects.clone(),
+            configurations: Configurations::observe(setup.objects, plural),
+        }
+    }
+
+    /// No webhook sees a configuration, so that a broken one can always be removed.
+    fn may_match(&self, attempt: &Attempt<'_>) -> bool {
+        in_order(&self.configurations.peek())
+            .any(|hook| hook.criteria.version(&self.objects, attempt).is_some())
+            && attempt.request.resource.group != super::GROUP
+    }
+
+    /// What to show the webhook, unless the request is not for it.
+    async fn subject_for<'a>(
+        &self,
+        hook: &Hook,
+        attempt: &Attempt<'_>,
+        subjects: &mut Subjects<'a>,
+    ) -> Result<Option<Arc<Subject<'a>>>, Status> {
+        let Some(version) = hook.criteria.version(&self.objects, attempt) else { return Ok(None) };
+        if !hook.criteria.selects(&self.objects, attempt, subjects.object())? {
+            return Ok(None);
+        }
+        let subject = subjects.in_version(version).await?;
+        Ok(Some(subject))
+    }
+}
+
+/// By the names of their configurations, and then as listed.
+fn in_order(configurations: &Snapshot<HookList>) -> impl Iterator<Item = &Hook> {
+    configurations.all().iter().flat_map(|list| &list.0)
+}
+
+impl Configuration for HookList {
+    /// A validating webhook has the fields of a mutating one, less one.
+    fn read(object: &Value) -> Self {
+        let configuration = MutatingWebhookConfiguration::new(object);
+        let name = configuration.metadata().name().get();
+        Self(configuration.webhooks().iter().map(|webhook| Hook::read(name, webhook)).collect())
+    }
+}
+
+impl Hook {
+    fn read(configuration: &str, webhook: MutatingWebhook<'_>) -> Self {
+        Self {
+            name: webhook.name().get().into(),
+            configuration: configuration.into(),
+            criteria: Criteria::of_webhook(webhook.cast()),
+            server: Webhook::new(webhook.client_config().value().unwrap_or(&Value::Null)),
+            timeout: Duration::from_secs(webhook.timeout_seconds().get().unsigned_abs()),
+            review_version: webhook.admission_review_versions().strings().find_map(review::Version::named),
+            fails_open: webhook.failure_policy() == "Ignore",
+            takes_dry_runs: matches!(webhook.side_effects().get(), "None" | "NoneOnDryRun"),
+            may_be_reinvoked: webhook.reinvocation_policy() == "IfNeeded",
+        }
+    }
+
+    /// Applies the failure policy to a call that gave no verdict. `key` is that of the audit annotation.
+    fn fail(&self, attempt: &Attempt<'_>, cause: &str, key: impl std::fmt::Display) -> Result<(), Status> {
+        let name = &self.name;
+        if !self.fails_open {
+            return Err(Status::internal(format_args!("failed calling webhook {name:?}: {cause}")));
+        }
+        // What the webhook said is in quotes, and may repeat what it was sent.
+        let is_secret = matches!(target(attempt), ("", "secrets", _));
+        let cause = if is_secret { cause.split('"').next().unwrap_or_default() } else { cause };
+        tracing::warn!("webhook {name:?} of {:?} failed open: {cause}", self.configuration);
+        attempt.request.audit.add(key, name);
+        Ok(())
+    }
+}
