@@ -62,7 +62,7 @@ impl Chain {
         let settings = config.file.as_deref().map(SettingsFile::load).transpose()?.unwrap_or_default();
         for name in settings.plugins() {
             match KNOWN.iter().find(|known| known.name == name).map(|known| (wanted(&known), &known.build)) {
-                Some((true, Build::Configured(_) | Build::Quota)) => {}
+                Some((true, Build::Configured(_) | Build::MutatingHooks | Build::Quota)) => {}
                 Some((true, Build::Missing)) => {
                     return Err(unsupported("admission-control-config-file", name));
                 }
@@ -78,7 +78,12 @@ impl Chain {
                 Build::Fixed(rule) => plugins.push(Box::new(*rule)),
                 Build::Plain(build) => plugins.push(build(&setup)),
                 Build::Configured(build) => plugins.push(settings.configure(name, |own| build(&setup, own))?),
-                Build::MutatingHooks => webhooks = Some((plugins.len(), MutatingWebhooks::new(&setup))),
+                Build::MutatingHooks => {
+                    webhooks = Some((
+                        plugins.len(),
+                        settings.configure(name, |own| MutatingWebhooks::new(&setup, &own))?,
+                    ))
+                }
                 Build::Quota => quotas = Some(settings.configure(name, |own| Quotas::new(&setup, &own))?),
                 Build::Idle | Build::Missing => {}
             }

@@ -1,5 +1,6 @@
-//! A webhook that a kubeconfig file describes: its URL, whom to trust, and the credentials to show.
+//! What a kubeconfig file says of webhooks: a URL, whom to trust, and the credentials to show.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,9 +31,7 @@ pub struct Remote {
 impl Remote {
     /// Takes the current context. An error names the field, and quotes no credential.
     pub fn from_kubeconfig(path: &Path) -> Result<Self, String> {
-        let file = yaml::parse(&read(path)?).map_err(|_| format!("{path:?} is not YAML"))?;
-        let file = Section { fields: &file, folder: path.parent().unwrap_or(path) };
-        Self::new(file).map_err(|why| format!("{path:?}: {why}"))
+        load(path, Self::new)
     }
 
     fn new(file: Section<'_>) -> Result<Self, String> {
@@ -42,10 +41,7 @@ impl Remote {
             "" => Section { fields: &Value::Null, ..file },
             name => file.named("user", name)?,
         };
-        let is_given = |field: &&str| [cluster, user].iter().any(|section| section.get(field).is_some());
-        if let Some(field) = UNSUPPORTED.into_iter().find(is_given) {
-            return Err(format!("{field} is not supported"));
-        }
+        cluster.check_supported().and(user.check_supported())?;
 
         let url: Uri = cluster.text("server").parse().unwrap_or_default();
         let (scheme, port) = match url.scheme_str() {
@@ -77,6 +73,61 @@ impl Remote {
     }
 }
 
+/// The credentials for many servers: a kubeconfig file whose users are named after hosts.
+#[derive(Default)]
+pub struct Keyring {
+    users: HashMap<String, Credentials>,
+    /// The user of the current context.
+    current: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Credentials {
+    pub identity: Option<Arc<CertifiedKey>>,
+    pub authorization: Option<HeaderValue>,
+}
+
+impl Keyring {
+    pub fn from_kubeconfig(path: &Path) -> Result<Self, String> {
+        load(path, |file| {
+            let mut users = HashMap::new();
+            for fields in file.get("users").and_then(Value::as_list).unwrap_or_default() {
+                let user = Section { fields: fields.get("user").unwrap_or(&Value::Null), ..file };
+                user.check_supported()?;
+                let credentials = Credentials {
+                    identity: user.identity()?.map(Arc::new),
+                    authorization: user.authorization()?,
+                };
+                users.insert(Section { fields, ..file }.text("name").to_owned(), credentials);
+            }
+            let context = file.named("context", file.text("current-context"));
+            Ok(Self {
+                users,
+                current: context.map(|context| context.text("user").into()).unwrap_or_default(),
+            })
+        })
+    }
+
+    /// Tries `HOST:PORT` and ever wider wildcards such as `*.svc:PORT`, then the same without the port
+    /// if that is 443, then `*`, and last the current context.
+    pub fn for_server(&self, host_and_port: &str) -> Credentials {
+        let spellings = [Some(host_and_port), host_and_port.strip_suffix(":443")].into_iter().flatten();
+        let names = spellings.flat_map(|name| {
+            let wildcards =
+                name.match_indices('.').filter_map(|(dot, _)| Some(format!("*{}", name.get(dot..)?)));
+            std::iter::once(name.to_owned()).chain(wildcards)
+        });
+        let mut names = names.chain(["*".into(), self.current.clone()]);
+        names.find_map(|name| self.users.get(&name)).cloned().unwrap_or_default()
+    }
+}
+
+fn load<T>(path: &Path, build: impl FnOnce(Section<'_>) -> Result<T, String>) -> Result<T, String> {
+    let file = yaml::parse(&read(path)?).map_err(|_| format!("{path:?} is not YAML"))?;
+    build(Section { fields: &file, folder: path.parent().unwrap_or(path) })
+        .map_err(|why| format!("{path:?}: {why}"))
+}
+
 #[derive(Clone, Copy)]
 struct Section<'a> {
     fields: &'a Value,
@@ -91,6 +142,11 @@ impl<'a> Section<'a> {
 
     fn text(self, field: &str) -> &'a str {
         self.get(field).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn check_supported(self) -> Result<(), String> {
+        let given = UNSUPPORTED.into_iter().find(|field| self.get(field).is_some());
+        given.map_or(Ok(()), |field| Err(format!("{field} is not supported")))
     }
 
     fn named(self, kind: &str, name: &str) -> Result<Self, String> {

@@ -13,6 +13,6 @@ mod tls;
 
 pub use client::{Body, Client, Options, read_body};
 pub use error::Error;
-pub use kubeconfig::Remote;
+pub use kubeconfig::{Credentials, Keyring, Remote};
 pub use origin::{Origin, Scheme};
 pub use tls::Trust;

@@ -1,13 +1,13 @@
 //! Calls the server that a `clientConfig` names, for admission or for conversion.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
-use http::{Request, Response, Uri};
-use keelson_client::{Client, Options, Origin, Scheme, Trust};
-use keelson_object::Value;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::{HeaderValue, Request, Response, Uri};
+use keelson_client::{Client, Credentials, Keyring, Options, Origin, Scheme, Trust};
+use keelson_object::{Str, Value};
 use keelson_types::admissionregistration::v1::WebhookClientConfig;
 use keelson_types::view::View;
 
@@ -21,12 +21,36 @@ const MAX_QUOTED_BYTES: usize = 256;
 /// Making one costs nothing, and cannot fail. It keeps its connections for as long as it lives.
 pub struct Webhook {
     config: Value,
-    client: OnceLock<Result<Client, String>>,
+    keyring: Option<Arc<Keyring>>,
+    prepared: OnceLock<Result<Prepared, String>>,
+}
+
+struct Prepared {
+    client: Client,
+    address: Address,
+    /// Without its leading slash.
+    path: String,
+    authorization: Option<HeaderValue>,
+}
+
+enum Address {
+    Fixed(Origin),
+    /// Looked up at every call, because a Service and its endpoints come and go.
+    Service {
+        namespace: Str,
+        name: Str,
+        port: u16,
+    },
 }
 
 impl Webhook {
     pub fn new(client_config: &Value) -> Self {
-        Self { config: client_config.clone(), client: OnceLock::new() }
+        Self { config: client_config.clone(), keyring: None, prepared: OnceLock::new() }
+    }
+
+    /// Shows the server whatever credentials `keyring` has for it.
+    pub fn with_keyring(self, keyring: Option<Arc<Keyring>>) -> Self {
+        Self { keyring, ..self }
     }
 
     /// Posts JSON, and gives the body of a successful answer. The error is the cause, in words.
@@ -37,42 +61,56 @@ impl Webhook {
         timeout: Duration,
         max_answer_bytes: usize,
     ) -> Result<Bytes, String> {
-        let config = WebhookClientConfig::new(&self.config);
-        let client = self.client.get_or_init(|| client(config)).as_ref()?;
-        let (origin, path) = locate(registry, config)?;
-        let path = path.trim_start_matches('/');
-        let request = Request::post(format!("/{path}?timeout={}s", timeout.as_millis().div_ceil(1000)))
+        let Prepared { client, address, path, authorization } =
+            self.prepared.get_or_init(|| self.prepare()).as_ref()?;
+        let origin = match address {
+            Address::Fixed(origin) => origin.clone(),
+            Address::Service { namespace, name, port } => {
+                registry.route_to_service(namespace, name, *port).map_err(|status| status.message.clone())?
+            }
+        };
+        let mut request = Request::post(format!("/{path}?timeout={}s", timeout.as_millis().div_ceil(1000)))
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json, */*")
             .header(USER_AGENT, "kube-apiserver-admission")
             .body(json)
             .map_err(|error| format!("the path is unusable: {error}"))?;
+        request.headers_mut().extend(authorization.clone().map(|value| (AUTHORIZATION, value)));
         let answer = client.fetch(&origin, request, timeout, max_answer_bytes).await;
         successful(answer.map_err(|error| error.to_string())?)
     }
-}
 
-fn client(config: WebhookClientConfig<'_>) -> Result<Client, String> {
-    let trust =
-        Trust::from_bundle(&config.ca_bundle().decode()).ok_or("caBundle holds no certificate in PEM")?;
-    Client::new(Options { trust, identity: None, connect_timeout: CONNECT_TIMEOUT })
-        .map_err(|error| error.to_string())
+    fn prepare(&self) -> Result<Prepared, String> {
+        let config = WebhookClientConfig::new(&self.config);
+        let (address, path) = locate(config)?;
+        let server = match &address {
+            Address::Fixed(origin) => origin.to_string(),
+            Address::Service { namespace, name, port } => format!("{name}.{namespace}.svc:{port}"),
+        };
+        let Credentials { identity, authorization } =
+            self.keyring.as_ref().map(|keyring| keyring.for_server(&server)).unwrap_or_default();
+        let trust =
+            Trust::from_bundle(&config.ca_bundle().decode()).ok_or("caBundle holds no certificate in PEM")?;
+        let client = Client::new(Options { trust, identity, connect_timeout: CONNECT_TIMEOUT });
+        let path = path.trim_start_matches('/').to_owned();
+        Ok(Prepared { client: client.map_err(|error| error.to_string())?, address, path, authorization })
+    }
 }
 
 /// The server, and the path on it.
-fn locate<'a>(registry: &Registry, config: WebhookClientConfig<'a>) -> Result<(Origin, &'a str), String> {
+fn locate(config: WebhookClientConfig<'_>) -> Result<(Address, &str), String> {
     let (url, service) = (config.url().get(), config.service());
     if url.is_empty() {
         let port = service.port().option().and_then(|port| port.try_into().ok()).unwrap_or(HTTPS_PORT);
-        let origin = registry.route_to_service(service.namespace().get(), service.name().get(), port);
-        return Ok((origin.map_err(|status| status.message.to_string())?, service.path().get()));
+        let (namespace, name) = (service.namespace().get().into(), service.name().get().into());
+        return Ok((Address::Service { namespace, name, port }, service.path().get()));
     }
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest).trim_end_matches(['?', '#']);
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
     let authority: Uri = authority.parse().map_err(|error| format!("the URL is unusable: {error}"))?;
     let host = authority.host().unwrap_or_default().trim_matches(['[', ']']);
     let origin = Origin::new(Scheme::Https, host, authority.port_u16().unwrap_or(HTTPS_PORT));
-    Ok((origin.map_err(|error| error.to_string())?, path))
+    Ok((Address::Fixed(origin.map_err(|error| error.to_string())?), path))
 }
 
 fn successful(answer: Response<Bytes>) -> Result<Bytes, String> {

@@ -10,7 +10,10 @@ use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::View;
 
 pub(super) trait Configuration: Send + Sync + 'static {
-    fn read(object: &Value) -> Self;
+    /// What is the same for all of the kind.
+    type Context: Clone + Send + Sync;
+
+    fn read(object: &Value, context: &Self::Context) -> Self;
 
     /// What to sort by, ahead of the name.
     fn rank(&self) -> &str {
@@ -18,12 +21,13 @@ pub(super) trait Configuration: Send + Sync + 'static {
     }
 }
 
-pub(super) struct Configurations<T> {
+pub(super) struct Configurations<T: Configuration> {
     current: Arc<ArcSwap<Snapshot<T>>>,
     _subscription: Option<Subscription>,
 }
 
-pub(super) struct Snapshot<T> {
+pub(super) struct Snapshot<T: Configuration> {
+    context: T::Context,
     members: OrdMap<Str, Arc<Member<T>>>,
     sorted: OnceLock<Vec<Arc<T>>>,
 }
@@ -34,8 +38,8 @@ struct Member<T> {
 }
 
 impl<T: Configuration> Configurations<T> {
-    pub(super) fn observe(objects: &Objects, plural: &str) -> Self {
-        let current = Arc::new(ArcSwap::from_pointee(Snapshot::of(OrdMap::new())));
+    pub(super) fn observe(objects: &Objects, plural: &str, context: T::Context) -> Self {
+        let current = Arc::new(ArcSwap::from_pointee(Snapshot::of(OrdMap::new(), context)));
         let view = current.clone();
         let resource = objects.catalog().resource(super::GROUP, plural);
         let subscription =
@@ -68,7 +72,7 @@ fn follow<T: Configuration>(current: &ArcSwap<Snapshot<T>>, change: &Change<'_>)
         }
         (_, None) => members.remove(change.name()),
     };
-    current.store(Arc::new(Snapshot::of(members)));
+    current.store(Arc::new(Snapshot::of(members, current.load().context.clone())));
 }
 
 fn generation(stored: &Stored) -> Option<(Str, i64)> {
@@ -78,14 +82,17 @@ fn generation(stored: &Stored) -> Option<(Str, i64)> {
 }
 
 impl<T: Configuration> Snapshot<T> {
-    fn of(members: OrdMap<Str, Arc<Member<T>>>) -> Self {
-        Self { members, sorted: OnceLock::new() }
+    fn of(members: OrdMap<Str, Arc<Member<T>>>, context: T::Context) -> Self {
+        Self { context, members, sorted: OnceLock::new() }
     }
 
     pub(super) fn all(&self) -> &[Arc<T>] {
         self.sorted.get_or_init(|| {
             let read = |member: &Arc<Member<T>>| {
-                member.read.get_or_init(|| Arc::new(T::read(&member.stored.to_value()))).clone()
+                member
+                    .read
+                    .get_or_init(|| Arc::new(T::read(&member.stored.to_value(), &self.context)))
+                    .clone()
             };
             let mut all: Vec<_> = self.members.values().map(read).collect();
             all.sort_by(|a, b| a.rank().cmp(b.rank()));

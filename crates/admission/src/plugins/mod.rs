@@ -100,7 +100,7 @@ pub(crate) const KNOWN: &[Known] = &[
     on("MutatingAdmissionPolicy", Idle),
     on("MutatingAdmissionWebhook", MutatingHooks),
     on("ValidatingAdmissionPolicy", Missing),
-    on("ValidatingAdmissionWebhook", Plain(ValidatingWebhooks::build)),
+    on("ValidatingAdmissionWebhook", Configured(ValidatingWebhooks::build)),
     on("ResourceQuota", Quota),
     off("AlwaysDeny", Plain(prohibitions::everything)),
 ];

@@ -63,6 +63,7 @@ impl Plugin for ServiceAccounts {
 
         let spec = PodMut::new(object).spec().ensure();
         spec.service_account_name().or_if_zero(DEFAULT_ACCOUNT);
+        spec.service_account().or_if_zero(DEFAULT_ACCOUNT);
         if automount != Some(false) {
             self.mount_token(spec);
         }

@@ -12,3 +12,4 @@ mod program;
 mod proxying;
 mod requests;
 mod watches;
+mod webhooks;

@@ -16,8 +16,8 @@ use marking::Outcome;
 use crate::objects::store_failure;
 use crate::write::Draft;
 use crate::{
-    Attempt, AttemptOptions, DeleteOptions, ListOptions, Listing, Operation, Preconditions, Registry, Request, Served,
-    Stored, custom, kinds, metadata,
+    Attempt, AttemptOptions, DeleteOptions, ListOptions, Listing, Operation, Preconditions, Registry,
+    Request, Served, Stored, custom, kinds, metadata,
 };
 
 /// A collection is deleted this many objects at a time, which then share their syncs.

@@ -17,8 +17,8 @@ pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
 use crate::{
-    Attempt, AttemptOptions, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, custom, delete, kinds,
-    metadata, version,
+    Attempt, AttemptOptions, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, custom,
+    delete, kinds, metadata, version,
 };
 
 pub struct Written {
@@ -114,7 +114,9 @@ impl Registry {
         if live.is_none() && !matches!(proposal, Proposal::Create(_)) {
             self.wiring().authorizer.authorize_create(request).await?;
         }
-        let attempt = Attempt { name: metadata(&object).name().get(), ..attempt };
+        let old_scale = scaled.map(|parent| kinds::scale::of(request, parent)).transpose()?;
+        let attempt =
+            Attempt { name: metadata(&object).name().get(), old: old_scale.as_ref().or(live), ..attempt };
         self.wiring().admission.validate(&attempt, Some(new_scale.as_ref().unwrap_or(&object))).await?;
 
         if let (Some(stored), Some(live)) = (&stored, live)
@@ -161,6 +163,10 @@ impl Registry {
             let stored = request.resource.stored();
             *object = version::normalized(std::mem::take(object), &stored.schema)?;
             stored.rules.default(object);
+        }
+        // An update's own rules keep the name. A creation that was authorized by name must keep it too.
+        if attempt.old.is_none() && request.subresource.is_empty() {
+            identity::check_against_request(request, object)?;
         }
         identity::drop_repeated_owners(object, &request.warnings);
         identity::place_in_namespace(request, object)

@@ -4,9 +4,11 @@ mod mutating;
 mod review;
 mod validating;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use keelson_client::Keyring;
 use keelson_object::{Status, Str, Value};
 use keelson_registry::{Attempt, Objects, Webhook};
 use keelson_types::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
@@ -18,6 +20,12 @@ use super::configurations::{Configuration, Configurations, Snapshot};
 use super::matching::Criteria;
 use super::subject::{Subject, Subjects};
 use crate::plugin::{Setup, target};
+use crate::settings::Setting;
+
+const SETTINGS: [(&str, &str); 2] = [
+    ("apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"),
+    ("apiserver.config.k8s.io/v1alpha1", "WebhookAdmission"),
+];
 
 /// The webhooks of one phase.
 struct Hooks {
@@ -41,11 +49,18 @@ struct Hook {
 }
 
 impl Hooks {
-    fn new(setup: &Setup<'_>, plural: &str) -> Self {
-        Self {
-            objects: setup.objects.clone(),
-            configurations: Configurations::observe(setup.objects, plural),
-        }
+    fn new(setup: &Setup<'_>, settings: &Setting<'_>, plural: &str) -> Result<Self, String> {
+        let [file] = settings.document(&SETTINGS, ["kubeConfigFile"])?;
+        let keyring = match Path::new(file.text()?) {
+            _ if !settings.is_set() => None,
+            path if path.is_absolute() => Some(
+                Keyring::from_kubeconfig(path)
+                    .map_err(|why| file.error(format_args!("cannot be used: {why}")))?,
+            ),
+            _ => return Err(file.error("must be an absolute path")),
+        };
+        let configurations = Configurations::observe(setup.objects, plural, keyring.map(Arc::new));
+        Ok(Self { objects: setup.objects.clone(), configurations })
     }
 
     /// No webhook sees a configuration, so that a broken one can always be removed.
@@ -77,21 +92,30 @@ fn in_order(configurations: &Snapshot<HookList>) -> impl Iterator<Item = &Hook> 
 }
 
 impl Configuration for HookList {
+    type Context = Option<Arc<Keyring>>;
+
     /// A validating webhook has the fields of a mutating one, less one.
-    fn read(object: &Value) -> Self {
+    fn read(object: &Value, keyring: &Self::Context) -> Self {
         let configuration = MutatingWebhookConfiguration::new(object);
         let name = configuration.metadata().name().get();
-        Self(configuration.webhooks().iter().map(|webhook| Hook::read(name, webhook)).collect())
+        Self(
+            configuration
+                .webhooks()
+                .iter()
+                .map(|webhook| Hook::read(name, webhook, keyring.clone()))
+                .collect(),
+        )
     }
 }
 
 impl Hook {
-    fn read(configuration: &str, webhook: MutatingWebhook<'_>) -> Self {
+    fn read(configuration: &str, webhook: MutatingWebhook<'_>, keyring: Option<Arc<Keyring>>) -> Self {
         Self {
             name: webhook.name().get().into(),
             configuration: configuration.into(),
             criteria: Criteria::of_webhook(webhook.cast()),
-            server: Webhook::new(webhook.client_config().value().unwrap_or(&Value::Null)),
+            server: Webhook::new(webhook.client_config().value().unwrap_or(&Value::Null))
+                .with_keyring(keyring),
             timeout: Duration::from_secs(webhook.timeout_seconds().get().unsigned_abs()),
             review_version: webhook.admission_review_versions().strings().find_map(review::Version::named),
             fails_open: webhook.failure_policy() == "Ignore",

@@ -12,6 +12,7 @@ use super::{Hook, HookList, Hooks, in_order};
 use crate::dynamic::configurations::Snapshot;
 use crate::dynamic::subject::{Subject, Subjects};
 use crate::plugin::{Phase, Setup};
+use crate::settings::Setting;
 
 pub(crate) struct MutatingWebhooks(Hooks);
 
@@ -29,8 +30,8 @@ pub(crate) struct Rounds<'a> {
 }
 
 impl MutatingWebhooks {
-    pub(crate) fn new(setup: &Setup<'_>) -> Self {
-        Self(Hooks::new(setup, "mutatingwebhookconfigurations"))
+    pub(crate) fn new(setup: &Setup<'_>, settings: &Setting<'_>) -> Result<Self, String> {
+        Hooks::new(setup, settings, "mutatingwebhookconfigurations").map(Self)
     }
 
     pub(crate) fn may_match(&self, attempt: &Attempt<'_>) -> bool {

@@ -9,12 +9,13 @@ use super::review::Fault;
 use super::{Hook, Hooks, in_order};
 use crate::dynamic::subject::{Subject, Subjects};
 use crate::plugin::{Phase, Plugin, Setup, Verdict};
+use crate::settings::Setting;
 
 pub(crate) struct ValidatingWebhooks(Hooks);
 
 impl ValidatingWebhooks {
-    pub(crate) fn build(setup: &Setup<'_>) -> Box<dyn Plugin> {
-        Box::new(Self(Hooks::new(setup, "validatingwebhookconfigurations")))
+    pub(crate) fn build(setup: &Setup<'_>, settings: Setting<'_>) -> Result<Box<dyn Plugin>, String> {
+        Ok(Box::new(Self(Hooks::new(setup, &settings, "validatingwebhookconfigurations")?)))
     }
 
     async fn call(&self, index: usize, hook: &Hook, subject: &Subject<'_>) -> Result<(), Status> {

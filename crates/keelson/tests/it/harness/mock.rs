@@ -138,6 +138,10 @@ impl Received {
         values.map(|value| value.to_str().unwrap()).collect::<Vec<_>>().join(", ")
     }
 
+    pub(crate) async fn json(&mut self) -> keelson_object::Value {
+        keelson_object::json::parse(&self.request.body_mut().collect().await.unwrap().to_bytes()).unwrap()
+    }
+
     pub(crate) fn reply(self, code: u16, headers: &[(&str, &str)], body: &str) {
         self.send(code, headers, Full::from(body.to_owned()).boxed_unsync());
     }

@@ -8,7 +8,7 @@ use keelson::{Config, LocalCluster};
 use keelson_object::{Value, value};
 use tempfile::TempDir;
 
-pub(crate) use self::client::{Client, Endpoint, Lines, Protocol};
+pub(crate) use self::client::{Answer, Client, Endpoint, Lines, Protocol};
 pub(crate) use self::mock::{Authority, Mock, Received};
 pub(crate) use self::process::Process;
 
