@@ -7,6 +7,7 @@
 mod bootstrap;
 mod certificates;
 mod definitions;
+mod flow_schemas;
 mod housekeeping;
 mod queue;
 mod target;
@@ -41,6 +42,7 @@ pub struct Controllers(JoinSet<()>);
 /// Returns once the bootstrap objects exist, with the loops running.
 pub async fn start(registry: &Registry, config: Config) -> Result<Controllers, Status> {
     let mut loops = vec![bootstrap::run(registry, &config).await?];
+    loops.push(flow_schemas::prepare(registry)?);
     loops.extend(definitions::prepare(registry)?);
     loops.extend(config.housekeeping.prepare(registry, &config)?);
     Ok(Controllers(loops.into_iter().collect()))

@@ -1,7 +1,7 @@
 //! What the verbs need to know about a kind, over untyped values.
 
 use jiff::Timestamp;
-use keelson_object::{FieldError, Str, Value};
+use keelson_object::{FieldError, FieldPath, Str, Value};
 
 use crate::{Gate, Gates};
 
@@ -88,6 +88,8 @@ pub struct Context<'a> {
     /// The version that the client used, which may not be the object's.
     pub api_version: &'a str,
     pub now: Timestamp,
+    /// The lists and maps that the client sent empty, and that the object therefore lacks.
+    pub sent_empty: &'a [FieldPath],
     pub policy: &'a Policy,
     /// The caller, as a map of `username`, `uid`, `groups` and `extra`.
     pub requester: &'a (dyn Fn() -> Value + Sync),

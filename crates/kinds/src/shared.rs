@@ -87,7 +87,7 @@ impl<K: Kind> Rules for Adapter<K> {
     }
 
     fn validate(&self, object: &Value, old: Option<&Value>, context: &Context<'_>) -> Vec<FieldError> {
-        let errors = &mut Errors::default();
+        let errors = &mut Errors::knowing(context.sent_empty);
         let meta = metadata::of(object);
         metadata::validate(meta, old.map(metadata::of), K::NAME, self.traits.namespaced, errors);
         if K::QUALIFIED_FINALIZERS {

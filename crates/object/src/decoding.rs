@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Write};
 
-use crate::{FieldPath, Status, Value};
+use crate::normal::rules;
+use crate::schema::Field;
+use crate::{FieldPath, Schema, Status, Value};
 
 /// How many lists and maps may nest in an object.
 ///
@@ -86,12 +88,26 @@ pub struct Findings {
     distinct: Vec<Finding>,
     /// Repeats included, since it takes time to tell that a finding is one.
     reported: usize,
+    /// The first hundred fields that were sent as `[]` or `{}`, and that the normal form leaves out.
+    /// A few rules tell these from fields that were not sent.
+    pub sent_empty: Vec<FieldPath>,
 }
 
 impl Findings {
     pub fn push(&mut self, finding: Finding) {
         if self.distinct.len() < MAX_FINDINGS && !self.distinct.contains(&finding) {
             self.distinct.push(finding);
+        }
+    }
+
+    /// Notes the field at `place` if `value` is an empty list or map that the normal form leaves out.
+    #[inline]
+    pub(crate) fn note_if_empty(&mut self, field: &Field, value: &Value, place: &Place<'_>) {
+        if matches!(*field.schema, Schema::List(_) | Schema::Map(_))
+            && rules::omits(field, value)
+            && self.sent_empty.len() < MAX_FINDINGS
+        {
+            self.sent_empty.push(place.path());
         }
     }
 

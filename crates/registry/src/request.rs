@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use keelson_kinds::{Resource, Role, Subresource};
 use keelson_object::ownership::{Converter, Ownership};
-use keelson_object::{Map, Schema, Status, Str, Value, value};
+use keelson_object::{FieldPath, Map, Schema, Status, Str, Value, value};
 use parking_lot::Mutex;
 
 /// A request that has been authenticated, authorized and routed.
@@ -23,6 +23,8 @@ pub struct Request {
     pub name: Str,
     pub warnings: Warnings,
     pub audit: AuditAnnotations,
+    /// The lists and maps that the body sent empty, and that its normal form therefore lacks.
+    pub sent_empty: OnceLock<Vec<FieldPath>>,
 }
 
 impl Request {
@@ -36,7 +38,17 @@ impl Request {
             name: name.into(),
             warnings: Warnings::default(),
             audit: AuditAnnotations::default(),
+            sent_empty: OnceLock::new(),
         }
+    }
+
+    pub fn note_sent_empty(&self, fields: Vec<FieldPath>) {
+        _ = self.sent_empty.set(fields);
+    }
+
+    /// Whether the body had `[]` or `{}` at this path.
+    pub fn was_sent_empty(&self, path: &str) -> bool {
+        self.sent_empty.get().into_iter().flatten().any(|field| field.as_str() == path)
     }
 
     pub fn through(self, subresource: &'static str) -> Self {

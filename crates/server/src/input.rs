@@ -86,18 +86,8 @@ pub(crate) fn object(
         return Err(refuse(&format_args!("its apiVersion is {other:?}")));
     }
     validation.judge(findings.iter(), &request.warnings).map_err(|why| refuse(&why))?;
+    request.note_sent_empty(findings.sent_empty);
     Ok(value)
-}
-
-/// Notices `managedFields: []`, which only a second reading of the body can tell from their absence.
-pub(crate) fn keep_ownership_reset(format: Format, body: &[u8], object: &mut Value) {
-    if format != Format::Protobuf
-        && object.at(["metadata", "managedFields"]).is_none()
-        && memchr::memmem::find(body, b"managedFields").is_some()
-        && let Ok(sent) = decode(format, body, &Schema::Any)
-    {
-        keelson_object::ownership::keep_reset(&sent.value, object);
-    }
 }
 
 /// A body, if there is one, replaces the query's options. It may name any `apiVersion`.

@@ -65,6 +65,7 @@ pub(crate) fn resolve(
         name: target.name.into(),
         warnings: warnings.clone(),
         audit: Default::default(),
+        sent_empty: Default::default(),
     };
     Ok((verb, request))
 }

@@ -56,8 +56,7 @@ async fn write(
         }
         Verb::Update => {
             let (format, options) = (input::format(exchange)?, options(WriteKind::Update)?);
-            let mut object = input::object(format, &body, request, options.validation)?;
-            input::keep_ownership_reset(format, &body, &mut object);
+            let object = input::object(format, &body, request, options.validation)?;
             registry.update(request, object, &options).await?
         }
         Verb::Patch => {

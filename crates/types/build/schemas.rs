@@ -26,51 +26,25 @@ pub(crate) fn write_index(out: &mut String, table: &Table) -> Result {
 
 pub(crate) fn write<'a>(out: &mut String, table: &Table<'a>, item: &Item<'a>) -> Result {
     let name = names::constant(item.id.name);
-    let (fields, whole) = match &item.shape {
+    let (fields, schema) = match &item.shape {
         Shape::Struct { .. } => (table.fields(item)?, structure(table, item, item.words.get("map"))?),
         Shape::Either => (item.lines.clone(), format!("Schema::Either(Static(&{name}_FIELDS))")),
         Shape::Raw | Shape::Wrapper(_) | Shape::Enum(_) => return Ok(()),
     };
-    writeln!(out, "pub static {name}: Schema = {whole};")?;
+    writeln!(out, "pub static {name}: Schema = {schema};")?;
     writeln!(out, "pub(crate) static {name}_FIELDS: [Field; {}] = [", fields.len())?;
     for line in &fields {
-        let schema = match (item.id.name, line.name) {
-            ("ResourceClaimTemplateSpec", "metadata") => keeping_empty_lists(table, &line.content)?,
-            _ => schema(table, &line.content, &line.words)?,
-        };
-        // An autoscaler's `policies: []` is refused, where their absence is defaulted.
-        writeln!(out, "    {},", field(table, line, &schema, line.name == "policies")?)?;
+        writeln!(out, "    {},", field(table, line)?)?;
     }
     Ok(writeln!(out, "];")?)
 }
 
-/// A copy of a struct's schema. In a claim template's metadata even an empty list is refused.
-fn keeping_empty_lists(table: &Table, content: &Type) -> Result<String> {
-    let Type::Named(id) = content else { return Err("only a struct can keep its empty lists".into()) };
-    let item = table.item(*id)?;
-    let (lines, mut fields) = (table.fields(item)?, String::new());
-    for line in &lines {
-        let schema = schema(table, &line.content, &line.words)?;
-        write!(fields, "{}, ", field(table, line, &schema, matches!(line.content, Type::List(_)))?)?;
-    }
-    let fields = format!("{{ static FIELDS: [Field; {}] = [{fields}]; &FIELDS }}", lines.len());
-    structure_of(table, item, &fields, None)
-}
-
 fn structure<'a>(table: &Table<'a>, item: &Item<'a>, map_type: Option<&str>) -> Result<String> {
-    structure_of(table, item, &format!("&{}_FIELDS", path(item.id)), map_type)
-}
-
-fn structure_of<'a>(
-    table: &Table<'a>,
-    item: &Item<'a>,
-    fields: &str,
-    map_type: Option<&str>,
-) -> Result<String> {
     Ok(format!(
-        "Schema::Struct(StructSchema {{ name: {:?}, fields: Static({fields}), wire: {}, atomic: {}, \
+        "Schema::Struct(StructSchema {{ name: {:?}, fields: Static(&{}_FIELDS), wire: {}, atomic: {}, \
          preserves_unknown_fields: false }})",
         item.openapi_name,
+        path(item.id),
         wire(table, item, &table.fields(item)?)?,
         map_type == Some("atomic"),
     ))
@@ -90,7 +64,7 @@ fn wire(table: &Table, item: &Item, fields: &[Line]) -> Result<String> {
     Ok(format!("&[{out}]"))
 }
 
-fn field<'a>(table: &Table<'a>, line: &Line<'a>, schema: &str, keeps_empty: bool) -> Result<String> {
+fn field<'a>(table: &Table<'a>, line: &Line<'a>) -> Result<String> {
     let words = &line.words;
     let default = match table.default(line)? {
         None => "None".to_owned(),
@@ -99,11 +73,12 @@ fn field<'a>(table: &Table<'a>, line: &Line<'a>, schema: &str, keeps_empty: bool
         Some(number) => format!("Some(Value::Int({number}))"),
     };
     Ok(format!(
-        "Field {{ name: Str::new_static({:?}), schema: Static(&{schema}), nullable: {}, omit: Omit::{}, required: {}, \
+        "Field {{ name: Str::new_static({:?}), schema: Static(&{}), nullable: {}, omit: Omit::{}, required: {}, \
          default: {default}, patch: PatchStrategy {{ merge: {}, merge_key: {:?}, retain_keys: {}, replace: {} }}, \
          releases: {} }}",
         line.name,
-        line.nullable || keeps_empty,
+        schema(table, &line.content, words)?,
+        line.nullable,
         line.omit(),
         words.has("required"),
         patches_by(words, "merge"),

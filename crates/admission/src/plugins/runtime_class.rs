@@ -39,7 +39,10 @@ impl Plugin for RuntimeClasses {
         Ok(())
     }
 
-    async fn validate(&self, _: &Attempt<'_>, pod: &Value) -> Verdict {
+    async fn validate(&self, attempt: &Attempt<'_>, pod: &Value) -> Verdict {
+        let empty =
+            Pod::new(pod).spec().overhead().is_empty() && attempt.request.was_sent_empty("spec.overhead");
+        require!(!empty, "spec.overhead must be left out, and not be empty");
         check_overhead(pod, RuntimeClass::new(&self.class_of(pod)?))
     }
 }

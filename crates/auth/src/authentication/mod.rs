@@ -37,7 +37,7 @@ pub struct Authenticator {
     pub(crate) issuer: Option<Issuer>,
     /// The audiences for which a token must be meant, to be used with this server.
     pub(crate) audiences: Vec<Str>,
-    anonymous: Option<Arc<UserInfo>>,
+    pub(crate) anonymous: Option<Arc<UserInfo>>,
 }
 
 /// What a connection's client certificate proves. The default is a connection without one.

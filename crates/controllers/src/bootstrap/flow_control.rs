@@ -4,7 +4,8 @@ use keelson_kinds::{default_flow_schemas, default_priority_levels};
 use keelson_object::{Value, value};
 use keelson_registry::metadata;
 
-use super::{Wanted, condition, copy_fields};
+use super::{Wanted, copy_fields};
+use crate::flow_schemas;
 
 const AUTOUPDATE: &str = "apf.kubernetes.io/autoupdate-spec";
 
@@ -13,8 +14,7 @@ pub(super) fn objects() -> impl Iterator<Item = Wanted> {
         default_priority_levels().map(|(name, spec)| object("PriorityLevelConfiguration", name, spec));
     let schemas = default_flow_schemas().map(|(name, spec)| {
         let mut schema = object("FlowSchema", name, spec);
-        let found = condition("Dangling", "False", "Found", "Its priority level exists");
-        schema.ensure_map().insert("status", value!({"conditions": [found]}));
+        schema.ensure_map().insert("status", value!({"conditions": [flow_schemas::dangling(false)]}));
         schema
     });
     levels.chain(schemas).map(|object| Wanted::guarded(object).amended_by(restore_spec))

@@ -155,7 +155,10 @@ fn validate_rules(rules: HPAScalingRules<'_>, errors: &mut Errors) {
     errors.check(rules.stabilization_window_seconds(), in_range(0..=3600));
     errors.one_of_if_set(rules.select_policy(), &["Disabled", "Max", "Min"]);
     errors.check(rules.tolerance(), non_negative_amount);
-    errors.present(rules.policies());
+    // Only their absence is defaulted.
+    if errors.was_sent_empty(rules.policies()) {
+        errors.required(rules.policies(), "must have at least one policy");
+    }
     for policy in rules.policies().iter() {
         errors.one_of(policy.r#type(), &["Percent", "Pods"]);
         errors.check(policy.value(), positive);

@@ -26,8 +26,8 @@ impl Kind for LimitRanges {
 
     /// A LimitRange need not be given a name.
     fn prepare(range: &mut LimitRangeMut, _: Option<LimitRange<'_>>, _: &Context<'_>) {
-        if let Some(uid) = range.view().metadata().uid().value().cloned() {
-            range.metadata().ensure().name().or_default(uid);
+        if range.view().metadata().name().is_empty() {
+            range.metadata().ensure().name().set(uuid::Uuid::new_v4().to_string());
         }
     }
 

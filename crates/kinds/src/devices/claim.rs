@@ -12,6 +12,7 @@ use crate::Context;
 use crate::equivalence::same;
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, columns, join};
+use crate::validation::metadata::validate_claim_metadata;
 use crate::validation::{Below, Errors, labels};
 
 pub(crate) struct Claims;
@@ -99,19 +100,8 @@ impl Kind for ClaimTemplates {
             Some(old) if !same::<ResourceClaimTemplateSpecMut>(spec, old.spec()) => errors.changed(spec),
             Some(_) => {}
         }
-        validate_template_metadata(spec.metadata(), errors);
+        validate_claim_metadata(spec.metadata(), errors);
         claim_spec::validate(spec.spec(), errors);
-    }
-}
-
-fn validate_template_metadata(meta: ObjectMeta<'_>, errors: &mut Errors) {
-    labels::validate_labels(meta.labels(), errors);
-    labels::validate_annotations(meta.annotations(), errors);
-    for (name, _) in
-        meta.members().filter(|(name, value)| value.is_set() && !matches!(*name, "labels" | "annotations"))
-    {
-        // Stock spells these paths from the names in Go.
-        errors.forbidden(Below(meta, if name == "uid" { "uID" } else { name }), "cannot be set");
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use keelson_object::{FieldError, FieldErrorKind as Reason};
+use keelson_object::{FieldError, FieldErrorKind as Reason, FieldPath};
 use keelson_types::view::{ListOf, MapOf, Node, Text, View};
 
 use super::place::{At, Content, Place};
@@ -11,9 +11,26 @@ use crate::table::{self, join};
 
 /// The methods that test something say whether it held, so that a dependent rule can be skipped.
 #[derive(Default)]
-pub(crate) struct Errors(Vec<FieldError>);
+pub(crate) struct Errors {
+    found: Vec<FieldError>,
+    sent_empty: Vec<FieldPath>,
+}
 
 impl Errors {
+    pub(crate) fn knowing(sent_empty: &[FieldPath]) -> Self {
+        Self { found: Vec::new(), sent_empty: sent_empty.to_vec() }
+    }
+
+    /// Whether the list or map was sent as `[]` or `{}`, which the object itself does not show.
+    pub(crate) fn was_sent_empty<'a>(&self, field: impl View<'a>) -> bool {
+        !self.sent_empty.is_empty() && self.sent_empty.contains(&Node::path(&field))
+    }
+
+    /// The list or map must not be there, not even empty.
+    pub(crate) fn not_sent<'a>(&mut self, field: impl View<'a>, why: &str) -> bool {
+        self.unless(!field.is_set() && !self.was_sent_empty(field), Reason::Forbidden, field, why)
+    }
+
     /// The field must pass `rule`. If it is unset, its zero value must.
     pub(crate) fn check<'a, V: Content<'a>, E: Into<String>>(
         &mut self,
@@ -219,22 +236,22 @@ impl Errors {
 
     /// The number of errors so far.
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.found.len()
     }
 
     /// Runs `rules` apart from all others, to learn what they alone say.
     pub(crate) fn of(rules: impl FnOnce(&mut Self)) -> Vec<FieldError> {
         let mut errors = Self::default();
         rules(&mut errors);
-        errors.0
+        errors.found
     }
 
     pub(crate) fn extend(&mut self, errors: impl IntoIterator<Item = FieldError>) {
-        self.0.extend(errors);
+        self.found.extend(errors);
     }
 
     pub(crate) fn take(&mut self) -> Vec<FieldError> {
-        std::mem::take(&mut self.0)
+        std::mem::take(&mut self.found)
     }
 
     fn unless(&mut self, holds: bool, reason: Reason, field: impl Place, detail: &str) -> bool {
@@ -247,7 +264,7 @@ impl Errors {
     #[cold]
     fn add(&mut self, kind: Reason, At { path, value }: At, detail: String) {
         let shows_value = !matches!(kind, Reason::Required | Reason::Forbidden | Reason::TooLong);
-        self.0.push(FieldError { kind, path, value: value.filter(|_| shows_value), detail });
+        self.found.push(FieldError { kind, path, value: value.filter(|_| shows_value), detail });
     }
 }
 

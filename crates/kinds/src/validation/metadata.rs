@@ -166,3 +166,19 @@ fn validate_manager(entry: ManagedFieldsEntry<'_>, errors: &mut Errors) {
     });
     errors.max_bytes(entry.subresource(), 256);
 }
+
+/// The template of a volume's or a device's claim may hold only labels and annotations.
+pub(crate) fn validate_claim_metadata(meta: ObjectMeta<'_>, errors: &mut Errors) {
+    const WHY: &str = "cannot be set";
+    super::labels::validate_labels(meta.labels(), errors);
+    super::labels::validate_annotations(meta.annotations(), errors);
+    errors.not_sent(meta.finalizers(), WHY);
+    errors.not_sent(meta.managed_fields(), WHY);
+    errors.not_sent(meta.owner_references(), WHY);
+    let scalars =
+        meta.members().filter(|(_, member)| !matches!(member.value(), Some(Value::List(_) | Value::Map(_))));
+    for (name, _) in scalars {
+        // Stock spells these paths from the names in Go.
+        errors.forbidden(super::Below(meta, if name == "uid" { "uID" } else { name }), WHY);
+    }
+}

@@ -201,6 +201,7 @@ impl<'a> Node<'a> {
             } else {
                 self.repeated(&mut members, field, given, &place)?
             };
+            self.reader.builder.findings.note_if_empty(field, &value, &place);
             *self.reader.builder.slot(slots, index) = Some(value);
         }
         if let Some(earlier) = &self.earlier {

@@ -105,7 +105,10 @@ impl Builder {
                 unset => Some(unset),
             },
             Value::Null => None,
-            value if rules::omits(field, value) => None,
+            value if rules::omits(field, value) => {
+                self.findings.note_if_empty(field, value, &place.key(&field.name));
+                None
+            }
             _ if normal.is_none() => return Ok(()),
             _ => normal,
         };

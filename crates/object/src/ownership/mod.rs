@@ -68,14 +68,6 @@ impl Converter for SingleVersion {
     }
 }
 
-/// A client clears the entries by sending `[]`, which normalizing drops. This puts it back for
-/// [`Ownership::update`] to see.
-pub fn keep_reset(sent: &Value, normal: &mut Value) {
-    if let Some(empty) = entry::managed_fields(sent).filter(|entries| entries.as_list() == Some(&[])) {
-        entry::set_managed_fields(normal, Some(empty.clone()));
-    }
-}
-
 /// Puts `live`'s managedFields back if `new` differs from it in nothing but their times, so that a write
 /// which normalizing, defaulting or admission has undone commits nothing. `same` compares objects.
 pub fn restore_times(live: &Value, new: &mut Value, same: impl FnOnce(&Value, &Value) -> bool) {

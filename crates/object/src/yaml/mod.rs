@@ -31,6 +31,8 @@ pub fn parse_with_findings(yaml: &[u8]) -> Result<Decoded, DecodeError> {
 /// Reads an object into normal form, and reports unknown and duplicate fields.
 pub fn decode(yaml: &[u8], schema: &Schema) -> Result<Decoded, DecodeError> {
     let mut decoded = parse_with_findings(yaml)?;
-    decoded.findings.extend(normalize(&mut decoded.value, schema)?);
+    let mut of_fields = normalize(&mut decoded.value, schema)?;
+    decoded.findings.sent_empty = std::mem::take(&mut of_fields.sent_empty);
+    decoded.findings.extend(of_fields);
     Ok(decoded)
 }

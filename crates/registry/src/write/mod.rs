@@ -200,6 +200,7 @@ impl Registry {
             policy: &self.config().policy,
             requester: &|| request.user.to_value(),
             namespace: &|| Lookup::new(self.objects(), "", "namespaces").value("", &request.namespace),
+            sent_empty: request.sent_empty.get().map_or(&[], Vec::as_slice),
             warn: &|warning| request.warnings.add(warning),
         };
         resource.rules.prepare(object, live, &context);

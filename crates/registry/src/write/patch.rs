@@ -1,6 +1,6 @@
 //! A request's patch, and the refusals that are particular to patching.
 
-use keelson_object::ownership::{Ownership, keep_reset};
+use keelson_object::ownership::Ownership;
 use keelson_object::patch::{self, JsonPatch};
 use keelson_object::{FieldError, FieldPath, Qualified, Status, Value, json, yaml};
 
@@ -108,12 +108,11 @@ impl Patch {
                 }
             }
         }
-        let patched = object.clone();
         let unknown = keelson_object::normalize(&mut object, ownership.schema)
             .map_err(|error| refuse(error.to_string()))?;
-        keep_reset(&patched, &mut object);
         let findings = self.duplicates.iter().cloned().chain(unknown.iter().map(ToString::to_string));
         options.validation.judge(findings, &request.warnings).map_err(refuse)?;
+        request.note_sent_empty(unknown.sent_empty);
         Ok(object)
     }
 }

@@ -87,6 +87,10 @@ impl Registry {
         if own_kind {
             resource.rules.default(&mut object);
         }
+        // This is how a client clears the entries.
+        if !proposal.is_apply() && request.was_sent_empty("metadata.managedFields") {
+            crate::metadata_mut(&mut object).managed_fields().set(keelson_object::List::new());
+        }
         let is_converted = own_kind && matches!(resource.storage, Storage::Converted(_));
         if is_converted {
             object = version::to_stored(resource, object)?;

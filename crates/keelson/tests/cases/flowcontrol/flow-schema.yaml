@@ -40,3 +40,10 @@
     - {merge: "flowschemas/catch-all?dryRun=All", body: {metadata: {labels: {a: b}}}, pick: [spec]}
     - {merge: "flowschemas/catch-all/status?dryRun=All", body: {status: {conditions: [{type: A}, {type: A}, {}]}}}
     - {get: flowschemas/probes, accept: table, until: "False"}
+
+- case: a schema says whether its level exists
+  steps:
+    - {post: flowschemas, body: {metadata: {name: $ns}, spec: {priorityLevelConfiguration: {name: $ns}}}, quiet: true}
+    - {get: flowschemas/$ns, until: NotFound, pick: [status.conditions.0.status]}
+    - {post: prioritylevelconfigurations, body: {metadata: {name: $ns}, spec: {type: Limited, limited: {limitResponse: {type: Reject}}}}, quiet: true}
+    - {get: flowschemas/$ns, until: '"False"', pick: [status.conditions.0.status]}

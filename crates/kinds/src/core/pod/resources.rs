@@ -99,7 +99,7 @@ pub(super) fn validate(spec: PodSpec<'_>, setting: &Setting<'_>, errors: &mut Er
     if is_windows(spec) {
         return errors.forbidden(own, "may not be set for a windows pod");
     }
-    errors.unset(own.claims(), "may only be set for a container");
+    errors.not_sent(own.claims(), "may only be set for a container");
     validate_requirements(own, Owner::Pod, split_pages, errors);
     validate_claim_uses(own, &claims, errors);
     validate_containers_fit(spec, errors);

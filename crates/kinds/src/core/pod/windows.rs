@@ -28,6 +28,10 @@ pub(super) fn validate(spec: PodSpec<'_>, setting: &Setting<'_>, errors: &mut Er
             for field in fields.chain(namespaces.map(View::cast)) {
                 errors.unset(field, "cannot be set for a windows pod");
             }
+            let groups = spec.security_context().supplemental_groups();
+            if groups.is_empty() {
+                errors.not_sent(groups, "cannot be set for a windows pod");
+            }
         }
         "" => errors.required(os.name(), ""),
         other => errors.unsupported(os.showing(other), &["linux", "windows"]),

@@ -9,6 +9,7 @@ pub(super) use self::files::{descending_path, file_path};
 use super::spec::Setting;
 use crate::core::persistent_volume_claim::spec::validate_claim_spec;
 use crate::core::storage_source;
+use crate::validation::metadata::validate_claim_metadata;
 use crate::validation::{Below, Errors, Place, Seen, dns_label, dns_subdomain, labels};
 
 /// The names that containers can refer to. A volume that breaks a rule is not among them.
@@ -140,12 +141,7 @@ fn validate_claim_template(source: EphemeralVolumeSource<'_>, errors: &mut Error
     if !errors.set(template) {
         return;
     }
-    let meta = template.metadata();
-    labels::validate_labels(meta.labels(), errors);
-    labels::validate_annotations(meta.annotations(), errors);
-    for (name, _) in meta.members().filter(|(name, _)| !matches!(*name, "annotations" | "labels")) {
-        errors.forbidden(meta.with_child(if name == "uid" { "uID" } else { name }), "cannot be set");
-    }
+    validate_claim_metadata(template.metadata(), errors);
     validate_claim_spec(template.spec(), View::unset(), errors);
 }
 
