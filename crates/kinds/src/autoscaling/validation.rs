@@ -155,8 +155,8 @@ fn validate_rules(rules: HPAScalingRules<'_>, errors: &mut Errors) {
     errors.check(rules.stabilization_window_seconds(), in_range(0..=3600));
     errors.one_of_if_set(rules.select_policy(), &["Disabled", "Max", "Min"]);
     errors.check(rules.tolerance(), non_negative_amount);
-    // Only their absence is defaulted.
-    if errors.was_sent_empty(rules.policies()) {
+    // An empty list has been defaulted as an absent one is, but is refused.
+    if rules.policies().is_empty() || errors.was_sent_empty(rules.policies()) {
         errors.required(rules.policies(), "must have at least one policy");
     }
     for policy in rules.policies().iter() {

@@ -1,6 +1,5 @@
 //! ResourceClaim, and ResourceClaimTemplate, from which one is made for each Pod.
 
-use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::resource::v1::{
     ResourceClaim, ResourceClaimMut, ResourceClaimSpecMut, ResourceClaimTemplate, ResourceClaimTemplateMut,
     ResourceClaimTemplateSpecMut,
@@ -12,8 +11,8 @@ use crate::Context;
 use crate::equivalence::same;
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, columns, join};
+use crate::validation::Errors;
 use crate::validation::metadata::validate_claim_metadata;
-use crate::validation::{Below, Errors, labels};
 
 pub(crate) struct Claims;
 

@@ -10,7 +10,7 @@ use super::spec::Setting;
 use crate::core::persistent_volume_claim::spec::validate_claim_spec;
 use crate::core::storage_source;
 use crate::validation::metadata::validate_claim_metadata;
-use crate::validation::{Below, Errors, Place, Seen, dns_label, dns_subdomain, labels};
+use crate::validation::{Below, Errors, Seen, dns_label, dns_subdomain};
 
 /// The names that containers can refer to. A volume that breaks a rule is not among them.
 #[derive(Default)]
