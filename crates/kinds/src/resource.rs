@@ -57,6 +57,8 @@ pub struct Custom {
     pub list_kind: Str,
     /// Stands for this version under one spec. No other resource in this process has the same.
     pub edition: u64,
+    /// The definition's UID and generation, on which all servers agree.
+    pub spec_identity: (Str, i64),
     pub is_terminating: bool,
     /// Decodes the whole CustomResourceDefinition.
     pub definition: Arc<dyn Fn() -> Value + Send + Sync>,

@@ -178,6 +178,7 @@ impl Definition {
                 storage_version: stored.map(|stored| stored.name().get().into()).unwrap_or_default(),
                 list_kind: names.list_kind().get().into(),
                 edition,
+                spec_identity: (self.lasting.uid.clone(), self.generation),
                 is_terminating: self.is_terminating,
                 definition: source,
             }),

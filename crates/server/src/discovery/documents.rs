@@ -25,11 +25,9 @@ pub(super) fn group_list(groups: &[&Group]) -> Value {
     // Here, unlike in the aggregated form, stock orders custom groups by the names of their APIServices.
     let mut groups = groups.to_vec();
     groups.sort_by_cached_key(|group| {
-        let name = |version: &Version| {
-            version.resources.first()?.custom()?;
-            Some(format!("{}.{}", version.name, group.name))
-        };
-        group.versions.first().and_then(name)
+        let names =
+            group.versions.iter().map(|it| it.is_custom().then(|| format!("{}.{}", it.name, group.name)));
+        names.min().flatten()
     });
     value!({"apiVersion": "v1", "kind": "APIGroupList", "groups": groups.iter().copied().map(listed_group).collect::<Value>()})
 }

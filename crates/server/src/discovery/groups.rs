@@ -7,6 +7,7 @@ use keelson_kinds::Resource;
 use keelson_object::Str;
 use parking_lot::Mutex;
 
+#[derive(Clone)]
 pub(crate) struct Group {
     /// Empty for the core group.
     pub(crate) name: Str,
@@ -14,6 +15,7 @@ pub(crate) struct Group {
     pub(crate) versions: Vec<Version>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Version {
     pub(crate) name: Str,
     pub(crate) api_version: Str,
@@ -59,6 +61,13 @@ impl Group {
     }
 }
 
+impl Version {
+    /// No version has both built-in and custom resources.
+    pub(crate) fn is_custom(&self) -> bool {
+        self.resources.first().is_some_and(|resource| resource.custom().is_some())
+    }
+}
+
 pub(crate) fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
@@ -78,10 +87,19 @@ impl<T> Default for Derived<T> {
 }
 
 impl<T> Derived<T> {
-    pub(crate) fn get(&self, resources: &[Arc<Resource>], make: impl FnOnce(&[Group]) -> T) -> Arc<T> {
+    /// `make` is also given what it made the time before.
+    pub(crate) fn get(
+        &self,
+        resources: &[Arc<Resource>],
+        make: impl FnOnce(&[Group], Option<&T>) -> T,
+    ) -> Arc<T> {
         let mut cached = self.0.lock();
-        cached.take_if(|made| !made.source.iter().map(Arc::as_ptr).eq(resources.iter().map(Arc::as_ptr)));
-        let made = || Made { source: resources.to_vec(), product: Arc::new(make(&arrange(resources))) };
+        let stale =
+            cached.take_if(|made| !made.source.iter().map(Arc::as_ptr).eq(resources.iter().map(Arc::as_ptr)));
+        let made = || Made {
+            source: resources.to_vec(),
+            product: Arc::new(make(&arrange(resources), stale.as_ref().map(|stale| &*stale.product))),
+        };
         cached.get_or_insert_with(made).product.clone()
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
-use keelson_kinds::Resource;
+use keelson_kinds::{Lazy, Resource, lazy};
 use keelson_object::{Schema, Status, Value, json, normalize};
 use keelson_types::apidiscovery::v2::API_GROUP_DISCOVERY_LIST;
 use keelson_types::meta::v1 as meta;
@@ -29,10 +29,11 @@ const AGGREGATED: [(&str, &str); 3] =
 pub(crate) struct Discovery {
     /// The advertised host and port.
     server_address: String,
-    documents: Derived<Result<ByPath, Status>>,
+    documents: Derived<ByPath>,
 }
 
-type ByPath = BTreeMap<String, Document>;
+/// Each is written when it is first asked for: among many definitions, few are.
+type ByPath = BTreeMap<String, Lazy<Result<Document, Status>>>;
 
 struct Document {
     value: Value,
@@ -56,8 +57,8 @@ impl Discovery {
             return None;
         }
         let documents = self.documents(resources);
-        let document = match &*documents {
-            Ok(documents) => documents.get(exchange.path.strip_suffix('/').unwrap_or(exchange.path))?,
+        let document = match &**documents.get(exchange.path.strip_suffix('/').unwrap_or(exchange.path))? {
+            Ok(document) => document,
             Err(status) => return Some(Err(status.clone())),
         };
         Some(match (&document.aggregated, aggregated_format(exchange)) {
@@ -69,33 +70,39 @@ impl Discovery {
 
     /// The paths that `/` lists.
     pub(crate) fn paths(&self, resources: &[Arc<Resource>]) -> Vec<String> {
-        self.documents(resources)
-            .iter()
-            .flat_map(BTreeMap::keys)
-            .cloned()
-            .chain(["/apis/".to_owned()])
-            .collect()
+        self.documents(resources).keys().cloned().chain(["/apis/".to_owned()]).collect()
     }
 
-    fn documents(&self, resources: &[Arc<Resource>]) -> Arc<Result<ByPath, Status>> {
-        self.documents.get(resources, |groups| self.write(groups))
+    fn documents(&self, resources: &[Arc<Resource>]) -> Arc<ByPath> {
+        self.documents.get(resources, |groups, _| self.plan(groups))
     }
 
-    fn write(&self, groups: &[Group]) -> Result<ByPath, Status> {
-        let (core, named): (Vec<_>, Vec<_>) = groups.iter().partition(|group| group.name.is_empty());
-        let api = Document::new(documents::core_versions(&core, &self.server_address), &meta::API_VERSIONS)?;
-        let apis = Document::new(documents::group_list(&named), &meta::API_GROUP_LIST)?;
-        let mut all = ByPath::from([("/api".into(), api.over(&core)?), ("/apis".into(), apis.over(&named)?)]);
-        for group in named {
-            all.insert(group.path(), Document::new(documents::group(group), &meta::API_GROUP)?);
-        }
-        for group in groups {
-            for version in &group.versions {
-                let list = documents::resource_list(group, version);
-                all.insert(group.path_of(version), Document::new(list, &meta::API_RESOURCE_LIST)?);
+    fn plan(&self, groups: &[Group]) -> ByPath {
+        let groups: Vec<_> = groups.iter().cloned().map(Arc::new).collect();
+        let mut all = ByPath::new();
+        for group in &groups {
+            for version in group.versions.iter().cloned() {
+                let (path, group) = (group.path_of(&version), group.clone());
+                let write = move || {
+                    Document::new(documents::resource_list(&group, &version), &meta::API_RESOURCE_LIST)
+                };
+                all.insert(path, lazy(write));
             }
+            let (path, group) = (group.path(), group.clone());
+            all.insert(path, lazy(move || Document::new(documents::group(&group), &meta::API_GROUP)));
         }
-        Ok(all)
+        let (core, named): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.name.is_empty());
+        let address = self.server_address.clone();
+        let api = move || {
+            let core: Vec<_> = core.iter().map(Arc::as_ref).collect();
+            Document::new(documents::core_versions(&core, &address), &meta::API_VERSIONS)?.over(&core)
+        };
+        let apis = move || {
+            let named: Vec<_> = named.iter().map(Arc::as_ref).collect();
+            Document::new(documents::group_list(&named), &meta::API_GROUP_LIST)?.over(&named)
+        };
+        all.extend([("/api".into(), lazy(api)), ("/apis".into(), lazy(apis))]);
+        all
     }
 }
 

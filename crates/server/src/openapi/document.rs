@@ -1,25 +1,26 @@
 //! Writes operations, and the definitions that they refer to, as an OpenAPI document.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use keelson_kinds::Resource;
 use keelson_object::{Map, RawJson, Status, Str, Value, value};
 use keelson_types::openapi::{Definitions, Dialect};
 
+use super::custom;
 use super::operations::Operation;
 use super::parameters::{self, Parameter, Place};
 use crate::discovery::groups::split_api_version;
 
-pub(super) fn write(operations: &[&Operation], dialect: Dialect) -> Result<Value, Status> {
-    let mut by_path = BTreeMap::<_, Vec<_>>::new();
-    for &operation in operations {
-        by_path.entry(&operation.path).or_default().push(operation);
-    }
+/// `custom` are the custom resources that the operations are about.
+pub(super) fn write(
+    operations: &[Operation],
+    custom: &[Arc<Resource>],
+    dialect: Dialect,
+) -> Result<Value, Status> {
     let mut writer = Writer { dialect, shared_parameters: Map::new() };
-    let paths =
-        by_path.iter().map(|(path, operations)| (Str::from(*path), writer.path_item(path, operations)));
-    let paths = Map::from_sorted(paths);
-
-    let definitions = definitions(operations, dialect)?;
+    let paths = writer.paths(operations);
+    let definitions = definitions(operations, custom, dialect)?;
     let info = value!({"title": "Kubernetes", "version": "1.34"});
     let schemes = value!({"BearerToken": {
         "type": "apiKey",
@@ -38,20 +39,34 @@ pub(super) fn write(operations: &[&Operation], dialect: Dialect) -> Result<Value
             "security": [{"BearerToken": []}],
         }),
         Dialect::V3 => {
-            let mut components = value!({"securitySchemes": schemes});
+            let mut components = value!({});
+            components.ensure_map().assign("securitySchemes", custom.is_empty().then_some(schemes));
             components.ensure_map().assign("schemas", (!definitions.is_empty()).then(|| definitions.into()));
             value!({"openapi": "3.0.0", "info": info, "paths": paths, "components": components})
         }
     })
 }
 
+/// The definitions and paths that custom resources add to the version 2 document of the built-in ones.
+pub(super) fn share(operations: &[Operation], custom: &[Arc<Resource>]) -> Result<[Value; 2], Status> {
+    let mut own: Map =
+        custom.iter().flat_map(|resource| custom::definitions(resource, Dialect::V2)).collect();
+    if own.keys().any(|name| name.starts_with("io.k8s.")) {
+        let built_in = Definitions::unpack(Dialect::V2).map_err(Status::internal)?;
+        own.retain(|name, _| built_in.get(name).is_none());
+    }
+    Ok([own.into(), Writer { dialect: Dialect::V2, shared_parameters: Map::new() }.paths(operations).into()])
+}
+
 /// The definitions that can be reached from the operations.
-fn definitions(operations: &[&Operation], dialect: Dialect) -> Result<Map, Status> {
+fn definitions(operations: &[Operation], custom: &[Arc<Resource>], dialect: Dialect) -> Result<Map, Status> {
     let built_in = Definitions::unpack(dialect).map_err(Status::internal)?;
     let reference = format!("\"$ref\":\"{}", dialect.reference_prefix());
     let bodies = operations.iter().filter_map(|operation| Some(operation.body.as_ref()?.definition.as_str()));
     let answers = operations.iter().filter_map(|operation| operation.answer.as_deref());
-    let mut wanted: Vec<_> = bodies.chain(answers).collect();
+    let own: Map = custom.iter().flat_map(|resource| custom::definitions(resource, dialect)).collect();
+    let mut wanted: Vec<_> = bodies.chain(answers).filter(|name| !own.contains_key(name)).collect();
+    wanted.extend([custom::OBJECT_META, custom::LIST_META].into_iter().filter(|_| !own.is_empty()));
     let mut found = BTreeMap::new();
     while let Some(name) = wanted.pop() {
         let json =
@@ -60,9 +75,9 @@ fn definitions(operations: &[&Operation], dialect: Dialect) -> Result<Map, Statu
             wanted.extend(json.split(&reference).skip(1).filter_map(|rest| rest.split('"').next()));
         }
     }
-    Ok(Map::from_sorted(
-        found.into_iter().map(|(name, json)| (name.into(), RawJson::from_trusted(json).into())),
-    ))
+    let found =
+        found.into_iter().map(|(name, json)| (Str::from(name), Value::from(RawJson::from_trusted(json))));
+    Ok(own.entries().iter().cloned().chain(found).collect())
 }
 
 struct Writer {
@@ -72,6 +87,16 @@ struct Writer {
 }
 
 impl Writer {
+    fn paths(&mut self, operations: &[Operation]) -> Map {
+        let mut by_path = BTreeMap::<_, Vec<_>>::new();
+        for operation in operations {
+            by_path.entry(&operation.path).or_default().push(operation);
+        }
+        Map::from_sorted(
+            by_path.iter().map(|(path, operations)| (Str::from(*path), self.path_item(path, operations))),
+        )
+    }
+
     fn path_item(&mut self, path: &str, operations: &[&Operation]) -> Value {
         let is_common =
             |parameter: &Parameter| operations.iter().all(|other| other.parameters.contains(parameter));

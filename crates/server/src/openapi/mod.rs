@@ -1,34 +1,35 @@
 //! OpenAPI: one version 2 document, and a version 3 document for each group and version.
 //!
-//! Each is written when it is first asked for, and then kept compressed.
+//! Each is written when it is first asked for, and then kept compressed. A change to a custom
+//! resource rewrites only its own group and version.
 
+mod custom;
 mod document;
 mod gnostic;
+mod library;
 mod operations;
+mod packed;
 mod parameters;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::io::Read;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use flate2::Compression;
 use flate2::bufread::GzDecoder;
-use flate2::write::GzEncoder;
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, LOCATION, VARY};
 use http::{HeaderValue, Method, StatusCode};
 use keelson_kinds::Resource;
 use keelson_object::{Reason, Status, Value, json, value};
-use keelson_types::openapi::{Definitions, Dialect};
+use keelson_types::openapi::Dialect;
+use library::{Encoding, Library, Section};
 
-use crate::discovery::groups::{Derived, Group};
+use crate::discovery::groups::Derived;
 use crate::etag::Etag;
 use crate::exchange::{Exchange, no_such_path, wrong_method};
 use crate::gzip;
 use crate::response::{self, Response};
-use operations::Operation;
 
 /// The paths that `/` lists.
 pub(crate) const PATHS: &[&str] = &["/openapi/v2", "/openapi/v3", "/openapi/v3/"];
@@ -36,26 +37,10 @@ pub(crate) const PATHS: &[&str] = &["/openapi/v2", "/openapi/v3", "/openapi/v3/"
 #[derive(Default)]
 pub(crate) struct OpenApi(Derived<Library>);
 
-struct Library {
-    v2: Arc<Document>,
-    /// By the path that each describes, such as `/apis/apps/v1`.
-    v3: BTreeMap<String, Arc<Document>>,
-}
-
-struct Document {
-    dialect: Dialect,
-    operations: Vec<Arc<[Operation]>>,
-    etag: Etag,
-    json: Gzipped,
-    protobuf: Gzipped,
-}
-
-type Gzipped = OnceLock<Result<Bytes, Status>>;
-
-#[derive(Clone, Copy)]
-enum Encoding {
-    Json,
-    Protobuf,
+#[derive(Clone)]
+enum Document {
+    V2(Arc<Library>),
+    V3(Arc<Section>),
 }
 
 impl OpenApi {
@@ -71,9 +56,11 @@ impl OpenApi {
         }
         let library = self.0.get(resources, Library::new);
         let document = match path {
-            "v3" => return Some(Ok(library.index())),
-            "v2" => Some(&library.v2),
-            _ => path.strip_prefix("v3").and_then(|described| library.v3.get(described)),
+            "v3" => return Some(Ok(index(&library))),
+            "v2" => Some(Document::V2(library)),
+            _ => {
+                path.strip_prefix("v3").and_then(|path| library.sections.get(path)).cloned().map(Document::V3)
+            }
         };
         Some(match document {
             Some(document) => document.respond(exchange).await,
@@ -82,64 +69,44 @@ impl OpenApi {
     }
 }
 
-impl Library {
-    fn new(groups: &[Group]) -> Self {
-        let mut sections = BTreeMap::<_, Arc<[_]>>::new();
-        for operation in operations::fixed().into_iter().chain(groups.iter().map(operations::of_group)) {
-            sections.insert(operation.path.trim_end_matches('/').to_owned(), [operation].into());
-        }
-        for group in groups {
-            for version in &group.versions {
-                sections.insert(group.path_of(version), operations::of_version(group, version).into());
-            }
-        }
-        Self {
-            v2: Document::new(Dialect::V2, sections.values().cloned().collect()),
-            v3: sections
-                .into_iter()
-                .map(|(path, section)| (path, Document::new(Dialect::V3, vec![section])))
-                .collect(),
-        }
-    }
+fn index(library: &Library) -> Response {
+    let links = library.sections.iter().map(|(path, section)| {
+        let link = link(&format!("/openapi/v3{path}"), &section.etag);
+        (path.trim_start_matches('/'), value!({"serverRelativeURL": link}))
+    });
+    let index = value!({"paths": Value::Map(links.collect())});
+    // Stock gives it this type.
+    response::bytes(StatusCode::OK, "text/plain; charset=utf-8", json::to_vec(&index))
+}
 
-    fn index(&self) -> Response {
-        let links = self.v3.iter().map(|(path, document)| {
-            let link = document.link(&format!("/openapi/v3{path}"));
-            (path.trim_start_matches('/'), value!({"serverRelativeURL": link}))
-        });
-        let index = value!({"paths": Value::Map(links.collect())});
-        // Stock gives it this type.
-        response::bytes(StatusCode::OK, "text/plain; charset=utf-8", json::to_vec(&index))
-    }
+fn link(path: &str, etag: &Etag) -> String {
+    format!("{path}?hash={}", etag.as_str())
 }
 
 impl Document {
-    /// The tag comes from what the document is made of, so that the index needs none to be written.
-    fn new(dialect: Dialect, operations: Vec<Arc<[Operation]>>) -> Arc<Self> {
-        static BUILD: LazyLock<Etag> =
-            LazyLock::new(|| Etag::of((env!("CARGO_PKG_VERSION"), Definitions::packed())));
-        let etag = Etag::of((BUILD.as_str(), &operations));
-        Arc::new(Self { dialect, operations, etag, json: OnceLock::new(), protobuf: OnceLock::new() })
-    }
-
-    fn link(&self, path: &str) -> String {
-        format!("{path}?hash={}", self.etag.as_str())
-    }
-
-    async fn respond(self: &Arc<Self>, exchange: &Exchange<'_>) -> Result<Response, Status> {
-        let (encoding, media_type) = self.negotiate(exchange)?;
+    async fn respond(&self, exchange: &Exchange<'_>) -> Result<Response, Status> {
+        let (dialect, etag) = match self {
+            Self::V2(library) => (Dialect::V2, &library.v2_etag),
+            Self::V3(section) => (Dialect::V3, &section.etag),
+        };
+        let (encoding, media_type) = Self::negotiate(dialect, exchange)?;
         let hash = exchange.query.get("hash").filter(|hash| !hash.is_empty());
-        if hash.is_some_and(|hash| hash != self.etag.as_str()) {
-            let location = HeaderValue::try_from(self.link(exchange.path)).map_err(Status::internal)?;
+        if hash.is_some_and(|hash| hash != etag.as_str()) {
+            let location = HeaderValue::try_from(link(exchange.path, etag)).map_err(Status::internal)?;
             let mut moved = response::empty(StatusCode::MOVED_PERMANENTLY);
             moved.headers_mut().insert(LOCATION, location);
             return Ok(moved);
         }
-        let mut response = match self.etag.not_modified(exchange) {
+        let mut response = match etag.not_modified(exchange) {
             Some(response) => response,
-            None => from_gzipped(self.gzipped(encoding).await?, media_type, exchange)?,
+            None => {
+                let (document, takes_gzip) =
+                    (self.clone(), gzip::is_accepted(exchange.header(ACCEPT_ENCODING)));
+                let write = move || from_gzipped(document.gzipped(encoding)?, media_type, takes_gzip);
+                tokio::task::spawn_blocking(write).await.map_err(Status::internal)??
+            }
         };
-        self.etag.label(&mut response);
+        etag.label(&mut response);
         if hash.is_some() {
             // The hash is in the URL, so a client need never ask again.
             let forever = HeaderValue::from_static("public, immutable, max-age=31536000");
@@ -148,9 +115,9 @@ impl Document {
         Ok(response)
     }
 
-    fn negotiate(&self, exchange: &Exchange<'_>) -> Result<(Encoding, &'static str), Status> {
+    fn negotiate(dialect: Dialect, exchange: &Exchange<'_>) -> Result<(Encoding, &'static str), Status> {
         const JSON: &str = "application/json";
-        let protobuf = match self.dialect {
+        let protobuf = match dialect {
             Dialect::V2 => "application/com.github.proto-openapi.spec.v2.v1.0+protobuf",
             Dialect::V3 => "application/com.github.proto-openapi.spec.v3.v1.0+protobuf",
         };
@@ -169,45 +136,16 @@ impl Document {
         })
     }
 
-    async fn gzipped(self: &Arc<Self>, encoding: Encoding) -> Result<Bytes, Status> {
-        if let Some(written) = self.slot(encoding).get() {
-            return written.clone();
+    fn gzipped(&self, encoding: Encoding) -> Result<Bytes, Status> {
+        match self {
+            Self::V2(library) => library.v2(encoding),
+            Self::V3(section) => section.v3(encoding),
         }
-        let document = self.clone();
-        let write = move || document.slot(encoding).get_or_init(|| document.write(encoding)).clone();
-        tokio::task::spawn_blocking(write).await.map_err(Status::internal)?
-    }
-
-    fn slot(&self, encoding: Encoding) -> &Gzipped {
-        match encoding {
-            Encoding::Json => &self.json,
-            Encoding::Protobuf => &self.protobuf,
-        }
-    }
-
-    fn write(&self, encoding: Encoding) -> Result<Bytes, Status> {
-        let operations: Vec<_> = self.operations.iter().flat_map(|section| section.iter()).collect();
-        let document = document::write(&operations, self.dialect)?;
-        let plain = match encoding {
-            Encoding::Json => json::to_vec(&document),
-            Encoding::Protobuf => gnostic::encode(&document, self.dialect)?,
-        };
-        compress(&plain).map_err(Status::internal)
     }
 }
 
-fn compress(plain: &[u8]) -> io::Result<Bytes> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
-    encoder.write_all(plain)?;
-    Ok(encoder.finish()?.into_boxed_slice().into())
-}
-
-fn from_gzipped(
-    gzipped: Bytes,
-    media_type: &'static str,
-    exchange: &Exchange<'_>,
-) -> Result<Response, Status> {
-    if !gzip::is_accepted(exchange.header(ACCEPT_ENCODING)) {
+fn from_gzipped(gzipped: Bytes, media_type: &'static str, takes_gzip: bool) -> Result<Response, Status> {
+    if !takes_gzip {
         let mut plain = Vec::new();
         GzDecoder::new(&gzipped[..]).read_to_end(&mut plain).map_err(Status::internal)?;
         return Ok(response::bytes(StatusCode::OK, media_type, plain));

@@ -6,8 +6,9 @@ use keelson_types::core::v1::POD_LOG_OPTIONS;
 use keelson_types::meta::v1 as meta;
 use keelson_types::schema_of;
 
+use super::custom;
 use super::parameters::{self, PRETTY, Parameter};
-use crate::discovery::groups::{Group, Version};
+use crate::discovery::groups::{Group, Version, split_api_version};
 
 #[derive(Clone, Default, Hash)]
 pub(super) struct Operation {
@@ -61,6 +62,8 @@ const PATCHES: &[&str] = &[
     "application/strategic-merge-patch+json",
     "application/apply-patch+yaml",
 ];
+const CUSTOM_PATCHES: &[&str] =
+    &["application/json-patch+json", "application/merge-patch+json", "application/apply-patch+yaml"];
 
 /// The operations at the paths that belong to no group.
 pub(super) fn fixed() -> Vec<Operation> {
@@ -96,7 +99,7 @@ pub(super) fn fixed() -> Vec<Operation> {
 }
 
 pub(super) fn of_group(group: &Group) -> Operation {
-    let tag = group_tag(group);
+    let tag = group_tag(&group.name);
     let (suffix, answer) = if group.name.is_empty() {
         ("APIVersions", &meta::API_VERSIONS)
     } else {
@@ -111,16 +114,17 @@ pub(super) fn of_group(group: &Group) -> Operation {
     )
 }
 
-pub(super) fn of_version(group: &Group, version: &Version) -> Vec<Operation> {
+pub(super) fn of_version(version: &Version) -> Vec<Operation> {
+    let group = split_api_version(&version.api_version).0;
     let group_tag = group_tag(group);
     let root = Root {
-        path: group.path_of(version),
+        path: format!("/{}/{}", if group.is_empty() { "api" } else { "apis" }, version.api_version),
         tag: format!("{group_tag}_{}", version.name),
         id: capitalized(&group_tag) + &capitalized(&version.name),
     };
     let id = format!("get{}APIResources", root.id);
-    let mut operations =
-        vec![document(&root.path, &root.tag, &id, "the resources", &meta::API_RESOURCE_LIST)];
+    let discovery = document(&root.path, &root.tag, &id, "the resources", &meta::API_RESOURCE_LIST);
+    let mut operations = if version.is_custom() { Vec::new() } else { vec![discovery] };
     for resource in &version.resources {
         let main = Endpoint { root: &root, resource, subresource: None, in_namespace: resource.namespaced };
         operations.extend(resource.verbs.iter().flat_map(|verb| main.operations(*verb)));
@@ -173,6 +177,9 @@ enum Extent {
 
 impl Endpoint<'_> {
     fn operations(self, verb: Verb) -> Vec<Operation> {
+        if verb == Verb::Watch && self.resource.custom().is_some() {
+            return Vec::new();
+        }
         let mut operations = match self.subresource {
             Some(connection) if connection.role == Role::Connection => self.connections(connection, verb),
             _ => vec![self.usual(verb)],
@@ -185,12 +192,41 @@ impl Endpoint<'_> {
         if verb == Verb::Watch {
             operations.push(self.watch("watch", Extent::Object));
         }
+        if self.resource.custom().is_some() {
+            operations.iter_mut().for_each(|operation| self.customize(verb, operation));
+        }
         operations
     }
 
+    /// Where stock describes a custom resource's operation otherwise than a built-in one's.
+    fn customize(self, verb: Verb, operation: &mut Operation) {
+        let Resource { api_version, kind, .. } = self.resource;
+        if let Some(subject) = &mut operation.subject {
+            (subject.api_version, subject.kind) = (api_version.clone(), kind.clone());
+        }
+        (operation.consumes, operation.produces) = (&[JSON, YAML], &[JSON, YAML]);
+        let options = |options| parameters::in_query(options).chain([PRETTY]).collect();
+        match verb {
+            Verb::Get => operation.parameters = options(&meta::GET_OPTIONS),
+            Verb::DeleteCollection => {
+                (operation.parameters, operation.body) = (options(&meta::LIST_OPTIONS), None)
+            }
+            Verb::Patch => (operation.consumes, operation.codes) = (CUSTOM_PATCHES, &[200]),
+            Verb::List => {
+                operation.answer =
+                    self.resource.custom().map(|it| custom::name(self.resource, &it.list_kind));
+            }
+            _ => {}
+        }
+    }
+
     fn usual(self, verb: Verb) -> Operation {
-        let object =
-            definition(self.subresource.map_or(&self.resource.schema, |subresource| &subresource.schema));
+        let is_custom = self.resource.custom().is_some();
+        let object = match self.subresource {
+            Some(subresource) if subresource.role != Role::Part => definition(&subresource.schema),
+            _ if is_custom => custom::name(self.resource, &self.resource.kind),
+            _ => definition(&self.resource.schema),
+        };
         let base = |method, action, name, extent, options: &[&'static Schema]| Operation {
             answer: Some(object.clone()),
             ..self.operation(method, action, name, extent, options)
@@ -224,7 +260,8 @@ impl Endpoint<'_> {
             Verb::Delete => {
                 // A Namespace is returned too, but clients were generated from documents that say otherwise.
                 let is_namespace = self.resource.group.is_empty() && self.resource.plural == "namespaces";
-                let returns_object = self.resource.rules.behaviour().returns_deleted_object && !is_namespace;
+                let returns_object =
+                    !is_custom && self.resource.rules.behaviour().returns_deleted_object && !is_namespace;
                 Operation {
                     body: delete_options,
                     codes: &[200, 202],
@@ -357,8 +394,8 @@ fn definition(schema: &Schema) -> Str {
 }
 
 /// `rbac.authorization.k8s.io` is `rbacAuthorization`.
-fn group_tag(group: &Group) -> String {
-    let name = if group.name.is_empty() { "core" } else { group.name.trim_end_matches(".k8s.io") };
+fn group_tag(group: &str) -> String {
+    let name = if group.is_empty() { "core" } else { group.trim_end_matches(".k8s.io") };
     let mut words = name.split(['.', '-']);
     words.next().map(str::to_owned).into_iter().chain(words.map(capitalized)).collect()
 }

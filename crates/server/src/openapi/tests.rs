@@ -1,6 +1,7 @@
 //! OpenAPI over the built-in resources. The expected values are stock's.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use http::header::ETAG;
 

@@ -36,6 +36,24 @@ pub(super) fn encode(document: &Value, dialect: Dialect) -> Result<Vec<u8>, Stat
     }
 }
 
+/// The members of the version 2 document to which every resource adds.
+pub(super) const V2_SHARED: [&str; 2] = ["definitions", "paths"];
+
+/// The content of each of [`V2_SHARED`]. Such contents can be joined.
+pub(super) fn v2_shared([definitions, paths]: &[Value; 2]) -> Result<[Vec<u8>; 2], Status> {
+    Ok([message(definitions, &v2::DEFINITIONS)?, message(paths, &v2::PATHS)?])
+}
+
+/// What comes before each content of that length.
+pub(super) fn v2_shared_heads([definitions, paths]: [u64; 2]) -> [Vec<u8>; 2] {
+    [(v2::DEFINITIONS_FIELD, definitions), (v2::PATHS_FIELD, paths)].map(|(number, length)| {
+        let mut head = Vec::new();
+        encoding::encode_key(number, WireType::LengthDelimited, &mut head);
+        encoding::encode_varint(length, &mut head);
+        head
+    })
+}
+
 fn field(number: u32, value: &Value, shape: &Shape, out: &mut Vec<u8>) -> Result<(), Status> {
     match (shape, value) {
         (_, Value::Raw(raw)) => field(number, &json::parse(raw.as_str().as_bytes())?, shape, out)?,

@@ -2,20 +2,23 @@
 
 use keelson_object::Value;
 
-use super::Shape::{self, Choice, Each, Named, Object, Plain, Within, Yaml};
+use super::Shape::{self, Choice, Double, Each, Named, Object, Plain, Within, Yaml};
 
 pub(super) static DOCUMENT: Shape = Object(
     &[
         ("swagger", 1, &Plain),
         ("info", 2, &Object(&[("title", 1, &Plain), ("version", 2, &Plain)], 7)),
-        ("paths", 8, &Named(2, &PATH_ITEM)),
-        ("definitions", 9, &Named(1, &SCHEMA)),
         ("parameters", 10, &Named(1, &PARAMETER)),
         ("security", 12, &Each(&Named(1, &Within(1, &Each(&Plain))))),
         ("securityDefinitions", 13, &Named(1, &Within(2, &API_KEY))),
     ],
     16,
 );
+
+pub(super) const PATHS_FIELD: u32 = 8;
+pub(super) static PATHS: Shape = Named(2, &PATH_ITEM);
+pub(super) const DEFINITIONS_FIELD: u32 = 9;
+pub(super) static DEFINITIONS: Shape = Named(1, &SCHEMA);
 
 static API_KEY: Shape =
     Object(&[("type", 1, &Plain), ("name", 2, &Plain), ("in", 3, &Plain), ("description", 4, &Plain)], 5);
@@ -95,13 +98,32 @@ static SCHEMA: Shape = Object(
     &[
         ("$ref", 1, &Plain),
         ("format", 2, &Plain),
+        ("title", 3, &Plain),
         ("description", 4, &Plain),
+        ("multipleOf", 6, &Double),
+        ("maximum", 7, &Double),
+        ("exclusiveMaximum", 8, &Plain),
+        ("minimum", 9, &Double),
+        ("exclusiveMinimum", 10, &Plain),
+        ("maxLength", 11, &Plain),
+        ("minLength", 12, &Plain),
+        ("pattern", 13, &Plain),
+        ("maxItems", 14, &Plain),
+        ("minItems", 15, &Plain),
+        ("uniqueItems", 16, &Plain),
+        ("maxProperties", 17, &Plain),
+        ("minProperties", 18, &Plain),
         ("required", 19, &Each(&Plain)),
         ("enum", 20, &Each(&Yaml)),
-        ("additionalProperties", 21, &Within(1, &SCHEMA)),
+        ("additionalProperties", 21, &ADDITIONAL),
         ("type", 22, &Within(1, &Plain)),
         ("items", 23, &Within(1, &SCHEMA)),
         ("properties", 25, &Named(1, &SCHEMA)),
     ],
     31,
 );
+
+static ADDITIONAL: Shape = Choice(|value| {
+    static OF_SCHEMA: Shape = Within(1, &SCHEMA);
+    if value.as_bool().is_some() { &Within(2, &Plain) } else { &OF_SCHEMA }
+});

@@ -70,15 +70,31 @@ static SCHEMA: Shape = Choice(|schema| {
 
 static KEYWORDS: Shape = Object(
     &[
+        ("nullable", 1, &Plain),
+        ("title", 9, &Plain),
+        ("multipleOf", 10, &Double),
+        ("maximum", 11, &Double),
+        ("exclusiveMaximum", 12, &Plain),
+        ("minimum", 13, &Double),
+        ("exclusiveMinimum", 14, &Plain),
+        ("maxLength", 15, &Plain),
+        ("minLength", 16, &Plain),
+        ("pattern", 17, &Plain),
+        ("maxItems", 18, &Plain),
+        ("minItems", 19, &Plain),
         ("uniqueItems", 20, &Plain),
+        ("maxProperties", 21, &Plain),
+        ("minProperties", 22, &Plain),
         ("required", 23, &Each(&Plain)),
         ("enum", 24, &Each(&Yaml)),
         ("type", 25, &Plain),
         ("allOf", 26, &Each(&SCHEMA)),
         ("oneOf", 27, &Each(&SCHEMA)),
+        ("anyOf", 28, &Each(&SCHEMA)),
+        ("not", 29, &KEYWORDS),
         ("items", 30, &Within(1, &SCHEMA)),
         ("properties", 31, &Named(1, &SCHEMA)),
-        ("additionalProperties", 32, &Within(1, &SCHEMA)),
+        ("additionalProperties", 32, &ADDITIONAL),
         ("default", 33, &DEFAULT),
         ("description", 34, &Plain),
         ("format", 35, &Plain),
@@ -92,4 +108,9 @@ static DEFAULT: Shape = Choice(|default| match default {
     Value::Bool(_) => &Within(2, &Plain),
     Value::Str(_) => &Within(3, &Plain),
     _ => &Blank,
+});
+
+static ADDITIONAL: Shape = Choice(|value| {
+    static OF_SCHEMA: Shape = Within(1, &SCHEMA);
+    if value.as_bool().is_some() { &Within(2, &Plain) } else { &OF_SCHEMA }
 });
