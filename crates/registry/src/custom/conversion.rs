@@ -109,7 +109,9 @@ impl Registry {
         let version =
             converter.review_version.ok_or("it takes no version of ConversionReview that this server has")?;
         let (api_version, uid) = (format!("{}/{version}", super::GROUP), uuid::Uuid::new_v4().to_string());
-        let sent: Value = objects.iter().map(|object| Value::clone(object)).collect();
+        let mut sent: Vec<_> = objects.iter().map(|object| Value::clone(object)).collect();
+        // Stock converts what is stored, which has none.
+        sent.iter_mut().for_each(|object| metadata_mut(object).resource_version().clear());
         let review = value!({
             "apiVersion": api_version.as_str(),
             "kind": "ConversionReview",

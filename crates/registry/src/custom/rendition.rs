@@ -19,8 +19,9 @@ const BATCH_BYTES: usize = 1 << 20;
 impl Registry {
     /// The object as its resource serves it. Only a custom resource can differ from what is stored.
     pub async fn refreshed(&self, mut stored: Stored) -> Result<Stored, Status> {
-        if stored.resource.custom().is_some() {
-            self.render(&stored.resource, std::slice::from_mut(&mut stored.entry)).await?;
+        if !codec::is_current(&stored.resource, &stored.entry) {
+            let definition = self.definition(&stored.resource)?;
+            self.render(&definition, &stored.resource, std::slice::from_mut(&mut stored.entry)).await?;
         }
         Ok(stored)
     }
@@ -28,6 +29,7 @@ impl Registry {
     /// Replaces each entry by its rendition in the version of `resource`.
     pub(crate) async fn render(
         &self,
+        definition: &Definition,
         resource: &Arc<Resource>,
         entries: &mut [Arc<Entry>],
     ) -> Result<(), Status> {
@@ -43,23 +45,27 @@ impl Registry {
             }
             if size >= BATCH_BYTES {
                 size = 0;
-                Box::pin(self.redo(resource, edition, std::mem::take(&mut stale))).await?;
+                Box::pin(self.redo(definition, resource, edition, std::mem::take(&mut stale))).await?;
                 tokio::task::yield_now().await;
             }
         }
-        if stale.is_empty() { Ok(()) } else { Box::pin(self.redo(resource, edition, stale)).await }
+        if stale.is_empty() {
+            Ok(())
+        } else {
+            Box::pin(self.redo(definition, resource, edition, stale)).await
+        }
     }
 
     async fn redo(
         &self,
+        definition: &Definition,
         resource: &Arc<Resource>,
         edition: u64,
         entries: Vec<&mut Arc<Entry>>,
     ) -> Result<(), Status> {
-        let definition = self.definition(resource)?;
         let mut objects =
-            entries.iter().map(|entry| read(&definition, resource, entry)).collect::<Result<Vec<_>, _>>()?;
-        self.convert_all(&definition, &mut objects, resource).await?;
+            entries.iter().map(|entry| read(definition, resource, entry)).collect::<Result<Vec<_>, _>>()?;
+        self.convert_all(definition, &mut objects, resource).await?;
         for (entry, object) in entries.into_iter().zip(objects) {
             let text = json::to_vec(&object);
             let bytes =

@@ -8,11 +8,14 @@ use keelson_object::Status;
 use keelson_store::{Batch, Entry, EventKind, Filter, Revision, Watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::custom::Definition;
 use crate::objects::store_failure;
 use crate::{Registry, codec};
 
 pub(super) struct CustomWatch {
     registry: Registry,
+    /// Kept, because the last events may be given after it has left the catalog.
+    definition: Arc<Definition>,
     resource: Arc<Resource>,
     own_fields: Option<Filter>,
     retired: CancellationToken,
@@ -35,7 +38,7 @@ impl CustomWatch {
             retired.cancel();
         }
         let (registry, resource) = (registry.clone(), resource.clone());
-        Ok(Self { registry, resource, own_fields, retired, last_revision: None, pending: None })
+        Ok(Self { registry, definition, resource, own_fields, retired, last_revision: None, pending: None })
     }
 
     pub(super) fn is_behind(&self) -> bool {
@@ -61,7 +64,7 @@ impl CustomWatch {
         let replaced =
             events.clone().filter(|_| self.own_fields.is_some()).filter_map(|event| event.replaced());
         let mut entries: Vec<_> = events.map(|event| &event.entry).chain(replaced).cloned().collect();
-        self.registry.render(&self.resource, &mut entries).await?;
+        self.registry.render(&self.definition, &self.resource, &mut entries).await?;
 
         let Some(mut batch) = self.pending.take() else { return Ok(None) };
         let mut entries = entries.into_iter();

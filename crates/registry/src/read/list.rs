@@ -133,6 +133,7 @@ impl Registry {
         limit: Option<usize>,
     ) -> Result<(Page, Option<(Arc<Entry>, Cursor)>), Status> {
         const ENTRIES_PER_TURN: usize = 1024;
+        let definition = self.definition(resource)?;
         let (mut page, limit) = (Vec::new(), limit.unwrap_or(usize::MAX));
         while page.len() < limit {
             // A selector may pass few, so it is given whole turns whatever room is left.
@@ -141,7 +142,7 @@ impl Registry {
             if turn.is_empty() {
                 return Ok((Page::Rendered(page.into_iter()), None));
             }
-            self.render(resource, &mut turn).await?;
+            self.render(&definition, resource, &mut turn).await?;
             for entry in turn {
                 if page.len() < limit {
                     cursor.next();
