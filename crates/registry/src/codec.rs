@@ -18,6 +18,10 @@ use crate::{Catalog, metadata, metadata_mut};
 /// Among a custom resource's fields, the edition under which its entry was made. No selector can name it.
 const EDITION: &str = "edition";
 
+/// The attribute of an entry that is served with defaults which its last write did not give it. The next
+/// write is committed even if it changes nothing, as it is on stock.
+const STALE: &str = "stale";
+
 pub(crate) struct ObjectCodec {
     by_prefix: HashMap<Str, Arc<Resource>>,
 }
@@ -58,7 +62,11 @@ impl Codec for ObjectCodec {
         metadata_mut(&mut object).resource_version().set(revision.to_string());
         let mut bytes = Vec::with_capacity(stored.len());
         protobuf::encode(&object, &resource.schema, &mut bytes);
-        Ok(Loaded { bytes: bytes.into_boxed_slice().into(), attributes: attributes(resource, &object) })
+        let stale = bytes != self.stamp(collection, stored, revision);
+        Ok(Loaded {
+            bytes: bytes.into_boxed_slice().into(),
+            attributes: attributes(resource, &object, stale),
+        })
     }
 
     fn stamp(&self, _collection: &str, bytes: &[u8], revision: Revision) -> Bytes {
@@ -99,6 +107,10 @@ fn is_json(bytes: &[u8]) -> bool {
 /// Whether the entry is as `resource` serves it.
 pub(crate) fn is_current(resource: &Resource, entry: &Entry) -> bool {
     resource.custom().is_none_or(|custom| entry.field(EDITION) == itoa::Buffer::new().format(custom.edition))
+}
+
+pub(crate) fn is_stale(entry: &Entry) -> bool {
+    !entry.field(STALE).is_empty()
 }
 
 /// The `ObjectMeta` of a custom resource, or those of its members that are `wanted`.
@@ -163,12 +175,12 @@ fn undecodable(error: keelson_object::DecodeError) -> Value {
 }
 
 /// An object of another version than `resource` gets only its labels, and is redone when it is read.
-pub(crate) fn attributes(resource: &Resource, object: &Value) -> Attributes {
+pub(crate) fn attributes(resource: &Resource, object: &Value, stale: bool) -> Attributes {
     let custom = resource.custom();
     let is_own = custom.is_none() || type_meta_of(object).api_version == resource.api_version;
     let fields = if is_own { resource.rules.selectable_fields(object) } else { Vec::new() };
     let mut digits = itoa::Buffer::new();
     let edition = custom.filter(|_| is_own).map(|custom| (EDITION, digits.format(custom.edition)));
     let fields = edition.into_iter().chain(fields.iter().map(|(name, value)| (&**name, value.as_str())));
-    Attributes::new(metadata(object).labels().strings(), fields)
+    Attributes::new(metadata(object).labels().strings(), fields.chain(stale.then_some((STALE, "true"))))
 }

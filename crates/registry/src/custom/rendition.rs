@@ -70,7 +70,7 @@ impl Registry {
             let text = json::to_vec(&object);
             let bytes =
                 if entry.bytes == text { entry.bytes.clone() } else { Bytes::from(text.into_boxed_slice()) };
-            let attributes = codec::attributes(resource, &object);
+            let attributes = codec::attributes(resource, &object, false);
             let rendition = Arc::new(Entry::new(entry.key.clone(), entry.revision, bytes, attributes));
             entry.keep_rendition(edition, rendition.clone(), definition.first_edition);
             *entry = rendition;

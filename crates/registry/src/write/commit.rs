@@ -21,13 +21,21 @@ pub(crate) struct Draft<'a> {
     pub(crate) claims: Vec<Write>,
     /// An object that is too large only with its managedFields is stored without them.
     pub(crate) may_shed_managed_fields: bool,
+    /// It has defaults that stock adds only when it reads the object back.
+    pub(crate) stale: bool,
 }
 
 impl<'a> Draft<'a> {
     /// A change that the server makes to a stored object by its own rules.
     pub(crate) fn revising(stored: &'a Stored, object: Value) -> Result<Self, Status> {
         let object = crate::version::normalized(object, &stored.resource.schema)?;
-        Ok(Self { object, replaces: Some(stored), claims: Vec::new(), may_shed_managed_fields: true })
+        Ok(Self {
+            object,
+            replaces: Some(stored),
+            claims: Vec::new(),
+            may_shed_managed_fields: true,
+            stale: false,
+        })
     }
 }
 
@@ -66,16 +74,17 @@ impl Registry {
                 return Err(self.already_exists(request, existing.entry, generated));
             }
             let key = Key::new(&request.namespace, &name);
-            let attributes = codec::attributes(resource.stored(), &draft.object);
+            let attributes = codec::attributes(resource.stored(), &draft.object, false);
             let entry = Entry::new(key, Revision(0), codec::stamped(&bytes, &given_version), attributes);
             return self.serve(resource, Arc::new(entry)).await.map(Some);
         }
 
         let creates = draft.replaces.is_none() && request.name.is_empty();
-        let mut writes = draft.claims;
-        writes.push(self.put(request, draft.object, bytes, draft.replaces)?);
+        let mut writes = std::mem::take(&mut draft.claims);
+        let replaces = draft.replaces;
+        writes.push(self.put(request, draft, bytes)?);
         let last = writes.len() - 1;
-        let outcome = match draft.replaces {
+        let outcome = match replaces {
             Some(_) => self.objects().store().commit_all(writes).await,
             None => self.submit_creation(resource, &name, writes)?.await,
         };
@@ -96,25 +105,26 @@ impl Registry {
     pub(super) fn put(
         &self,
         request: &Request,
-        object: Value,
+        Draft { object, replaces, stale, .. }: Draft<'_>,
         bytes: Bytes,
-        replaces: Option<&Stored>,
     ) -> Result<Write, Status> {
         let resource = request.resource.stored();
         let behaviour = resource.rules.behaviour();
         let key = Key::new(&request.namespace, metadata(&object).name().get());
         let expected = replaces.map_or(Expected::Absent, |old| Expected::At(old.revision()));
-        let attributes = codec::attributes(resource, &object);
+        let attributes = codec::attributes(resource, &object, stale);
         Ok(Write::put(&self.objects().collection(resource)?, key, expected, bytes, attributes)
             .time_to_live(behaviour.expires.then_some(self.config().event_time_to_live))
             .urgent(behaviour.urgent)
             .tree(object))
     }
 
-    /// It goes by what is stored, and not by what is served, so a stale custom resource is written anew.
+    /// It goes by what is stored, and not by what is served, so a stale object is written anew.
     fn is_stored_as(&self, old: &Stored, bytes: &[u8]) -> bool {
         let stored = self.objects().get(&old.resource, old.namespace(), old.name());
-        stored.is_some_and(|stored| codec::stamped(stored.message(), "") == codec::message_of(bytes))
+        stored
+            .filter(|stored| !codec::is_stale(&stored.entry))
+            .is_some_and(|stored| codec::stamped(stored.message(), "") == codec::message_of(bytes))
     }
 
     /// A write that changes nothing commits nothing, as long as what it read is still the latest.

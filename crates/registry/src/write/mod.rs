@@ -26,6 +26,12 @@ pub struct Written {
     pub created: bool,
 }
 
+struct Finished {
+    /// The writes that make the object's claims good, which are committed with it.
+    claims: Vec<Write>,
+    stale: bool,
+}
+
 impl Registry {
     /// `body` is in normal form, as the decoders give it. It may lack `apiVersion` and `kind`.
     pub async fn create(
@@ -108,7 +114,7 @@ impl Registry {
             Some(parent) => kinds::scale::into_parent(request, &subject, parent)?,
             None => subject,
         };
-        let mut claims = self.finish(request, live, &mut object, options.dry_run, now)?;
+        let Finished { mut claims, stale } = self.finish(request, live, &mut object, options.dry_run, now)?;
 
         let new_scale = scaled.map(|_| kinds::scale::of(request, &object)).transpose()?;
         if live.is_none() && !matches!(proposal, Proposal::Create(_)) {
@@ -136,6 +142,7 @@ impl Registry {
             replaces: stored.as_ref(),
             claims,
             may_shed_managed_fields: !proposal.is_apply(),
+            stale,
         };
         let Some(mut object) = self.commit(request, draft, options.dry_run).await? else { return Ok(None) };
         if let (Some(_), Some(scale)) = (scaled, request.subresource()) {
@@ -172,8 +179,7 @@ impl Registry {
         identity::place_in_namespace(request, object)
     }
 
-    /// Turns an admitted object into the one to store: claim, prepare, validate. It gives the writes
-    /// that make its claims good, which are committed with it.
+    /// Turns an admitted object into the one to store: claim, prepare, validate.
     fn finish(
         &self,
         request: &Request,
@@ -181,7 +187,7 @@ impl Registry {
         object: &mut Value,
         dry_run: bool,
         now: Timestamp,
-    ) -> Result<Vec<Write>, Status> {
+    ) -> Result<Finished, Status> {
         let resource = request.resource.stored();
         match live {
             Some(live) => identity::succeed(request, live, object)?,
@@ -212,10 +218,12 @@ impl Registry {
         resource.rules.warnings(object, live, &context).into_iter().for_each(context.warn);
 
         // What `prepare` set can call for defaults of its own, and an object is held as it is served.
+        let status = object.get("status").filter(|_| live.is_none()).cloned();
         resource.rules.default(object);
+        let stale = status.is_some_and(|status| object.get("status") != Some(&status));
         if let Some(live) = live {
             ownership::restore_times(live, object, |a, b| equivalent(&resource.schema, Some(a), Some(b)));
         }
-        Ok(claims)
+        Ok(Finished { claims, stale })
     }
 }

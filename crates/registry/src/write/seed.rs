@@ -29,7 +29,7 @@ impl Registry {
         let request = Request::internal(&stored.resource, stored.namespace(), stored.name());
         let mut draft = Draft::revising(stored, object)?;
         let bytes = commit::encode(&request, &mut draft)?;
-        self.put(&request, draft.object, bytes, Some(stored))
+        self.put(&request, draft, bytes)
     }
 
     /// As [`Self::revision_of`], for a status whose changed fields the server comes to own.
@@ -64,13 +64,19 @@ impl Registry {
         let mut object = version::normalized(object, &resource.schema)?;
         let status = object.get("status").filter(|_| has_status).cloned();
         resource.rules.default(&mut object);
-        let mut writes = self.finish(&request, live.as_ref(), &mut object, false, Timestamp::now())?;
+        let mut writes = self.finish(&request, live.as_ref(), &mut object, false, Timestamp::now())?.claims;
         if let Some(status) = status {
             object.ensure_map().insert("status", status);
         }
-        let mut draft = Draft { object, replaces: None, claims: Vec::new(), may_shed_managed_fields: false };
+        let mut draft = Draft {
+            object,
+            replaces: replaced.as_ref(),
+            claims: Vec::new(),
+            may_shed_managed_fields: false,
+            stale: false,
+        };
         let bytes = commit::encode(&request, &mut draft)?;
-        writes.push(self.put(&request, draft.object, bytes, replaced.as_ref())?);
+        writes.push(self.put(&request, draft, bytes)?);
         Ok(writes)
     }
 }
