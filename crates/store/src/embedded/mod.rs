@@ -102,8 +102,7 @@ impl Embedded {
             other => other,
         };
         if matches!(self.absorption, Absorption::Done) && self.active.len() >= self.log_bytes {
-            let spare = self.resting.take().map_or_else(|| Log::create(&self.directory, LOGS[1], None), Ok);
-            match spare {
+            match self.resting.take().map_or_else(|| self.create_spare(), Ok) {
                 Ok(spare) => self.switch_to(spare).map_err(|error| failed(self.active.path(), &error))?,
                 Err(error) => return self.try_later(error),
             }
@@ -115,6 +114,12 @@ impl Embedded {
             }
         }
         Ok(())
+    }
+
+    /// Either log may be the active one: a directory opens without a log that its checkpoint has absorbed.
+    fn create_spare(&self) -> Result<Log, OpenError> {
+        let [first, second] = LOGS;
+        Log::create(&self.directory, if self.active.path().ends_with(first) { second } else { first }, None)
     }
 
     fn switch_to(&mut self, mut spare: Log) -> io::Result<()> {

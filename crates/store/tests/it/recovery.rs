@@ -197,3 +197,16 @@ async fn a_directory_is_private_locked_and_versioned() {
     store.commit(write).await.unwrap();
     assert!(matches!(read(&copy(&directory)), Err(OpenError::Undecodable { .. })));
 }
+
+#[tokio::test]
+async fn an_absorbed_log_that_is_missing_is_made_again() {
+    for (switches, absorbed) in [(1, "log.0"), (2, "log.1")] {
+        let directory = tempdir().unwrap();
+        for round in 0..=switches {
+            session(directory.path(), 1, &format!("n/{round}")).await;
+        }
+        fs::remove_file(directory.path().join(absorbed)).unwrap();
+        let wanted = session(directory.path(), 1, "n/later").await;
+        assert_eq!((wanted.len(), read(&directory).unwrap()), (switches + 2, wanted), "{absorbed}");
+    }
+}
