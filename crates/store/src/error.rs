@@ -30,6 +30,12 @@ pub enum Error {
     Closed,
 }
 
+impl Error {
+    pub(crate) fn writer_panicked() -> Self {
+        Self::Failed("its writer panicked".into())
+    }
+}
+
 /// Each is one line, with the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {

@@ -107,7 +107,8 @@ impl Store {
         writes: Vec<Write>,
     ) -> impl Future<Output = Result<Vec<Arc<Entry>>, Error>> + Send + use<> {
         let reply = self.writer.submit(writes);
-        async { reply.await.unwrap_or(Err(Error::Closed)) }
+        // Only a panic leaves a request unanswered. It may be durable, so it must not invite a retry.
+        async { reply.await.unwrap_or_else(|_| Err(Error::writer_panicked())) }
     }
 
     /// The latest revision that reads can see.

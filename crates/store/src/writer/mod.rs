@@ -165,7 +165,7 @@ impl Sequencer {
 impl Drop for Sequencer {
     fn drop(&mut self) {
         if thread::panicking() {
-            self.queue.refuse(Error::Failed("its writer panicked".into()));
+            self.queue.refuse(Error::writer_panicked());
         }
         self.index.close();
     }

@@ -113,6 +113,15 @@ fn a_deletion_can_show_a_final_object() {
 }
 
 #[test]
+fn a_write_whose_observer_panics_is_in_doubt() {
+    check(Options::default(), async |store| {
+        let pods = store.collection("pods");
+        let _subscription = pods.observe(|_| panic!("a faulty view"));
+        assert!(matches!(store.commit(put(&pods, "n/a", "x")).await, Err(Error::Failed(_))));
+    });
+}
+
+#[test]
 fn entries_expire_unless_written_again() {
     check(Options::default(), async |store| {
         let notes = store.collection("events");
