@@ -56,7 +56,7 @@ impl Entry {
 
     /// About how much memory it holds.
     pub(crate) fn footprint(&self) -> usize {
-        size_of::<Self>() + self.bytes.len() + self.attributes.packed.len()
+        size_of::<Self>() + self.bytes.len() + self.attributes.size()
     }
 }
 
@@ -150,7 +150,7 @@ pub struct Attributes {
 const MORE_LENGTH: u8 = 0x40;
 
 impl Attributes {
-    /// The name and namespace come from the key, and need not be among the fields.
+    /// Labels come in the order of their keys. The name and namespace need not be among the fields.
     pub fn new(
         labels: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
         fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
@@ -167,6 +167,10 @@ impl Attributes {
             }
         }
         Self { packed: packed.into(), fields_start }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.packed.len()
     }
 
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -21,7 +21,7 @@ impl Filter {
     }
 
     pub fn matches(&self, entry: &Entry) -> bool {
-        self.labels.matches(|key| entry.attributes.label(key))
+        self.labels.matches_sorted(entry.attributes.labels())
             && self.fields.matches(|name| Some(entry.field(name)))
             && self.namespace.as_ref().is_none_or(|namespace| namespace == entry.key.namespace())
     }

@@ -18,8 +18,9 @@ use crate::{Collection, Cursor, Error, Event, Filter, Revision};
 const BATCH_CHANGES: usize = 256;
 const BATCH_BYTES: usize = 256 << 10;
 
-/// The writer tests a filter only up to this size. A longer one is its own watcher's burden.
+/// The writer tests a filter, and an entry, only up to these sizes. Larger ones are the watcher's burden.
 const CHEAP_REQUIREMENTS: usize = 16;
+const CHEAP_ATTRIBUTE_BYTES: usize = 16 << 10;
 
 /// Dropping it ends the watch.
 pub struct Watch {
@@ -148,8 +149,13 @@ impl Watcher {
     fn must_wake_for(&self, change: &Change) -> bool {
         self.unread().is_none()
             && change.entry.revision > self.start
-            && (self.filter.requirements() > CHEAP_REQUIREMENTS
-                || change.seen_through(&self.filter).is_some())
+            && (self.is_costly(change) || change.seen_through(&self.filter).is_some())
+    }
+
+    fn is_costly(&self, change: &Change) -> bool {
+        let mut entries = change.old.iter().chain([&change.entry]);
+        self.filter.requirements() > CHEAP_REQUIREMENTS
+            || entries.any(|entry| entry.attributes.size() > CHEAP_ATTRIBUTE_BYTES)
     }
 }
 

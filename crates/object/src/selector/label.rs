@@ -72,6 +72,17 @@ impl LabelSelector {
             && self.requirements.iter().all(|requirement| requirement.accepts(label(&requirement.key)))
     }
 
+    /// Tests labels that come in the order of their keys, in one pass however many requirements there are.
+    pub fn matches_sorted<'a>(&self, labels: impl Iterator<Item = (&'a str, &'a str)>) -> bool {
+        let mut labels = labels.peekable();
+        !self.matches_nothing
+            && self.requirements.iter().all(|requirement| {
+                while labels.next_if(|(key, _)| *key < requirement.key()).is_some() {}
+                let label = labels.peek().filter(|(key, _)| *key == requirement.key());
+                requirement.accepts(label.map(|(_, value)| *value))
+            })
+    }
+
     /// Tests a map of labels, such as `metadata.labels`, which may be absent.
     pub fn matches_value(&self, labels: Option<&Value>) -> bool {
         self.matches(|key| labels?.get(key)?.as_str())
@@ -207,6 +218,11 @@ mod tests {
         let picked = objects.iter().filter(|(_, labels)| selector.matches_value(Some(labels)));
         assert_eq!(picked.map(|(name, _)| *name).collect::<String>(), picks, "{printed}");
         assert_eq!(selector.to_string(), printed);
+        for (name, labels) in &objects {
+            let sorted = labels.as_map().into_iter().flat_map(Map::iter);
+            let sorted = sorted.map(|(key, value)| (key.as_str(), value.as_str().unwrap()));
+            assert_eq!(selector.matches_sorted(sorted), picks.contains(name), "{printed} on {name}");
+        }
     }
 
     #[test]
@@ -226,6 +242,7 @@ mod tests {
             ("size>1", "size>1", "b"),
             ("size<5,tier", "size<5,tier", "a"),
             ("tier>0", "tier>0", ""),
+            ("size<5,size,!a,!t,!z,tier", "!a,size<5,size,!t,tier,!z", "a"),
         ] {
             check(LabelSelector::parse(text), printed, picks);
         }

@@ -122,6 +122,19 @@ fn a_write_whose_observer_panics_is_in_doubt() {
 }
 
 #[test]
+fn a_watcher_filters_what_is_too_large_for_the_writer() {
+    check(Options::default(), async |store| {
+        let pods = store.collection("pods");
+        let mut watch = pods.watch(store.revision(), filter("", "tier=web", ""));
+        assert!(watch.try_next().unwrap().is_none());
+        for (path, tier) in [("n/a", "db"), ("n/b", "web")] {
+            store.commit(put(&pods, path, &format!("{tier} {}", "n".repeat(20_000)))).await.unwrap();
+        }
+        assert!(matches!(&events(&mut watch, 1).await[..], [only] if only.starts_with("ADDED n/b")));
+    });
+}
+
+#[test]
 fn entries_expire_unless_written_again() {
     check(Options::default(), async |store| {
         let notes = store.collection("events");
