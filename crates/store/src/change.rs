@@ -81,7 +81,7 @@ impl Event {
         let kind = change.seen_through(filter)?;
         let entry = match &change.old {
             Some(old) if kind == EventKind::Deleted && !change.deleted => {
-                Arc::new(departed(collection, old, None, change.entry.revision))
+                Arc::new(departed(collection, old, change.entry.revision))
             }
             _ => change.entry.clone(),
         };
@@ -112,14 +112,8 @@ impl Event {
 }
 
 /// The object of a `Deleted` event at `revision`.
-pub(crate) fn departed(
-    collection: &Collection,
-    old: &Entry,
-    final_object: Option<&[u8]>,
-    revision: Revision,
-) -> Entry {
-    let bytes =
-        collection.shared().codec.stamp(collection.name(), final_object.unwrap_or(&old.bytes), revision);
+pub(crate) fn departed(collection: &Collection, old: &Entry, revision: Revision) -> Entry {
+    let bytes = collection.shared().codec.stamp(collection.name(), &old.bytes, revision);
     Entry::new(old.key.clone(), revision, bytes, old.attributes.clone())
 }
 

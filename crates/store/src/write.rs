@@ -28,7 +28,7 @@ pub enum Expected {
 
 pub(crate) enum Action {
     Put { bytes: Bytes, attributes: Attributes },
-    Delete { final_object: Option<Bytes> },
+    Delete,
 }
 
 impl Write {
@@ -43,14 +43,9 @@ impl Write {
         Self::new(collection, key, expected, Action::Put { bytes, attributes })
     }
 
-    /// Removes the entry at `revision`. Watchers are shown `final_object` if given, or else that entry.
-    pub fn delete(
-        collection: &Collection,
-        key: Key,
-        revision: Revision,
-        final_object: Option<Bytes>,
-    ) -> Self {
-        Self::new(collection, key, Expected::At(revision), Action::Delete { final_object })
+    /// Removes the entry at `revision`.
+    pub fn delete(collection: &Collection, key: Key, revision: Revision) -> Self {
+        Self::new(collection, key, Expected::At(revision), Action::Delete)
     }
 
     /// Has the entry deleted after this long, unless it is written again first.
@@ -77,7 +72,7 @@ impl Write {
     pub(crate) fn stored_bytes(&self) -> Option<&[u8]> {
         match &self.action {
             Action::Put { bytes, .. } => Some(bytes),
-            Action::Delete { .. } => None,
+            Action::Delete => None,
         }
     }
 }

@@ -191,7 +191,7 @@ impl Registry {
 
     pub(crate) fn removal(&self, stored: &Stored) -> Result<Write, Status> {
         let key = Key::new(stored.namespace(), stored.name());
-        Ok(Write::delete(&self.objects().collection(&stored.resource)?, key, stored.revision(), None))
+        Ok(Write::delete(&self.objects().collection(&stored.resource)?, key, stored.revision()))
     }
 }
 

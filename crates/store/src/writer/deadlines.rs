@@ -49,7 +49,7 @@ impl Deadlines {
     pub(super) fn due(&self) -> impl Iterator<Item = Write> {
         (self.soonest_first.iter().take(PER_GROUP))
             .take_while(|((deadline, _), _)| self.remaining(*deadline).is_zero())
-            .map(|((_, entry), (collection, key))| Write::delete(collection, key.clone(), *entry, None))
+            .map(|((_, entry), (collection, key))| Write::delete(collection, key.clone(), *entry))
     }
 
     fn remaining(&self, deadline: Deadline) -> Duration {

@@ -141,8 +141,8 @@ impl Sequencer {
                 let bytes = self.index.shared.codec.stamp(collection.name(), &bytes, revision);
                 Change::new(old, Entry::new(key, revision, bytes, attributes), false)
             }
-            Action::Delete { final_object } => {
-                let entry = departed(&collection, old.as_ref()?, final_object.as_deref(), revision);
+            Action::Delete => {
+                let entry = departed(&collection, old.as_ref()?, revision);
                 Change::new(old, entry, true)
             }
         };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use keelson_object::Value;
-use keelson_store::{Backend, Error, Event, Expected, Filter, Options, Revision, Store, Write};
+use keelson_store::{Backend, Error, Event, Expected, Filter, Options, Revision, Store};
 use parking_lot::Mutex;
 
 use crate::fixture::*;
@@ -97,18 +97,6 @@ fn observers_see_each_change_before_it_is_acknowledged() {
         drop(subscription);
         store.commit(put(&pods, "n/a", "z")).await.unwrap();
         assert_eq!(*seen.lock(), [(None, Some(2), false), (Some(2), Some(3), true), (Some(3), None, false)]);
-    });
-}
-
-#[test]
-fn a_deletion_can_show_a_final_object() {
-    check(Options::default(), async |store| {
-        let pods = store.collection("pods");
-        let first = store.commit(put(&pods, "n/a", "web")).await.unwrap();
-        let mut watch = pods.watch(first.revision, filter("", "tier=web", ""));
-        let write = Write::delete(&pods, key("n/a"), first.revision, Some("last".into()));
-        assert_eq!(show(&store.commit(write).await.unwrap()), "n/a 3:last");
-        assert_eq!(events(&mut watch, 1).await, ["DELETED n/a 3:last"]);
     });
 }
 

@@ -65,7 +65,7 @@ pub(crate) fn put(collection: &Collection, path: &str, text: &str) -> Write {
 }
 
 pub(crate) fn delete(collection: &Collection, path: &str) -> Write {
-    Write::delete(collection, key(path), collection.get(&key(path)).unwrap().revision, None)
+    Write::delete(collection, key(path), collection.get(&key(path)).unwrap().revision)
 }
 
 pub(crate) fn show(entry: &Entry) -> String {

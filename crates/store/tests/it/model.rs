@@ -66,7 +66,7 @@ impl Trial {
             (1, _) => put(&self.store.collection("other"), &path, &text),
             (2..5, Some(revision)) => {
                 state.remove(&path);
-                Write::delete(&pods, key(&path), revision, None)
+                Write::delete(&pods, key(&path), revision)
             }
             _ => {
                 state.insert(path.clone(), (self.states.len() as u64, text.clone()));
