@@ -166,7 +166,7 @@ impl Cluster {
         self.settles(|| self.get(path), None).await;
     }
 
-    fn request(&self, path: &str) -> Request {
+    pub(crate) fn request(&self, path: &str) -> Request {
         let (plural, rest) = path.split_once('/').unwrap();
         let (namespace, name) = rest.split_once('/').unwrap_or(("", rest));
         let resources = self.registry.objects().catalog().resources();

@@ -4,5 +4,6 @@
 
 mod bootstrap;
 mod cluster;
+mod definitions;
 mod garbage;
 mod housekeeping;

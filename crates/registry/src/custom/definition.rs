@@ -43,6 +43,8 @@ pub(crate) struct Definition {
 /// What stays the same from a definition's creation to its removal.
 pub(super) struct Lasting {
     uid: Str,
+    /// Lower editions are those of an earlier definition of the same name.
+    pub(super) earliest_edition: u64,
     /// Replaced at every change, so that no older copy of the bytes is kept alive.
     source: Mutex<Stored>,
     /// Held by a creation from its last look at `is_terminating` until it is in the store's queue.
@@ -65,9 +67,12 @@ impl Definition {
                 *previous.lasting.source.lock() = stored;
                 previous.lasting.clone()
             }
-            None => {
-                Arc::new(Lasting { uid: uid.into(), source: stored.into(), creations: RwLock::default() })
-            }
+            None => Arc::new(Lasting {
+                uid: uid.into(),
+                earliest_edition: NEXT_EDITION.load(Ordering::Relaxed),
+                source: stored.into(),
+                creations: RwLock::default(),
+            }),
         };
         let alike = previous.filter(|previous| {
             (previous.generation, previous.is_established, &previous.accepted_names)

@@ -88,9 +88,15 @@ impl Registry {
         }
     }
 
-    /// Refuses a new instance of a definition that is being deleted.
+    /// Refuses a new instance of a definition that is being deleted, or has been since the request was routed.
     pub(crate) fn check_creatable(&self, resource: &Resource, name: &str) -> Result<(), Status> {
-        if resource.custom().is_some() && self.definition(resource)?.is_terminating {
+        let Some(custom) = resource.custom() else { return Ok(()) };
+        let definition = self.definition(resource)?;
+        // A successor shares the collection, but may have another scope and another schema.
+        if custom.edition < definition.lasting.earliest_edition {
+            return Err(Status::not_found(resource.qualified(), ""));
+        }
+        if definition.is_terminating {
             let why = "create not allowed while custom resource definition is terminating";
             return Err(Status::forbidden(resource.qualified(), name, why));
         }
