@@ -165,7 +165,12 @@ pub(crate) fn decode_as(schema: &Schema, message: &[u8]) -> Value {
     protobuf::decode_stored(message, schema).unwrap_or_else(undecodable)
 }
 
-pub(crate) fn decode_json(schema: &Schema, text: &[u8]) -> Value {
+/// Without a schema, managedFields count towards the depth, which only the parser leaves room for.
+pub(crate) fn parse_json(text: &[u8]) -> Value {
+    json::parse(text).unwrap_or_else(undecodable)
+}
+
+fn decode_json(schema: &Schema, text: &[u8]) -> Value {
     json::decode(text, schema).map_or_else(undecodable, |decoded| decoded.value)
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use keelson_kinds::Resource;
 use keelson_object::protobuf::Lifecycle;
-use keelson_object::{Cause, Reason, Schema, Status, Value, protobuf};
+use keelson_object::{Cause, Reason, Status, Value, protobuf};
 use keelson_store::{
     Backend, Collection, Entry, Error, Filter, Key, Observed, OpenError, Revision, Store, Subscription,
 };
@@ -148,7 +148,7 @@ impl Stored {
         if codec::is_current(&self.resource, &self.entry) {
             codec::decode(&self.resource, self.message())
         } else {
-            codec::decode_json(&Schema::Any, self.message())
+            codec::parse_json(self.message())
         }
     }
 

@@ -1,6 +1,6 @@
 //! Custom resources while their definition changes under them.
 
-use keelson_object::value;
+use keelson_object::{MAX_DEPTH, value};
 use keelson_registry::{Request, WriteOptions};
 
 use crate::cluster::Cluster;
@@ -29,4 +29,14 @@ async fn a_slow_creation_does_not_reach_the_next_definition() {
     let outcome = cluster.registry.create(&routed, body, &WriteOptions::default()).await;
     assert_eq!(outcome.err().map(|status| status.code), Some(404));
     cluster.create("widgets/default/timely", "{}").await;
+}
+
+#[tokio::test]
+async fn the_deepest_object_is_readable_after_a_change_of_its_definition() {
+    let cluster = Cluster::running("").await;
+    define(&cluster, "Cluster").await;
+    let deepest = (0..MAX_DEPTH).fold(value!(1), |inner, _| value!({"a": inner}));
+    cluster.create("widgets/deep", &deepest.to_string()).await;
+    cluster.merge(DEFINITION, "{spec: {names: {shortNames: [w]}}}").await;
+    assert_eq!(cluster.field("widgets/deep", "metadata name"), "deep");
 }
