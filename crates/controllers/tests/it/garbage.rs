@@ -97,6 +97,20 @@ async fn an_owner_goes_when_its_dependent_goes_or_stops_blocking() {
 }
 
 #[tokio::test]
+async fn an_owner_goes_after_a_blocker_that_knew_only_its_uid() {
+    let cluster = Cluster::running("garbagecollector").await;
+    build(&cluster, "a").await;
+    let uid = cluster.field(&path("a"), "metadata uid");
+    let reference =
+        format!("{{apiVersion: v1, kind: Widget, name: a, uid: '{uid}', blockOwnerDeletion: true}}");
+    cluster.create(&path("b"), &format!("{{metadata: {{ownerReferences: [{reference}]}}}}")).await;
+    cluster.delete_with(&path("a"), Some(Foreground)).await;
+    cluster.settles(|| outcome(&cluster), "a~ b>a").await;
+    cluster.delete(&path("b")).await;
+    cluster.loses(&path("a")).await;
+}
+
+#[tokio::test]
 async fn an_owner_is_looked_for_only_where_it_can_be() {
     let cluster = Cluster::running("garbagecollector").await;
     cluster.create("configmaps/n/owner", "{}").await;

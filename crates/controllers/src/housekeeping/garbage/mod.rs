@@ -4,13 +4,13 @@
 mod graph;
 mod owner;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use graph::Graph;
 use keelson_kinds::Resource;
-use keelson_object::{Status, Value};
+use keelson_object::{Status, Str, Value};
 use keelson_registry::{Change, DeleteOptions, Preconditions, Propagation, Registry, Stored, metadata_mut};
 use owner::{Fate, Reference, awaited_propagation, requested_propagation};
 use parking_lot::Mutex;
@@ -24,6 +24,7 @@ pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
         registry: registry.clone(),
         queue: queue.clone(),
         graph: Graph::default(),
+        waiting_owners: Mutex::default(),
         of_unserved_owners: Mutex::default(),
     });
     let mut observers = Vec::new();
@@ -45,6 +46,8 @@ struct Collector {
     registry: Registry,
     queue: Arc<Queue>,
     graph: Graph,
+    /// By UID, those that have been deleted in the foreground.
+    waiting_owners: Mutex<HashMap<Str, Target>>,
     /// They are looked at again when a definition changes.
     of_unserved_owners: Mutex<HashSet<Target>>,
 }
@@ -67,22 +70,28 @@ impl Controller for Collector {
 
 impl Collector {
     fn owner_changed(&self, resource: &Arc<Resource>, change: &Change<'_>) {
-        let doomed = match (change.before(), change.after()) {
-            (before, Some(after)) => {
-                let awaited = awaited_propagation(&after);
-                if awaited.is_none() || awaited == before.as_ref().and_then(awaited_propagation) {
-                    return;
-                }
-                self.queue.add(Target::changed(resource, change));
-                (awaited == Some(Propagation::Foreground)).then_some(after)
-            }
-            (gone, None) => gone.inspect(|owner| self.graph.note_deletion(lifecycle(owner).uid())),
-        };
-        for owner in doomed.iter() {
-            self.graph
-                .dependents(lifecycle(owner).uid())
-                .into_iter()
-                .for_each(|dependent| self.queue.add(dependent));
+        let (before, after) = (change.before(), change.after());
+        let [was_awaited, awaited] =
+            [&before, &after].map(|owner| owner.as_ref().and_then(awaited_propagation));
+        if after.is_some() && awaited == was_awaited {
+            return;
+        }
+        let Some(owner) = after.as_ref().or(before.as_ref()) else { return };
+        let (uid, target) = (owner.lifecycle().uid(), Target::changed(resource, change));
+        let is_waiting = awaited == Some(Propagation::Foreground);
+        if is_waiting {
+            self.waiting_owners.lock().insert(uid.into(), target.clone());
+        } else {
+            self.waiting_owners.lock().remove(uid);
+        }
+        if awaited.is_some() {
+            self.queue.add(target);
+        }
+        if after.is_none() {
+            self.graph.note_deletion(uid);
+        }
+        if is_waiting || after.is_none() {
+            self.graph.dependents(uid).into_iter().for_each(|dependent| self.queue.add(dependent));
         }
     }
 
@@ -100,12 +109,13 @@ impl Collector {
         self.graph.replace(&dependent, &old, &new);
         self.of_unserved_owners.lock().remove(&dependent);
 
-        let fate = |reference: &Reference| reference.fate(self.registry.objects(), change.namespace());
-        for reference in &old {
-            if let Fate::Waiting(owner, _) = fate(reference) {
-                self.queue.add(owner);
-            }
+        // By UID alone, since that is all that it takes to block an owner.
+        for owner in
+            old.iter().filter_map(|reference| self.waiting_owners.lock().get(&reference.uid).cloned())
+        {
+            self.queue.add(owner);
         }
+        let fate = |reference: &Reference| reference.fate(self.registry.objects(), change.namespace());
         if new.iter().any(|reference| !matches!(fate(reference), Fate::Stays)) {
             self.queue.add(dependent);
         }
