@@ -48,3 +48,17 @@ async fn addresses_run_out_first() {
 async fn ports_run_out_first() {
     check(&["--service-node-port-range=30000-30019"], 20).await;
 }
+
+#[tokio::test]
+async fn a_port_cannot_take_its_own_health_check_port() {
+    let cluster = Cluster::start(&[]).await;
+    let spec = value!({
+        "type": "LoadBalancer", "externalTrafficPolicy": "Local", "healthCheckNodePort": 30077,
+        "ports": [{"port": 80, "nodePort": 30078}],
+    });
+    cluster.admin.create(SERVICES, &value!({"metadata": {"name": "a"}, "spec": spec})).await;
+    let patch = value!({"spec": {"ports": [{"port": 80, "nodePort": 30077}]}}).to_string();
+    let call = cluster.admin.request("PATCH", &format!("{SERVICES}/a")).body(patch);
+    let status = call.header("content-type", "application/merge-patch+json").send().await.expect(422).json();
+    assert!(text(&status, "message").contains("already allocated"), "{status}");
+}

@@ -29,7 +29,9 @@ pub(super) fn reassign(
     let mut pool = Pool::read(registry, dry_run)?;
     let before = pool.taken.clone();
     if has_node_ports(Service::new(service).spec()) {
-        assign_service_ports(&mut pool, service, &held, !old.is_set())?;
+        // The health check's port is held too, but no other port may take it over.
+        let reusable = service_ports_of(old.spec()).collect();
+        assign_service_ports(&mut pool, service, &reusable, !old.is_set())?;
         assign_health_check_port(&mut pool, service, old.spec())?;
     }
     let kept: BTreeSet<_> = ports_of(Service::new(service).spec()).collect();
@@ -108,8 +110,13 @@ fn has_health_check(spec: ServiceSpec<'_>) -> bool {
 }
 
 fn ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
-    let ports = spec.ports().iter().filter(move |_| has_node_ports(spec)).map(|port| port.node_port().get());
-    ports.chain(has_health_check(spec).then(|| spec.health_check_node_port().get())).filter(|port| *port != 0)
+    let health_check = has_health_check(spec).then(|| spec.health_check_node_port().get());
+    service_ports_of(spec).chain(health_check.filter(|port| *port != 0))
+}
+
+fn service_ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
+    let ports = spec.ports().iter().filter(move |_| has_node_ports(spec));
+    ports.map(|port| port.node_port().get()).filter(|port| *port != 0)
 }
 
 struct Pool {
