@@ -126,8 +126,10 @@ impl Authenticator {
         if user.is_none() {
             user = settle(self.by_token(bearer::from_authorization(headers), warnings).await);
         }
+        // Taken even if it is not needed, or a WebSocket's handshake would echo it.
+        let offered = bearer::take_from_subprotocols(headers);
         if user.is_none() {
-            user = settle(match bearer::take_from_subprotocols(headers) {
+            user = settle(match offered {
                 Ok(token) => self.by_token(token.as_deref(), warnings).await,
                 Err(why) => Err(why),
             });

@@ -85,6 +85,12 @@ async fn credentials_in_order() {
         );
         assert!(headers.is_empty(), "{headers:?}");
     }
+
+    let offer = ("sec-websocket-protocol", "base64url.bearer.authorization.k8s.io.cm9vdA, chat");
+    let mut headers = headers(&[token, ("upgrade", "websocket"), offer]);
+    let user =
+        authenticator.authenticate(&Default::default(), &mut headers, &Warnings::default()).await.unwrap();
+    assert_eq!((&*user.name, headers[offer.0].as_bytes()), ("tom", &b"chat"[..]));
 }
 
 fn describe(user: &UserInfo) -> String {
