@@ -144,7 +144,9 @@ impl Backoff {
         }
         // A first failure is usually a race, which the next look settles.
         if self.delay > FIRST_RETRY && status.reason != Reason::Conflict {
-            tracing::warn!("cannot bring {target} up to date, and will try again: {status}");
+            // Quoted, since a name or a webhook's message can hold a line break.
+            let (object, reason) = (target.to_string(), &status.message);
+            tracing::warn!(?object, ?reason, "cannot bring an object up to date, and will try again");
         }
         let delay = self.delay;
         self.delay = (delay * 4).min(LONGEST_RETRY);

@@ -26,7 +26,7 @@ pub(super) async fn track_use(
     if !secret.label(LAST_USED).and_then(|day| day.parse().ok()).is_some_and(is_current)
         && let Err(status) = mark_used(objects, secret, today).await
     {
-        tracing::warn!("cannot label the Secret {}/{} as used: {status}", secret.namespace(), secret.name());
+        tracing::warn!(reason = ?status.message, "cannot label the Secret {}/{} as used", secret.namespace(), secret.name());
     }
 
     if secret.label(INVALID_SINCE).is_some_and(|day| !day.is_empty()) {
