@@ -1,6 +1,6 @@
 //! Binding: the scheduler's way to put a Pod on a node.
 
-use keelson_object::{Status, Value};
+use keelson_object::{Map, Status, Value};
 use keelson_types::core::v1::{Binding, Pod, PodMut};
 use keelson_types::view::{Editor, View};
 
@@ -32,9 +32,9 @@ pub(super) async fn bind(
             return Err(Status::conflict(subject, &request.name, format_args!("pod {} {why}", request.name)));
         }
         PodMut::new(&mut pod).spec().ensure().node_name().set(node);
-        for (key, value) in binding.metadata().annotations().strings() {
-            metadata_mut(&mut pod).annotations().insert(key, value);
-        }
+        let annotations = [metadata(&pod), binding.metadata()].map(|either| either.annotations().strings());
+        let annotations: Map = annotations.into_iter().flatten().collect();
+        metadata_mut(&mut pod).annotations().set(annotations);
         pod_condition::set_true(&mut pod, "PodScheduled", "", "");
         if registry.commit(request, Draft::revising(&stored, pod)?, dry_run).await?.is_some() {
             return Ok(());
