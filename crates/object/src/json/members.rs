@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::scan::{string_end, value_end};
+
 /// The text of one member's value.
 pub fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
     members(object).find(|(key, _)| *key == name.as_bytes()).map(|(_, value)| value)
@@ -51,32 +53,6 @@ fn places(json: &[u8], start: usize) -> impl Iterator<Item = (Range<usize>, Rang
         at = value_end(json, colon + 1)?;
         Some((key, colon + 1..at))
     })
-}
-
-fn value_end(json: &[u8], mut at: usize) -> Option<usize> {
-    let mut depth = 0usize;
-    loop {
-        match json.get(at)? {
-            b'"' => at = string_end(json, at)? - 1,
-            b',' | b'}' if depth == 0 => return Some(at),
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' => depth = depth.checked_sub(1)?,
-            _ => {}
-        }
-        at += 1;
-    }
-}
-
-/// Just past the string that opens at `start`.
-fn string_end(json: &[u8], start: usize) -> Option<usize> {
-    let mut at = start + 1;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', json.get(at..)?)?;
-        if json.get(at) == Some(&b'"') {
-            return Some(at + 1);
-        }
-        at += 2;
-    }
 }
 
 #[cfg(test)]

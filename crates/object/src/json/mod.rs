@@ -2,6 +2,7 @@
 
 mod members;
 mod read;
+pub(crate) mod scan;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::scan::string_end;
 use crate::decoding::{DecodeError, MAX_RAW_DEPTH, Place, too_deep};
 use crate::{RawJson, Value};
 
@@ -80,17 +81,7 @@ fn branches(json: &[u8]) -> usize {
 fn tokens(mut json: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         json = json.trim_ascii_start();
-        let mut length = 1;
-        if *json.first()? == b'"' {
-            loop {
-                let at = length + memchr::memchr2(b'"', b'\\', json.get(length..)?)?;
-                length = at + 1;
-                if json[at] == b'"' {
-                    break;
-                }
-                length += 1;
-            }
-        }
+        let length = if *json.first()? == b'"' { string_end(json, 0)? } else { 1 };
         json.split_off(..length)
     })
 }

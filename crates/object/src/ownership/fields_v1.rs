@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::field_set::{FieldSet, Step};
+use crate::json::scan::{string_end, value_end};
 use crate::value::Ordered;
 use crate::{RawJson, Value, json};
 
@@ -114,7 +115,7 @@ impl<'a> Reader<'a> {
 
     fn key(&mut self) -> Option<Cow<'a, str>> {
         let text = self.rest.trim_ascii_start();
-        let (quoted, rest) = text.split_at_checked(string_end(text.as_bytes(), 0)? + 1)?;
+        let (quoted, rest) = text.split_at_checked(string_end(text.as_bytes(), 0)?)?;
         self.rest = rest;
         self.eat(":").then_some(())?;
         let key = quoted.get(1..quoted.len() - 1)?;
@@ -123,31 +124,8 @@ impl<'a> Reader<'a> {
 
     /// Stops at the comma or brace after a member's value.
     fn skip_value(&mut self) -> Option<()> {
-        let (bytes, mut at, mut depth) = (self.rest.as_bytes(), 0, 0_usize);
-        loop {
-            match bytes.get(at)? {
-                b'"' => at = string_end(bytes, at)?,
-                b',' | b'}' if depth == 0 => break,
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' => depth = depth.checked_sub(1)?,
-                _ => {}
-            }
-            at += 1;
-        }
-        self.rest = self.rest.get(at..)?;
+        self.rest = self.rest.get(value_end(self.rest.as_bytes(), 0)?..)?;
         Some(())
-    }
-}
-
-/// Where the string that opens at `at` closes.
-fn string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        at += 1;
-        match bytes.get(at)? {
-            b'"' => return Some(at),
-            b'\\' => at += 1,
-            _ => {}
-        }
     }
 }
 
