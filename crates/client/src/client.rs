@@ -23,11 +23,14 @@ const MAX_IDLE_PER_ORIGIN: usize = 25;
 /// A request's body: at hand, or still arriving from someone else.
 pub type Body = Either<Full<Bytes>, Incoming>;
 
+/// A client certificate and its key.
+pub type Identity = Arc<CertifiedKey>;
+
 #[derive(Clone)]
 pub struct Options {
     pub trust: Trust,
     /// The client certificate, for servers that ask for one.
-    pub identity: Option<Arc<CertifiedKey>>,
+    pub identity: Option<Identity>,
     /// For the name lookup, TCP and TLS together.
     pub connect_timeout: Duration,
 }

@@ -11,7 +11,7 @@ mod kubeconfig;
 mod origin;
 mod tls;
 
-pub use client::{Body, Client, Options, read_body};
+pub use client::{Body, Client, Identity, Options, read_body};
 pub use error::Error;
 pub use kubeconfig::{Credentials, Keyring, Remote};
 pub use origin::{Origin, Scheme};

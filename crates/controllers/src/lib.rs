@@ -1,9 +1,10 @@
 //! Background loops: the objects that every cluster starts with, and the housekeeping that makes a
 //! server usable without a controller manager.
 //!
-//! A loop keeps no copies of objects, and never polls. An observer on the store's writer thread
+//! A loop keeps no copies of objects, and never polls them. An observer on the store's writer thread
 //! queues the name of whatever needs attention, and the loop then reads it afresh from the index.
 
+mod availability;
 mod bootstrap;
 mod certificates;
 mod definitions;
@@ -44,6 +45,7 @@ pub async fn start(registry: &Registry, config: Config) -> Result<Controllers, S
     let mut loops = vec![bootstrap::run(registry, &config).await?];
     loops.push(flow_schemas::prepare(registry)?);
     loops.extend(definitions::prepare(registry)?);
+    loops.extend(availability::prepare(registry)?);
     loops.extend(config.housekeeping.prepare(registry, &config)?);
     Ok(Controllers(loops.into_iter().collect()))
 }

@@ -42,6 +42,7 @@ impl LocalCluster {
             pki.identity("admin", "admin", Purpose::Client { group: "system:masters" }, Some(&authority))?;
         trust_clients_of(&authority, &mut config)?;
         sign_service_account_tokens(&pki, &mut config)?;
+        act_as_front_proxy(&pki, &mut config)?;
         let server_roots = serving_certificate(&pki, &authority, &mut config)?;
 
         let server = Server::start(config).await?;
@@ -117,6 +118,30 @@ fn sign_service_account_tokens(pki: &Pki, config: &mut Config) -> Result<(), Err
     };
     accounts.key_files.push(signing_key.clone());
     accounts.signing_key_file = Some(signing_key);
+    Ok(())
+}
+
+/// Lets aggregated servers learn from this one who is asking, unless the flags arrange that.
+fn act_as_front_proxy(pki: &Pki, config: &mut Config) -> Result<(), Error> {
+    const CLIENT: &str = "front-proxy-client";
+    let (proxy, given) = (&mut config.authentication.front_proxy, &config.proxy_client);
+    if proxy.client_ca_file.is_some() || given.certificate.is_some() || given.key.is_some() {
+        return Ok(());
+    }
+    // Under the clients' CA, anyone who can have a certificate signed could speak for everyone.
+    let authority = pki.identity("front-proxy-ca", "keelson-front-proxy-ca", Purpose::Authority, None)?;
+    let client = pki.identity(CLIENT, CLIENT, Purpose::Client { group: "keelson" }, Some(&authority))?;
+    proxy.client_ca_file = Some(authority.certificate_file);
+    for (list, standard) in [
+        (&mut proxy.allowed_names, CLIENT),
+        (&mut proxy.username_headers, "X-Remote-User"),
+        (&mut proxy.uid_headers, "X-Remote-Uid"),
+        (&mut proxy.group_headers, "X-Remote-Group"),
+        (&mut proxy.extra_header_prefixes, "X-Remote-Extra-"),
+    ] {
+        list.push(standard.into());
+    }
+    config.proxy_client = KeyFiles { certificate: Some(client.certificate_file), key: Some(client.key_file) };
     Ok(())
 }
 

@@ -43,7 +43,9 @@ impl Server {
             config.authentication.anonymous = false;
         }
         let credential = keys::serving(&config)?;
-        keys::load_if_given(&config.proxy_client, ["proxy-client-cert-file", "proxy-client-key-file"])?;
+        let front_proxy =
+            keys::load_if_given(&config.proxy_client, ["proxy-client-cert-file", "proxy-client-key-file"])?;
+        config.connections.front_proxy = front_proxy.map(|credential| Arc::new(credential.key));
         let backends = backends(&config)?;
         let listener = listen(&config)?;
         let address = listener.address();

@@ -4,6 +4,7 @@
 //! [`Objects`] reads what is stored. [`Registry`] adds the verbs, and with them admission.
 
 mod admission;
+mod aggregation;
 mod catalog;
 mod codec;
 mod custom;
@@ -22,6 +23,9 @@ mod webhook;
 mod write;
 
 pub use admission::{Admission, Attempt, AttemptOptions, Charges, Operation};
+pub use aggregation::{
+    AUTOMANAGED, Advertised, Aggregator, Directory, Priority, RemoteApi, RemoteServer, vouch_for,
+};
 pub use catalog::Catalog;
 pub use custom::version_rank;
 pub use delete::Deleted;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use keelson_kinds::Policy;
 use keelson_object::{Status, Value};
 
-use crate::{Admission, ConnectionPolicy, Objects, Request, ServiceRanges, WriteOptions};
+use crate::{Admission, Aggregator, ConnectionPolicy, Objects, Request, ServiceRanges, WriteOptions};
 
 /// The verbs. Cheap to clone.
 #[derive(Clone)]
@@ -17,6 +17,7 @@ pub(crate) struct Parts {
     objects: Objects,
     config: Config,
     wiring: Wiring,
+    aggregator: Aggregator,
 }
 
 #[derive(Clone, Debug)]
@@ -71,13 +72,18 @@ pub struct ActionRoute {
 
 impl Registry {
     pub fn new(objects: Objects, config: Config, wiring: Wiring) -> Self {
-        let registry = Self(Arc::new(Parts { objects, config, wiring }));
+        let aggregator = Aggregator::follow(&objects, config.connections.front_proxy.clone());
+        let registry = Self(Arc::new(Parts { objects, config, wiring, aggregator }));
         _ = registry.objects().registry.set(Arc::downgrade(&registry.0));
         registry
     }
 
     pub fn objects(&self) -> &Objects {
         &self.0.objects
+    }
+
+    pub fn aggregator(&self) -> &Aggregator {
+        &self.0.aggregator
     }
 
     pub fn config(&self) -> &Config {

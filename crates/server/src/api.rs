@@ -68,7 +68,8 @@ impl Api {
     pub fn new(parts: Parts) -> Self {
         let Parts { registry, authenticator, authorizer, backends, checks, limits, advertised, stopping } =
             parts;
-        let (health, discovery) = (Health(checks), Discovery::new(advertised.to_string()));
+        let discovery = Discovery::new(advertised.to_string(), registry.aggregator());
+        let (health, openapi) = (Health(checks), OpenApi::new(registry.aggregator()));
         Self {
             issuer: Issuer::new(&authenticator, advertised),
             registry,
@@ -79,7 +80,7 @@ impl Api {
             stopping,
             health,
             discovery,
-            openapi: OpenApi::default(),
+            openapi,
         }
     }
 

@@ -33,7 +33,15 @@ impl Deadline {
         self,
         work: impl Future<Output = Result<Response, Status>>,
     ) -> Result<Response, Status> {
-        Ok(timeout_at(self.0, work).await.map_err(|_| timed_out())??.map(|body| self.bound(body)))
+        Ok(self.begin(work).await?.map(|body| self.bound(body)))
+    }
+
+    /// For a stream, which must only start in time.
+    pub(crate) async fn begin(
+        self,
+        work: impl Future<Output = Result<Response, Status>>,
+    ) -> Result<Response, Status> {
+        timeout_at(self.0, work).await.map_err(|_| timed_out())?
     }
 
     /// A client that stops reading stops the polling of its body too, and would hold the list's

@@ -1,8 +1,8 @@
 //! The HTTP server: TLS, routing, negotiation, discovery and OpenAPI.
 //!
 //! A request travels `listener` > `pipeline` > `route` > `verbs`, which reads its body with `input`,
-//! calls the registry, and answers through `render` or `watch`. What a kubelet or a Pod must
-//! answer goes to `proxy` instead.
+//! calls the registry, and answers through `render` or `watch`. What a kubelet, a Pod or an
+//! aggregated server must answer goes to `proxy` instead.
 
 mod api;
 mod deadline;
@@ -16,6 +16,7 @@ mod issuer;
 mod listener;
 mod media;
 mod openapi;
+mod overlay;
 mod pipeline;
 mod proxy;
 mod query;

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use crate::deadline::Deadline;
 use crate::exchange::Exchange;
 use crate::listener::Connection;
-use crate::proxy::{self, Inbound};
+use crate::proxy::{self, Inbound, aggregated};
 use crate::query::Query;
 use crate::response::Response;
 use crate::target::Target;
@@ -73,6 +73,11 @@ async fn process(
     let user = api.authorizer.impersonate(user, &mut exchange.headers).await?;
     authorize(api, &user, exchange, target.as_ref()).await?;
 
+    if let Some(remote) = aggregated::find(api.registry.aggregator(), exchange.path) {
+        // Both servers know the request by one ID.
+        exchange.headers.entry(AUDIT_ID).or_insert_with(new_audit_id);
+        return Box::pin(aggregated::forward(api, &remote, &user, exchange, target.as_ref(), inbound)).await;
+    }
     let response = match target {
         None => api.document(exchange).await?,
         Some(target) => match route::resolve(api, exchange.method, &target, user, warnings)? {

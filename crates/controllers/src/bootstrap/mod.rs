@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use keelson_object::{Reason, Status, Value, normalize};
 use keelson_registry::{DeleteOptions, Preconditions, Registry, metadata};
-pub(crate) use system::{AUTOMANAGED, local_api_service};
+pub(crate) use system::local_api_service;
 pub use trust::Trust;
 
 use crate::Config;

@@ -6,12 +6,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use keelson_object::{Value, value};
-use keelson_registry::Catalog;
+use keelson_registry::{AUTOMANAGED, Catalog};
 
 use super::{Wanted, condition, copy_fields};
-
-/// The label of the APIServices that the server makes: `onstart` for once, or `true` for as long as it runs.
-pub(crate) const AUTOMANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
 
 const NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use keelson_object::{Status, Str};
-use keelson_registry::{DeleteOptions, Preconditions, Registry, Stored, metadata};
+use keelson_registry::{AUTOMANAGED, DeleteOptions, Preconditions, Registry, Stored, metadata};
 use parking_lot::Mutex;
 
-use crate::bootstrap::{AUTOMANAGED, local_api_service};
+use crate::bootstrap::local_api_service;
 use crate::queue::{Controller, Loop, Queue};
 use crate::target::Target;
 

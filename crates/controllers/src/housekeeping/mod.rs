@@ -6,6 +6,7 @@ mod aggregation;
 mod furnishing;
 mod garbage;
 mod namespace_deletion;
+mod remote_content;
 mod volume_protection;
 
 use keelson_object::Status;

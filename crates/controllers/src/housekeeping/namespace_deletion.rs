@@ -1,22 +1,25 @@
 //! Empties a namespace that has been deleted, reports on that, and then lets it go.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use keelson_kinds::Resource;
-use keelson_object::{Status, Str, Value, time, value};
+use keelson_object::{Reason, Status, Str, Value, time, value};
 use keelson_registry::{Change, DeleteOptions, Filter, Preconditions, Propagation, Registry, Stored};
 use keelson_types::core::v1::{Namespace, NamespaceMut};
 use keelson_types::view::{Editor, View};
 use parking_lot::Mutex;
 
+use super::remote_content;
 use crate::queue::{CONCURRENCY, Controller, Loop, Queue, rest};
 use crate::target::{Target, lifecycle, observe_all};
 
 const FINALIZER: &str = "kubernetes";
+/// As [`Remains`] names them.
+const PODS: &str = "pods.";
 
 /// A creation that was admitted just before the deletion can be committed after the namespace has
 /// gone. For this long, which no request outlasts, it is swept up.
@@ -30,12 +33,16 @@ pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
         namespaces: namespaces.clone(),
         queue: queue.clone(),
         recently_gone: Mutex::default(),
+        awaiting_apis: Mutex::default(),
     });
     let (of_namespaces, of_content) = (deleter.clone(), deleter.clone());
     let mut observers =
         vec![objects.observe(namespaces, move |change| of_namespaces.namespace_changed(change))?];
     let view = move |_: &Arc<Resource>, change: &Change<'_>| of_content.content_changed(change);
     observers.extend(observe_all(objects, |resource| resource.namespaced, view)?);
+    let (api_services, of_apis) =
+        (objects.catalog().require("apiregistration.k8s.io", "apiservices")?, deleter.clone());
+    observers.push(objects.observe(api_services, move |_| of_apis.api_changed())?);
     Ok(queue.drive(deleter, observers))
 }
 
@@ -45,6 +52,8 @@ struct Deleter {
     queue: Arc<Queue>,
     /// Oldest first.
     recently_gone: Mutex<VecDeque<(Str, Instant)>>,
+    /// The namespaces that a change of an APIService may release.
+    awaiting_apis: Mutex<HashSet<Target>>,
 }
 
 /// What a pass left in a namespace.
@@ -53,6 +62,8 @@ struct Remains {
     by_resource: BTreeMap<String, usize>,
     by_finalizer: BTreeMap<String, usize>,
     failure: Option<Status>,
+    /// The aggregated APIs that could not be asked.
+    unasked: Vec<String>,
 }
 
 impl Controller for Deleter {
@@ -68,10 +79,20 @@ impl Controller for Deleter {
         {
             return Ok(());
         }
-        let Some(remains) = self.empty(target, Some(lifecycle(&stored).uid())).await else { return Ok(()) };
+        let Some(mut remains) = self.empty(target, Some(lifecycle(&stored).uid())).await else {
+            return Ok(());
+        };
+        let is_remotely_empty = remains.by_resource.contains_key(PODS)
+            || self.empty_remote(target, lifecycle(&stored).uid(), &mut remains).await;
         report(&mut namespace, &remains);
         let mut namespace = target.update_part(&self.registry, "status", namespace).await?;
 
+        if !is_remotely_empty {
+            // Remote objects are not observed, so only a failure brings another pass.
+            let waiting =
+                || Status::new(Reason::ServiceUnavailable, "an aggregated API may still hold objects in it");
+            return Err(remains.failure.unwrap_or_else(waiting));
+        }
         if remains.by_resource.is_empty() {
             let finalizers = NamespaceMut::new(&mut namespace).spec().ensure().finalizers();
             finalizers.retain_values(|name| name.as_str() != Some(FINALIZER));
@@ -107,6 +128,30 @@ impl Deleter {
         if is_doomed {
             self.queue.add(Target::new(&self.namespaces, "", change.namespace()));
         }
+    }
+
+    fn api_changed(&self) {
+        self.awaiting_apis.lock().drain().for_each(|namespace| self.queue.add(namespace));
+    }
+
+    /// Whether every aggregated API was asked, and has nothing left.
+    async fn empty_remote(&self, namespace: &Target, uid: &str, remains: &mut Remains) -> bool {
+        // Noted first, so that no API comes back between the look and the note.
+        self.awaiting_apis.lock().insert(namespace.clone());
+        let is_doomed =
+            || namespace.get(self.registry.objects()).is_some_and(|now| lifecycle(&now).uid() == uid);
+        let remote = remote_content::empty(&self.registry, &namespace.name, &is_doomed).await;
+        if remote.unasked.is_empty() && remote.objects.is_empty() && remote.failure.is_none() {
+            self.awaiting_apis.lock().remove(namespace);
+            return true;
+        }
+        for (resource, metadata) in remote.objects {
+            let finalizers = metadata.get("finalizers").and_then(Value::as_list).unwrap_or_default();
+            remains.count_named(resource, finalizers.iter().filter_map(Value::as_str));
+        }
+        remains.failure = remote.failure.or(remains.failure.take());
+        remains.unasked = remote.unasked;
+        false
     }
 
     fn went_recently(&self, namespace: &str) -> bool {
@@ -176,8 +221,12 @@ impl Deleter {
 
 impl Remains {
     fn count(&mut self, resource: &Resource, object: &Stored) {
-        *self.by_resource.entry(format!("{}.{}", resource.plural, resource.group)).or_default() += 1;
-        for finalizer in lifecycle(object).finalizers() {
+        self.count_named(format!("{}.{}", resource.plural, resource.group), lifecycle(object).finalizers());
+    }
+
+    fn count_named<'a>(&mut self, resource: String, finalizers: impl Iterator<Item = &'a str>) {
+        *self.by_resource.entry(resource).or_default() += 1;
+        for finalizer in finalizers {
             *self.by_finalizer.entry(finalizer.into()).or_default() += 1;
         }
     }
@@ -192,12 +241,19 @@ fn report(namespace: &mut Value, remains: &Remains) {
     };
     let failure =
         remains.failure.as_ref().map(|status| format!("Some content could not be deleted: {status}"));
+    let unasked = (!remains.unasked.is_empty())
+        .then(|| format!("Discovery failed for some groups: {}", remains.unasked.join(", ")));
     let content = tally("resources", "has", &remains.by_resource);
     let finalizers = tally("finalizers", "in", &remains.by_finalizer);
 
     // The type, the reason and message if all is well, and those if not.
     let findings = [
-        ("NamespaceDeletionDiscoveryFailure", "ResourcesDiscovered", "Every resource is known", None),
+        (
+            "NamespaceDeletionDiscoveryFailure",
+            "ResourcesDiscovered",
+            "Every resource is known",
+            Some("DiscoveryFailed").zip(unasked),
+        ),
         (
             "NamespaceDeletionGroupVersionParsingFailure",
             "ParsedGroupVersions",

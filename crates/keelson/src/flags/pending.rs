@@ -17,7 +17,7 @@ pub(super) const FIXED: &[(&str, &str)] = &[
 ];
 
 const REFUSED: &str = "
-    admission-control aggregator-reject-forwarding-redirect
+    admission-control
     allow-metric-labels allow-metric-labels-manifest audit-log-batch-buffer-size audit-log-batch-max-size
     audit-log-batch-max-wait audit-log-batch-throttle-burst audit-log-batch-throttle-enable
     audit-log-batch-throttle-qps audit-log-compress audit-log-format audit-log-maxage audit-log-maxbackup

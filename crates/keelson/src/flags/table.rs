@@ -76,10 +76,12 @@ const SERVING: &[Flag] = flags! {
         "How long to go on serving after SIGTERM, with /readyz failing, so that load balancers turn away first.",
         |o, text| o.config.shutdown_delay = duration(text)?;
     "proxy-client-cert-file" "FILE",
-        "The certificate to show to aggregated API servers. It is loaded and checked, but aggregation is not supported yet.",
+        "The certificate to show to aggregated API servers, for which they believe the identity in a request's headers.",
         |o, text| o.config.proxy_client.certificate = path(text);
     "proxy-client-key-file" "FILE", "The key of --proxy-client-cert-file.",
         |o, text| o.config.proxy_client.key = path(text);
+    "aggregator-reject-forwarding-redirect" "" = "true", "Answer 502 in place of an aggregated server's redirect.",
+        |o, text| o.config.connections.forwards_redirects = !switch(text)?;
 };
 
 const AUTHENTICATION: &[Flag] = flags! {

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod aggregation;
 mod allocation;
 mod apply;
 mod cases;

@@ -2,6 +2,7 @@
 
 mod documents;
 pub(crate) mod groups;
+mod remote;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -12,12 +13,14 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
 use keelson_kinds::{Lazy, Resource, lazy};
 use keelson_object::{Schema, Status, Value, json, normalize};
+use keelson_registry::Aggregator;
 use keelson_types::apidiscovery::v2::API_GROUP_DISCOVERY_LIST;
 use keelson_types::meta::v1 as meta;
 
 use crate::etag::Etag;
 use crate::exchange::{Exchange, wrong_method};
 use crate::media::{Format, Wanted};
+use crate::overlay::Overlay;
 use crate::render;
 use crate::response::Response;
 use groups::{Derived, Group};
@@ -30,10 +33,11 @@ pub(crate) struct Discovery {
     /// The advertised host and port.
     server_address: String,
     documents: Derived<ByPath>,
+    merged: Overlay<ByPath>,
 }
 
 /// Each is written when it is first asked for: among many definitions, few are.
-type ByPath = BTreeMap<String, Lazy<Result<Document, Status>>>;
+type ByPath = BTreeMap<String, Arc<Lazy<Result<Document, Status>>>>;
 
 struct Document {
     value: Value,
@@ -43,8 +47,8 @@ struct Document {
 }
 
 impl Discovery {
-    pub(crate) fn new(server_address: String) -> Self {
-        Self { server_address, documents: Derived::default() }
+    pub(crate) fn new(server_address: String, aggregator: &Aggregator) -> Self {
+        Self { server_address, documents: Derived::default(), merged: Overlay::new(aggregator) }
     }
 
     /// `None` if the path names no group or version of `resources`.
@@ -57,7 +61,7 @@ impl Discovery {
             return None;
         }
         let documents = self.documents(resources);
-        let document = match &**documents.get(exchange.path.strip_suffix('/').unwrap_or(exchange.path))? {
+        let document = match &***documents.get(exchange.path.strip_suffix('/').unwrap_or(exchange.path))? {
             Ok(document) => document,
             Err(status) => return Some(Err(status.clone())),
         };
@@ -74,7 +78,7 @@ impl Discovery {
     }
 
     fn documents(&self, resources: &[Arc<Resource>]) -> Arc<ByPath> {
-        self.documents.get(resources, |groups, _| self.plan(groups))
+        self.merged.get(self.documents.get(resources, |groups, _| self.plan(groups)), remote::merge)
     }
 
     fn plan(&self, groups: &[Group]) -> ByPath {
@@ -86,10 +90,10 @@ impl Discovery {
                 let write = move || {
                     Document::new(documents::resource_list(&group, &version), &meta::API_RESOURCE_LIST)
                 };
-                all.insert(path, lazy(write));
+                all.insert(path, later(write));
             }
             let (path, group) = (group.path(), group.clone());
-            all.insert(path, lazy(move || Document::new(documents::group(&group), &meta::API_GROUP)));
+            all.insert(path, later(move || Document::new(documents::group(&group), &meta::API_GROUP)));
         }
         let (core, named): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.name.is_empty());
         let address = self.server_address.clone();
@@ -101,9 +105,13 @@ impl Discovery {
             let named: Vec<_> = named.iter().map(Arc::as_ref).collect();
             Document::new(documents::group_list(&named), &meta::API_GROUP_LIST)?.over(&named)
         };
-        all.extend([("/api".into(), lazy(api)), ("/apis".into(), lazy(apis))]);
+        all.extend([("/api".into(), later(api)), ("/apis".into(), later(apis))]);
         all
     }
+}
+
+fn later<T>(make: impl FnOnce() -> T + Send + 'static) -> Arc<Lazy<T>> {
+    Arc::new(lazy(make))
 }
 
 impl Document {
@@ -113,7 +121,11 @@ impl Document {
     }
 
     fn over(self, groups: &[&Group]) -> Result<Self, Status> {
-        let Self { value, .. } = Self::new(documents::aggregated(groups), &API_GROUP_DISCOVERY_LIST)?;
+        self.with_aggregated(documents::aggregated(groups))
+    }
+
+    fn with_aggregated(self, value: Value) -> Result<Self, Status> {
+        let Self { value, .. } = Self::new(value, &API_GROUP_DISCOVERY_LIST)?;
         let etag = Etag::of(json::to_vec(&value));
         Ok(Self { aggregated: Some((value, etag)), ..self })
     }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
-use keelson_object::{Status, Value, json};
+use keelson_object::{Status, Str, Value, json};
+use keelson_registry::Directory;
 use keelson_types::openapi::{Definitions, Dialect};
 
 use super::operations::{self, Operation};
 use super::packed::{self, Packed};
-use super::{document, gnostic};
+use super::{document, gnostic, remote};
 use crate::discovery::groups::{Group, Version};
 use crate::etag::Etag;
 
@@ -28,6 +29,16 @@ pub(super) struct Library {
     pub(super) v2_etag: Etag,
     /// The version 2 document of the built-in API, which never changes.
     built_in: Arc<Written<(Packed, Share)>>,
+    pub(super) remote: Remote,
+}
+
+/// What the aggregated APIs add.
+#[derive(Default)]
+pub(super) struct Remote {
+    /// By path, the links to the version 3 documents that their servers answer with.
+    pub(super) links: Vec<(String, Str)>,
+    parts: Vec<Bytes>,
+    v2: Written<Share>,
 }
 
 pub(super) struct Section {
@@ -41,12 +52,16 @@ pub(super) struct Section {
 enum Subject {
     Path(Box<Operation>),
     Version(Version),
+    /// The version 2 part of an aggregated API whose server has no version 3.
+    Remote(Bytes),
 }
 
 /// What some resources add to the version 2 document.
 struct Share {
     definitions: Packed,
     paths: Packed,
+    /// Those of the definitions.
+    names: Vec<Str>,
 }
 
 impl Library {
@@ -70,7 +85,26 @@ impl Library {
             sections,
             v2_etag,
             built_in: previous.map(|previous| previous.built_in.clone()).unwrap_or_default(),
+            remote: Remote::default(),
         }
+    }
+
+    /// A remote API hides custom resources of its group and version. Built-in ones keep their description.
+    pub(super) fn with_remote(&self, directory: &Directory) -> Self {
+        let (mut sections, mut remote) = (self.sections.clone(), Remote::default());
+        for api in directory.remote() {
+            let (path, link) = (api.path(), api.advertised.openapi_v3.clone());
+            remote.links.extend(link.clone().map(|link| (path.clone(), link)));
+            if sections.get(&path).is_some_and(|own| own.subject.custom().is_none()) {
+                continue;
+            }
+            sections.remove(&path);
+            let Some(part) = api.advertised.openapi_v2.clone() else { continue };
+            remote.parts.push(part.clone());
+            sections.extend(link.is_none().then(|| (path, Arc::new(Section::new(Subject::Remote(part))))));
+        }
+        let v2_etag = Etag::of((self.v2_etag.as_str(), sections.len(), &remote.parts));
+        Self { sections, v2_etag, built_in: self.built_in.clone(), remote }
     }
 
     /// The whole version 2 document, gzipped. It blocks.
@@ -98,6 +132,14 @@ impl Library {
                 Share::new(document::share(&section.subject.operations(), resources)?, encoding, b",")
             })?);
         }
+        if !self.remote.parts.is_empty() {
+            let share = written(&self.remote.v2, encoding, || {
+                let read = |part: &Bytes| Ok(adapted(json::parse(part)?, Dialect::V2, encoding));
+                let parts = self.remote.parts.iter().map(read).collect::<Result<_, Status>>()?;
+                Share::new(remote::merge(parts, shares.iter().flat_map(|share| &share.names)), encoding, b",")
+            })?;
+            shares.push(share);
+        }
 
         let definitions: Vec<_> = shares.iter().map(|share| &share.definitions).collect();
         let paths: Vec<_> = shares.iter().map(|share| &share.paths).collect();
@@ -122,14 +164,15 @@ impl Section {
     fn new(subject: Subject) -> Self {
         static BUILD: LazyLock<Etag> =
             LazyLock::new(|| Etag::of((env!("CARGO_PKG_VERSION"), Definitions::packed())));
-        let etag = match subject.custom() {
-            Some(version) => {
+        let etag = match (&subject, subject.custom()) {
+            (Subject::Remote(part), _) => Etag::of((BUILD.as_str(), part)),
+            (_, Some(version)) => {
                 let sources = version.resources.iter().filter_map(|resource| {
                     resource.custom().map(|custom| (&custom.spec_identity, &resource.kind, &custom.list_kind))
                 });
                 Etag::of((BUILD.as_str(), &version.name, sources.collect::<Vec<_>>()))
             }
-            None => Etag::of((BUILD.as_str(), subject.operations())),
+            (_, None) => Etag::of((BUILD.as_str(), subject.operations())),
         };
         Self { subject, etag, v3: Written::default(), v2: Written::default() }
     }
@@ -138,7 +181,10 @@ impl Section {
     pub(super) fn v3(&self, encoding: Encoding) -> Result<Bytes, Status> {
         let write = || {
             let resources = self.subject.custom().map_or(&[][..], |version| &version.resources);
-            let document = document::write(&self.subject.operations(), resources, Dialect::V3)?;
+            let document = match &self.subject {
+                Subject::Remote(part) => adapted(remote::to_v3(json::parse(part)?), Dialect::V3, encoding),
+                own => document::write(&own.operations(), resources, Dialect::V3)?,
+            };
             let plain = match encoding {
                 Encoding::Json => json::to_vec(&document),
                 Encoding::Protobuf => gnostic::encode(&document, Dialect::V3)?,
@@ -154,6 +200,7 @@ impl Subject {
         match self {
             Self::Path(operation) => vec![Operation::clone(operation)],
             Self::Version(version) => operations::of_version(version),
+            Self::Remote(_) => Vec::new(),
         }
     }
 
@@ -179,6 +226,8 @@ impl Subject {
 impl Share {
     /// In JSON, `separator` goes before the members, if there are any.
     fn new(maps: [Value; 2], encoding: Encoding, separator: &[u8]) -> Result<Self, Status> {
+        let names =
+            maps[0].as_map().into_iter().flat_map(|definitions| definitions.keys()).cloned().collect();
         let [definitions, paths] = match encoding {
             Encoding::Json => maps.map(|map| match json::to_vec(&map).as_slice() {
                 [_, members @ .., _] if !members.is_empty() => [separator, members].concat(),
@@ -186,8 +235,16 @@ impl Share {
             }),
             Encoding::Protobuf => gnostic::v2_shared(&maps)?,
         };
-        Ok(Self { definitions: pack(&definitions)?, paths: pack(&paths)? })
+        Ok(Self { definitions: pack(&definitions)?, paths: pack(&paths)?, names })
     }
+}
+
+/// A remote server's document must not keep ours from being encoded.
+fn adapted(mut document: Value, dialect: Dialect, encoding: Encoding) -> Value {
+    if matches!(encoding, Encoding::Protobuf) {
+        gnostic::make_encodable(&mut document, dialect);
+    }
+    document
 }
 
 fn written<T>(

@@ -10,9 +10,11 @@ mod library;
 mod operations;
 mod packed;
 mod parameters;
+mod remote;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -22,6 +24,7 @@ use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, LOCATION, V
 use http::{HeaderValue, Method, StatusCode};
 use keelson_kinds::Resource;
 use keelson_object::{Reason, Status, Value, json, value};
+use keelson_registry::Aggregator;
 use keelson_types::openapi::Dialect;
 use library::{Encoding, Library, Section};
 
@@ -29,13 +32,17 @@ use crate::discovery::groups::Derived;
 use crate::etag::Etag;
 use crate::exchange::{Exchange, no_such_path, wrong_method};
 use crate::gzip;
+use crate::overlay::Overlay;
 use crate::response::{self, Response};
 
 /// The paths that `/` lists.
 pub(crate) const PATHS: &[&str] = &["/openapi/v2", "/openapi/v3", "/openapi/v3/"];
 
 #[derive(Default)]
-pub(crate) struct OpenApi(Derived<Library>);
+pub(crate) struct OpenApi {
+    own: Derived<Library>,
+    merged: Overlay<Library>,
+}
 
 #[derive(Clone)]
 enum Document {
@@ -44,6 +51,10 @@ enum Document {
 }
 
 impl OpenApi {
+    pub(crate) fn new(aggregator: &Aggregator) -> Self {
+        Self { own: Derived::default(), merged: Overlay::new(aggregator) }
+    }
+
     /// `None` if the path is not under `/openapi/`.
     pub(crate) async fn respond(
         &self,
@@ -54,7 +65,9 @@ impl OpenApi {
         if !matches!(*exchange.method, Method::GET | Method::HEAD) {
             return Some(Err(wrong_method()));
         }
-        let library = self.0.get(resources, Library::new);
+        let library = self
+            .merged
+            .get(self.own.get(resources, Library::new), |own, directory| own.with_remote(directory));
         let document = match path {
             "v3" => return Some(Ok(index(&library))),
             "v2" => Some(Document::V2(library)),
@@ -70,10 +83,15 @@ impl OpenApi {
 }
 
 fn index(library: &Library) -> Response {
-    let links = library.sections.iter().map(|(path, section)| {
-        let link = link(&format!("/openapi/v3{path}"), &section.etag);
-        (path.trim_start_matches('/'), value!({"serverRelativeURL": link}))
-    });
+    let own = library
+        .sections
+        .iter()
+        .map(|(path, section)| (path, link(&format!("/openapi/v3{path}"), &section.etag)));
+    let mut links: BTreeMap<_, _> = own.collect();
+    links.extend(library.remote.links.iter().map(|(path, link)| (path, link.to_string())));
+    let links = links
+        .into_iter()
+        .map(|(path, link)| (path.trim_start_matches('/'), value!({"serverRelativeURL": link})));
     let index = value!({"paths": Value::Map(links.collect())});
     // Stock gives it this type.
     response::bytes(StatusCode::OK, "text/plain; charset=utf-8", json::to_vec(&index))

@@ -1,7 +1,8 @@
-//! Requests that another server answers: a kubelet, or whatever listens in a Pod.
+//! Requests that another server answers: a kubelet, whatever listens in a Pod, or an aggregated server.
 //!
-//! The registry says where each goes. None has a time limit, and all end when the server stops.
+//! The registry says where each goes. Only an aggregated one has a time limit, and all end when the server stops.
 
+pub(crate) mod aggregated;
 mod command;
 mod headers;
 mod links;

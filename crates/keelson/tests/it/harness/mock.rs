@@ -142,6 +142,11 @@ impl Received {
         keelson_object::json::parse(&self.request.body_mut().collect().await.unwrap().to_bytes()).unwrap()
     }
 
+    /// The caller has hung up.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.answer.is_closed()
+    }
+
     pub(crate) fn reply(self, code: u16, headers: &[(&str, &str)], body: &str) {
         self.send(code, headers, Full::from(body.to_owned()).boxed_unsync());
     }

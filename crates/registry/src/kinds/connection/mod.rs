@@ -4,7 +4,7 @@ mod kubelet;
 mod options;
 mod proxy;
 
-use keelson_client::Origin;
+use keelson_client::{Identity, Origin};
 use keelson_object::{Status, Value, normalize};
 use keelson_types::view::View;
 
@@ -18,6 +18,10 @@ pub struct ConnectionPolicy {
     pub proxies_to_loopback: bool,
     /// Calls webhooks and aggregated servers at their Services' endpoints, and not at the cluster IPs.
     pub routes_to_endpoints: bool,
+    /// The certificate for which aggregated servers believe this one about who is asking.
+    pub front_proxy: Option<Identity>,
+    /// Passes an aggregated server's redirects on to the client.
+    pub forwards_redirects: bool,
 }
 
 impl Default for ConnectionPolicy {
@@ -27,6 +31,8 @@ impl Default for ConnectionPolicy {
             node_address_types: types.map(String::from).into(),
             proxies_to_loopback: false,
             routes_to_endpoints: false,
+            front_proxy: None,
+            forwards_redirects: false,
         }
     }
 }

@@ -30,9 +30,13 @@ enum Shape {
 type Member = (&'static str, u32, &'static Shape);
 
 pub(super) fn encode(document: &Value, dialect: Dialect) -> Result<Vec<u8>, Status> {
+    message(document, shape_of(dialect))
+}
+
+fn shape_of(dialect: Dialect) -> &'static Shape {
     match dialect {
-        Dialect::V2 => message(document, &v2::DOCUMENT),
-        Dialect::V3 => message(document, &v3::DOCUMENT),
+        Dialect::V2 => &v2::DOCUMENT,
+        Dialect::V3 => &v3::DOCUMENT,
     }
 }
 
@@ -52,6 +56,35 @@ pub(super) fn v2_shared_heads([definitions, paths]: [u64; 2]) -> [Vec<u8>; 2] {
         encoding::encode_varint(length, &mut head);
         head
     })
+}
+
+/// Drops whatever could not be encoded from a document that someone else wrote.
+pub(super) fn make_encodable(document: &mut Value, dialect: Dialect) {
+    trim(document, shape_of(dialect));
+}
+
+/// Whether anything of `value` can stay.
+fn trim(value: &mut Value, shape: &Shape) -> bool {
+    match (shape, value) {
+        (Shape::Choice(choose), value) => {
+            let chosen = choose(value);
+            return trim(value, chosen);
+        }
+        (Shape::Each(item_shape), Value::List(items)) => items.retain(|item| trim(item, item_shape)),
+        (Shape::Each(inner) | Shape::Within(_, inner), value) => return trim(value, inner),
+        (Shape::Named(_, inner), Value::Map(members)) => members.retain(|_, member| trim(member, inner)),
+        (Shape::Object(known, extensions), Value::Map(members)) => {
+            members.retain(|name, member| match known.iter().find(|(known_name, ..)| known_name == name) {
+                Some((.., inner)) => trim(member, inner),
+                None => name.starts_with("x-") && *extensions != 0,
+            })
+        }
+        (Shape::Plain, Value::Str(_) | Value::Bool(_) | Value::Int(_))
+        | (Shape::Double, Value::Int(_) | Value::Float(_))
+        | (Shape::Yaml | Shape::Blank, _) => {}
+        _ => return false,
+    }
+    true
 }
 
 fn field(number: u32, value: &Value, shape: &Shape, out: &mut Vec<u8>) -> Result<(), Status> {
