@@ -33,13 +33,14 @@ type cluster struct {
 	owner  *testing.T
 	folder string
 	port   int
+	flags  []string
 	server *daemon
 	admin  kubernetes.Interface
 }
 
-// startCluster runs no housekeeping, so that none hides what a stock controller fails to do.
-func startCluster(t *testing.T) *cluster {
-	c := &cluster{owner: t, folder: t.TempDir(), port: freePort(t)}
+// startCluster runs no housekeeping unless flags ask for it, so that none hides what a stock controller fails to do.
+func startCluster(t *testing.T, flags ...string) *cluster {
+	c := &cluster{owner: t, flags: flags, folder: t.TempDir(), port: freePort(t)}
 	c.start(t)
 	return c
 }
@@ -47,9 +48,9 @@ func startCluster(t *testing.T) *cluster {
 // start also resumes a server that was killed.
 func (c *cluster) start(t *testing.T) {
 	t.Helper()
-	c.server = startDaemon(c.owner, cmp.Or(os.Getenv("KEELSON"), built("keelson")), "up",
-		"--dir="+c.folder, fmt.Sprint("--secure-port=", c.port), "--controllers=",
-		"--enable-admission-plugins=NodeRestriction", "--service-cluster-ip-range=127.96.0.0/16")
+	arguments := []string{"up", "--dir=" + c.folder, fmt.Sprint("--secure-port=", c.port), "--controllers=",
+		"--enable-admission-plugins=NodeRestriction", "--service-cluster-ip-range=127.96.0.0/16"}
+	c.server = startDaemon(c.owner, cmp.Or(os.Getenv("KEELSON"), built("keelson")), append(arguments, c.flags...)...)
 	eventually(t, func() error {
 		c.server.mustBeRunning(t)
 		return unless(strings.Contains(string(c.server.log(t)), "KUBECONFIG="), "keelson is not ready")

@@ -85,8 +85,8 @@ impl Discovery {
         let groups: Vec<_> = groups.iter().cloned().map(Arc::new).collect();
         let mut all = ByPath::new();
         for group in &groups {
-            for version in group.versions.iter().cloned() {
-                let (path, group) = (group.path_of(&version), group.clone());
+            for version in &group.versions {
+                let (path, group, version) = (group.path_of(version), group.clone(), version.clone());
                 let write = move || {
                     Document::new(documents::resource_list(&group, &version), &meta::API_RESOURCE_LIST)
                 };
