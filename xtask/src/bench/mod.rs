@@ -1,7 +1,11 @@
 //! `cargo xtask bench`: the same work on stock and on keelson, with every answer checked.
 
+mod extensions;
 mod objects;
 mod report;
+mod routes;
+mod run;
+mod webhook;
 mod work;
 
 use std::path::{Path, PathBuf};
@@ -42,7 +46,7 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
         return rerun_optimized(target);
     }
     let path = |name| arguments.get_one::<PathBuf>(name).map(std::path::absolute).transpose();
-    let size = work::Size {
+    let size = run::Size {
         pods: *arguments.get_one::<u32>("pods").context("--pods has a default")? as usize,
         seed: *arguments.get_one("seed").context("--seed has a default")?,
     };

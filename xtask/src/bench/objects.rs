@@ -10,7 +10,7 @@ const CONTAINERS: [&str; 3] = ["app", "proxy", "logs"];
 pub(super) const PODS_PER_APP: usize = 20;
 pub(super) const PODS_PER_NODE: usize = 5;
 
-fn word(random: &mut Rng, length: usize) -> String {
+pub(super) fn word(random: &mut Rng, length: usize) -> String {
     std::iter::repeat_with(|| random.lowercase()).take(length).collect()
 }
 

@@ -1,46 +1,24 @@
 //! The work that is measured, in the order in which it runs on one server.
 
-use std::collections::HashMap;
-use std::time::Duration;
-
 use anyhow::{Context, Result, ensure};
-use fastrand::Rng;
-use futures_util::future::try_join_all;
 use http::Method;
 use http::header::ACCEPT_ENCODING;
 use keelson_object::{Value, json, protobuf, value};
 use keelson_types::core::v1::POD;
 use prost::encoding::{decode_key, decode_varint};
-use serde_json::value::RawValue;
 
 use super::objects::{self, PODS_PER_APP, PODS_PER_NODE};
 use super::report::{Figure, Row};
-use crate::cluster::{ADMIN_TOKEN, Answer, Call, Client, Cluster, USER_TOKEN};
+use super::run::{IN_FLIGHT, Run, Size, check, json_items};
+use crate::cluster::{ADMIN_TOKEN, Answer, Call, Cluster, USER_TOKEN};
 
-const IN_FLIGHT: usize = 32;
-/// Long enough for start-up work and garbage collection to end, so that no row is charged for them.
-const SETTLE: Duration = Duration::from_secs(2);
-
-const CORE: &str = "/api/v1/namespaces/bench";
+pub(super) const CORE: &str = "/api/v1/namespaces/bench";
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/bench/leases";
 const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/bench/deployments";
 
 const JSON: &str = "application/json";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
-
-#[derive(Clone, Copy)]
-pub(super) struct Size {
-    pub(super) pods: usize,
-    pub(super) seed: u64,
-}
-
-struct Run {
-    cluster: Cluster,
-    client: Client,
-    size: Size,
-    rows: Vec<Row>,
-}
 
 pub(super) async fn measure(mut cluster: Cluster, size: Size) -> Result<Vec<Row>> {
     let ready = cluster.start().await?;
@@ -60,6 +38,8 @@ pub(super) async fn measure(mut cluster: Cluster, size: Size) -> Result<Vec<Row>
     run.config_maps().await?;
     run.leases().await?;
     run.deployments().await?;
+    run.custom_resources().await?;
+    run.webhooks().await?;
     Ok(run.rows)
 }
 
@@ -198,52 +178,6 @@ impl Run {
         })
         .await
     }
-
-    /// Records the server's CPU for each of `count` requests. Each of `in_flight` clients sends its
-    /// own indices in order: those that leave its number when divided by `in_flight`.
-    async fn cpu(
-        &mut self,
-        work: &str,
-        count: usize,
-        in_flight: usize,
-        request: impl AsyncFn(&Client, usize) -> Result<()>,
-    ) -> Result<()> {
-        tokio::time::sleep(SETTLE).await;
-        let before = self.cluster.cpu()?;
-        let client = async |first| {
-            for index in (first..count).step_by(in_flight) {
-                request(&self.client, index).await?;
-            }
-            anyhow::Ok(())
-        };
-        try_join_all((0..in_flight).map(client)).await.with_context(|| format!("cannot {work}"))?;
-        let each = (self.cluster.cpu()? - before) / u32::try_from(count)?;
-        self.record(&format!("CPU: {work}"), Figure::Time(each));
-        Ok(())
-    }
-
-    async fn memory(&mut self, work: &str) -> Result<()> {
-        tokio::time::sleep(SETTLE).await;
-        self.record(work, Figure::Bytes(self.cluster.memory()?));
-        Ok(())
-    }
-
-    fn record(&mut self, work: &str, figure: Figure) {
-        eprintln!("{work}: {figure}");
-        self.rows.push(Row { work: work.into(), figure });
-    }
-
-    /// A generator for each index, so that both servers get the same objects in any order.
-    fn random(&self) -> impl Fn(usize) -> Rng + use<> {
-        let seed = self.size.seed;
-        move |index| Rng::with_seed(seed.rotate_left(32) ^ index as u64)
-    }
-}
-
-fn check(object: &Value, path: &str, expected: impl Into<Value>) -> Result<()> {
-    let (found, expected) = (object.at(path.split('.')).unwrap_or(&Value::Null), expected.into());
-    ensure!(*found == expected, "{path} is {found}, not {expected}");
-    Ok(())
 }
 
 /// Every Pod is there, and is running. Items are decoded one by one, as a list is too large for one tree.
@@ -259,13 +193,6 @@ fn check_list(answer: &Answer, media_type: &str, expected: usize) -> Result<()> 
         }
     }
     Ok(())
-}
-
-fn json_items(list: &[u8]) -> Result<Vec<&[u8]>> {
-    let members: HashMap<&str, &RawValue> = serde_json::from_slice(list)?;
-    let items = members.get("items").or(members.get("rows")).context("the list has no items")?;
-    let items: Vec<&RawValue> = serde_json::from_str(items.get())?;
-    Ok(items.into_iter().map(|item| item.get().as_bytes()).collect())
 }
 
 /// A list's message is its metadata in field 1, then each item in field 2.
