@@ -4,6 +4,7 @@
 
 mod admission_registration;
 mod api_service;
+mod apiextensions;
 mod apps;
 mod autoscaling;
 mod batch;
@@ -19,6 +20,7 @@ mod feature;
 mod flowcontrol;
 pub mod footprint;
 mod gates;
+mod json_path;
 mod kind;
 mod networking;
 mod policy;
@@ -28,7 +30,6 @@ mod resource;
 mod rules;
 mod runtime_class;
 mod scheduling;
-mod schemaless;
 mod shared;
 mod storage;
 mod table;
@@ -37,6 +38,9 @@ mod workload;
 
 pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
 pub use self::core::toleration::check_tolerations;
+pub use apiextensions::{
+    Approval, CustomVersion, api_approval, custom_version, is_protected_group, structural_errors,
+};
 pub use autoscaling::{scale_columns, scale_row, validate_scale};
 pub use catalog::resources;
 pub use certificates::documents::has_certificate;
@@ -46,7 +50,6 @@ pub use gates::{Gate, Gates, Setting, Stage, Step};
 pub use resource::{Conversion, Custom, Lazy, Resource, Role, Storage, Subresource, Verb, lazy};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
 pub use scheduling::is_system_priority_class;
-pub use schemaless::*;
 pub use storage::storage_class::is_default_storage_class;
 pub use table::duration;
 pub use validation::metadata::{label_and_annotation_errors, validate_metadata};

@@ -30,13 +30,18 @@ pub trait Rules: Send + Sync {
     fn grace_period(&self, object: &Value, requested: Option<i64>) -> Option<i64>;
 
     /// The selectable fields, other than the name and namespace.
-    fn selectable_fields(&self, object: &Value) -> Vec<(&'static str, Str)>;
+    fn selectable_fields(&self, object: &Value) -> Vec<(Str, Str)>;
 
     /// The selectable field that a selector's label means, if it is one. Most are their own name.
-    fn field_for_label(&self, label: &str) -> Option<&'static str>;
+    fn field_for_label(&self, label: &str) -> Option<Str>;
 
     /// The `spec.replicas`, `status.replicas` and selector that the `scale` subresource shows.
     fn scale(&self, object: &Value) -> Option<(i64, i64, String)>;
+
+    /// Where the object keeps the count that the `scale` subresource sets.
+    fn replicas_path(&self) -> Vec<&str> {
+        vec!["spec", "replicas"]
+    }
 
     fn columns(&self) -> &[Column];
 

@@ -125,13 +125,13 @@ impl<K: Kind> Rules for Adapter<K> {
         K::grace_period(View::new(object), requested)
     }
 
-    fn selectable_fields(&self, object: &Value) -> Vec<(&'static str, Str)> {
+    fn selectable_fields(&self, object: &Value) -> Vec<(Str, Str)> {
         let object: ViewOf<'_, K> = View::new(object);
-        K::FIELDS.iter().map(|(label, read)| (*label, read(object))).collect()
+        K::FIELDS.iter().map(|(label, read)| (Str::new_static(label), read(object))).collect()
     }
 
-    fn field_for_label(&self, label: &str) -> Option<&'static str> {
-        match label {
+    fn field_for_label(&self, label: &str) -> Option<Str> {
+        let field = match label {
             "metadata.name" => Some("metadata.name"),
             // A cluster-wide kind with fields of its own accepts only those that it has.
             "metadata.namespace" if self.traits.namespaced || K::FIELDS.is_empty() => {
@@ -141,7 +141,8 @@ impl<K: Kind> Rules for Adapter<K> {
                 let own = K::FIELDS.iter().map(|(field, _)| (*field, *field));
                 K::FIELD_ALIASES.iter().copied().chain(own).find(|pair| pair.0 == label).map(|pair| pair.1)
             }
-        }
+        };
+        field.map(Str::new_static)
     }
 
     fn scale(&self, object: &Value) -> Option<(i64, i64, String)> {
@@ -183,7 +184,7 @@ fn keep(object: &mut Value, old: &Value, path: &[&'static str]) {
 }
 
 /// Makes the value at `path` what it is in `old`, set or not.
-fn put_back(object: &mut Value, old: &Value, path: &[&'static str]) {
+pub(crate) fn put_back(object: &mut Value, old: &Value, path: &[&'static str]) {
     let Some((name, parents)) = path.split_last() else { return };
     let before = old.at(path.iter().copied());
     let unchanged = match (object.at(path.iter().copied()), before) {

@@ -26,4 +26,4 @@ pub use protobuf::TypeMeta;
 pub use quantity::{Notation, Quantity, QuantityError};
 pub use schema::Schema;
 pub use status::{Cause, Details, Failure, Qualified, Reason, Status};
-pub use value::{List, Map, RawJson, Str, Value};
+pub use value::{List, Map, Ordered, RawJson, Str, Value};

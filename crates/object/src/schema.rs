@@ -164,6 +164,12 @@ impl Schema {
 }
 
 impl StructSchema {
+    /// Whether this is a part of a custom resource, which is pruned but never respelled.
+    #[inline]
+    pub fn is_custom(&self) -> bool {
+        self.name.is_empty()
+    }
+
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.find(name).map(|(_, field)| field)
     }
@@ -181,6 +187,11 @@ impl StructSchema {
 }
 
 impl Field {
+    /// Whether this holds a built-in struct, as a custom resource's metadata does.
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.schema.as_struct().is_some_and(|fields| !fields.is_custom())
+    }
+
     #[inline]
     pub(crate) fn is_named(&self, name: &str) -> bool {
         let own = self.name.as_str();

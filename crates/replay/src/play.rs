@@ -1,5 +1,6 @@
 //! Plays one case, in a namespace of its own.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -27,7 +28,7 @@ pub(crate) async fn case(
     let namespace = format!("case-{:08x}", fastrand::u32(..));
     let mut play = Play {
         server,
-        resources,
+        resources: Cow::Borrowed(resources),
         hidden: Placeholders::new(Value::from(case.steps.clone()).to_string(), &namespace),
         variables: Variables { namespace, saved: Value::Null },
         base: None,
@@ -41,7 +42,7 @@ pub(crate) async fn case(
 
 struct Play<'a, C> {
     server: &'a Server<C>,
-    resources: &'a Resources,
+    resources: Cow<'a, Resources>,
     variables: Variables,
     hidden: Placeholders,
     base: Option<Base>,
@@ -75,12 +76,8 @@ impl<C: Connection> Play<'_, C> {
     async fn steps(&mut self, steps: &[Value]) -> Result<()> {
         let namespace = self.variables.namespace.clone();
         for (resource, name) in [("namespaces", namespace.as_str()), ("serviceaccounts", "default")] {
-            self.expect(Call::new(
-                Method::POST,
-                self.target(resource)?,
-                value!({"metadata": {"name": name}}),
-            ))
-            .await?;
+            let target = self.target(resource).await?;
+            self.expect(Call::new(Method::POST, target, value!({"metadata": {"name": name}}))).await?;
         }
         for (index, step) in steps.iter().enumerate() {
             self.step(step).await.with_context(|| format!("step {}", index + 1))?;
@@ -101,19 +98,19 @@ impl<C: Connection> Play<'_, C> {
         let label = format!("{verb} {}", case::text(subject));
         match action {
             Action::Send { method, media_type, target, mut body } => {
-                let target = self.target(&target)?;
+                let target = self.target(&target).await?;
                 if matches!(method, Method::POST | Method::PUT) || media_type == APPLY_PATCH {
                     body.iter_mut().for_each(|body| target.complete(body));
                 }
                 self.record(&label, Call { method, media_type, target, body }, &options, None).await?;
             }
             Action::Edit { target, change } => {
-                let target = self.target(&target)?;
+                let target = self.target(&target).await?;
                 let body = change::apply(&self.fetch(&target).await?, "", &change)?;
                 self.record(&label, Call::new(Method::PUT, target, body), &options, None).await?;
             }
             Action::Base { target, body: mut sent } => {
-                let collection = self.target(&target)?;
+                let collection = self.target(&target).await?;
                 collection.complete(&mut sent);
                 let call = Call::new(Method::POST, collection.with_parameter(DRY_RUN), sent.clone());
                 let answer = self.record(&label, call, &options, None).await?;
@@ -229,8 +226,16 @@ impl<C: Connection> Play<'_, C> {
         Ok(())
     }
 
-    fn target(&self, target: &str) -> Result<Target> {
-        self.resources.target(target, &self.variables.namespace)
+    /// A resource that the case has just defined may take a moment to be discovered.
+    async fn target(&mut self, target: &str) -> Result<Target> {
+        let started = Instant::now();
+        loop {
+            match self.resources.target(target, &self.variables.namespace) {
+                Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(Duration::from_millis(20)).await,
+                found => return found,
+            }
+            self.resources = Cow::Owned(Resources::discover(self.server).await?);
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::{Connection, Server};
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// By `NAME`, `NAME.GROUP` and `NAME.VERSION.GROUP`, as kubectl has them.
+#[derive(Clone)]
 pub(crate) struct Resources(HashMap<String, Resource>);
 
 #[derive(Clone)]

@@ -7,11 +7,11 @@ use keelson_types::view::View;
 
 use super::matching;
 use crate::Context;
+use crate::json_path::JsonPath;
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, UNSET, columns, count};
 use crate::validation::conditions::validate_conditions;
 use crate::validation::expression::{Purpose, validate_expression};
-use crate::validation::json_path::json_path;
 use crate::validation::{Errors, Verdict, c_identifier, dns_subdomain, dns1035_label, must, qualified_name};
 
 const RESERVED_WORDS: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
@@ -91,7 +91,12 @@ impl Kind for Policies {
             errors.present(warning.warning());
             match warning.field_ref().get().trim() {
                 "" => errors.required(warning.field_ref(), ""),
-                path => _ = errors.report(warning.field_ref(), json_path(path)),
+                path => {
+                    _ = errors.report(
+                        warning.field_ref(),
+                        JsonPath::parse(path).map(drop).ok_or("must be a valid JSONPath"),
+                    )
+                }
             }
         }
         validate_conditions(policy.status().conditions(), errors);

@@ -4,7 +4,7 @@ use keelson_object::value;
 use keelson_types::admissionregistration::v1::{
     FailurePolicyType, MatchPolicyType, MutatingWebhookConfiguration, MutatingWebhookConfigurationMut,
     ReinvocationPolicyType, SideEffectClass, ValidatingWebhook, ValidatingWebhookConfiguration,
-    ValidatingWebhookConfigurationMut, WebhookClientConfig,
+    ValidatingWebhookConfigurationMut,
 };
 use keelson_types::meta::v1::LabelSelector;
 use keelson_types::view::{Editor, ListOf, Text, View};
@@ -13,10 +13,8 @@ use super::matching;
 use crate::Context;
 use crate::kind::Kind;
 use crate::table::{Printed, columns};
-use crate::validation::url::{validate_webhook_url, webhook_path};
-use crate::validation::{
-    Errors, Seen, Verdict, dns_subdomain, dns1035_label, in_range, labels, must, port_number,
-};
+use crate::validation::url::validate_client;
+use crate::validation::{Errors, Seen, Verdict, dns_subdomain, dns1035_label, in_range, labels, must};
 
 const REVIEW_VERSIONS: [&str; 2] = ["v1", "v1beta1"];
 const SAFE_FOR_DRY_RUNS: &[&str] = &["None", "NoneOnDryRun"];
@@ -153,25 +151,6 @@ fn validate_webhook(hook: ValidatingWebhook<'_>, tolerated: &Tolerated, errors: 
     }
     if has_only_unknown(versions) && !tolerated.unknown_review_versions {
         errors.invalid(versions, "must include at least one of v1, v1beta1");
-    }
-}
-
-fn validate_client(client: WebhookClientConfig<'_>, errors: &mut Errors) {
-    match (client.url().if_set(), client.service().if_set()) {
-        (Some(url), None) => validate_webhook_url(url, errors),
-        (None, Some(service)) => {
-            // Stock reports each of the two under the other's name.
-            for (field, reported_at) in
-                [(service.namespace(), service.name()), (service.name(), service.namespace())]
-            {
-                if field.is_empty() {
-                    errors.required(reported_at, "a service needs both a name and a namespace");
-                }
-            }
-            errors.check(service.port(), port_number);
-            errors.check_unless_blank(service.path(), webhook_path);
-        }
-        _ => errors.required(client, "exactly one of url or service is required"),
     }
 }
 

@@ -1,20 +1,20 @@
 //! The table of every built-in resource, with groups and versions in their order in discovery.
 
 mod entry;
-pub(crate) mod outline;
+mod outline;
 
 use std::sync::Arc;
 
 use entry::{Entry, Sub, cluster, namespaced};
-use outline::{Configuration, Plain};
+use outline::Plain;
 
 use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
 use crate::storage::*;
 use crate::{
-    Resource, Role, admission_registration, api_service, apps, autoscaling, batch, certificates,
-    coordination, devices, discovery, events, flowcontrol, networking, policy, rbac, runtime_class,
-    scheduling,
+    Resource, Role, admission_registration, api_service, apiextensions, apps, autoscaling, batch,
+    certificates, coordination, devices, discovery, events, flowcontrol, networking, policy, rbac,
+    runtime_class, scheduling,
 };
 
 /// Every resource that is served by default.
@@ -187,7 +187,7 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .categories(EXTENSIONS).needs_resource_version(),
     ]),
     ("apiextensions.k8s.io/v1", &[
-        cluster::<Configuration>("CustomResourceDefinition", "customresourcedefinitions").short(&["crd", "crds"])
+        cluster::<apiextensions::Definitions>("CustomResourceDefinition", "customresourcedefinitions").short(&["crd", "crds"])
             .categories(EXTENSIONS).stored_at("apiextensions.k8s.io/customresourcedefinitions")
             .with(&[STATUS]).needs_resource_version(),
     ]),

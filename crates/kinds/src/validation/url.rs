@@ -1,10 +1,30 @@
 //! The address of a webhook: a URL, or a path at a Service.
 
-use keelson_types::view::Text;
+use keelson_types::admissionregistration::v1::WebhookClientConfig;
+use keelson_types::view::{Text, View};
 
-use super::{Errors, Verdict, dns_subdomain, must};
+use super::{Errors, Verdict, dns_subdomain, must, port_number};
 
-pub(crate) fn validate_webhook_url(field: Text<'_>, errors: &mut Errors) {
+pub(crate) fn validate_client(client: WebhookClientConfig<'_>, errors: &mut Errors) {
+    match (client.url().if_set(), client.service().if_set()) {
+        (Some(url), None) => validate_webhook_url(url, errors),
+        (None, Some(service)) => {
+            // Stock reports each of the two under the other's name.
+            for (field, reported_at) in
+                [(service.namespace(), service.name()), (service.name(), service.namespace())]
+            {
+                if field.is_empty() {
+                    errors.required(reported_at, "a service needs both a name and a namespace");
+                }
+            }
+            errors.check(service.port(), port_number);
+            errors.check_unless_blank(service.path(), webhook_path);
+        }
+        _ => errors.required(client, "exactly one of url or service is required"),
+    }
+}
+
+fn validate_webhook_url(field: Text<'_>, errors: &mut Errors) {
     let url = match Url::parse(field.get()) {
         Ok(url) => url,
         Err(fault) => return errors.required(field, format!("must be a valid URL: {fault}")),
@@ -21,7 +41,7 @@ pub(crate) fn validate_webhook_url(field: Text<'_>, errors: &mut Errors) {
 }
 
 /// Subdomains, each after a slash, and perhaps a final slash.
-pub(crate) fn webhook_path(path: &str) -> Verdict {
+fn webhook_path(path: &str) -> Verdict {
     match path.strip_prefix('/').ok_or("must start with a '/'")? {
         "" => Ok(()),
         steps => steps.strip_suffix('/').unwrap_or(steps).split('/').try_for_each(dns_subdomain),

@@ -153,8 +153,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The way for rare shapes and wrong ones, once they have been read without a schema.
-    #[cold]
+    /// The way for custom resources, rare shapes and wrong ones, once they have been read without a schema.
     fn normalized<E: de::Error>(self, value: Value) -> Result<Value, E> {
         self.reader.build(|builder| builder.normal_owned(value, self.schema, self.place))
     }
@@ -180,6 +179,22 @@ impl<'a> Node<'a> {
             map if earlier.is_some() => builder.overlay(earlier, map),
             map => Ok(map),
         })
+    }
+
+    /// Only the metadata is read by its schema, so that its managed fields never become a tree.
+    fn custom_resource<'de, A: MapAccess<'de>>(
+        &mut self,
+        mut members: A,
+        schema: &StructSchema,
+    ) -> Result<Value, A::Error> {
+        let (first, place) = (self.reader.builder.entries.len(), self.place);
+        while let Some(Text(key)) = members.next_key()? {
+            let built_in = schema.field(&key).filter(|field| field.is_built_in());
+            let schema = built_in.map_or(&Schema::Any, |field| &field.schema);
+            let value = members.next_value_seed(self.child(schema, &place.key(&key)))?;
+            self.reader.builder.entries.push((Str::new(key), value));
+        }
+        self.reader.build(|builder| builder.close_map(first, place))
     }
 
     fn fields<'de, A: MapAccess<'de>>(
@@ -305,6 +320,9 @@ impl<'de> Visitor<'de> for Node<'_> {
     fn visit_map<A: MapAccess<'de>>(mut self, members: A) -> Result<Value, A::Error> {
         self.reader.check(self.place.may_nest(self.reader.max_depth))?;
         match self.schema {
+            Schema::Struct(fields) if fields.is_custom() => {
+                self.custom_resource(members, fields).and_then(|sent| self.normalized(sent))
+            }
             Schema::Struct(fields) => self.fields(members, fields),
             Schema::Map(map) => self.map(members, &map.values),
             Schema::Any => self.map(members, &Schema::Any),

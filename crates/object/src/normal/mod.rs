@@ -3,6 +3,7 @@
 //! Objects that mean the same are equal in normal form, whichever encoding they came in.
 
 mod builder;
+mod pruning;
 pub(crate) mod rules;
 
 use std::cmp::Ordering;
@@ -14,6 +15,7 @@ use crate::schema::{Field, StructSchema};
 use crate::{List, Map, Schema, Str, Value, json};
 
 /// Checks types, prunes and reports unknown fields, drops or adds zero values, and respells scalars.
+/// A custom resource is only pruned, but for its metadata.
 ///
 /// What is normal already stays shared with its other owners. On an error, `value` is unchanged.
 pub fn normalize(value: &mut Value, schema: &Schema) -> Result<Findings, DecodeError> {
@@ -34,6 +36,9 @@ impl Builder {
     pub(crate) fn normal(&mut self, value: &Value, schema: &Schema, place: &Place<'_>) -> Outcome {
         match (schema, value) {
             (_, Value::Null) => Ok(Some(self.zero(schema)?).filter(|zero| !zero.is_null())),
+            (Schema::Struct(schema), Value::Map(map)) if schema.is_custom() => {
+                self.pruned_struct(map, schema, place)
+            }
             (Schema::Struct(schema), Value::Map(map)) => self.normal_struct(map, schema, place),
             (Schema::Map(schema), Value::Map(map)) => self.normal_map(map, &schema.values, place),
             (Schema::List(schema), Value::List(items)) => self.normal_list(items, &schema.items, place),
@@ -135,21 +140,39 @@ impl Builder {
     }
 
     fn normal_map(&mut self, map: &Map, values: &Schema, place: &Place<'_>) -> Outcome {
+        self.each_member(map, place, |builder, value, place| builder.normal(value, values, place))
+    }
+
+    fn normal_list(&mut self, items: &List, schema: &Schema, place: &Place<'_>) -> Outcome {
+        self.each_item(items, place, |builder, item, place| builder.normal(item, schema, place))
+    }
+
+    fn each_member(
+        &mut self,
+        map: &Map,
+        place: &Place<'_>,
+        rewrite: impl Fn(&mut Self, &Value, &Place<'_>) -> Outcome,
+    ) -> Outcome {
         place.may_nest(MAX_DEPTH)?;
         let mut changes = Changes::new();
         for (key, value) in map.iter() {
-            if let Some(normal) = self.normal(value, values, &place.key(key))? {
+            if let Some(normal) = rewrite(self, value, &place.key(key))? {
                 changes.push((key.clone(), Some(normal)));
             }
         }
         Ok(changed(map, changes))
     }
 
-    fn normal_list(&mut self, items: &List, schema: &Schema, place: &Place<'_>) -> Outcome {
+    fn each_item(
+        &mut self,
+        items: &List,
+        place: &Place<'_>,
+        rewrite: impl Fn(&mut Self, &Value, &Place<'_>) -> Outcome,
+    ) -> Outcome {
         place.may_nest(MAX_DEPTH)?;
         let mut copy = None;
         for (index, item) in items.iter().enumerate() {
-            if let Some(normal) = self.normal(item, schema, &place.index(index))? {
+            if let Some(normal) = rewrite(self, item, &place.index(index))? {
                 copy.get_or_insert_with(|| items.clone()).make_mut()[index] = normal;
             }
         }

@@ -9,6 +9,11 @@ use crate::{List, Map, Schema, Value};
 
 /// Refuses undeclared fields, wrong types, and list items without a key of their own. Null fits anywhere.
 pub(super) fn check(value: &Value, schema: &Schema) -> Result<(), Misfit> {
+    check_part(value, schema, false)
+}
+
+/// Anywhere below a struct that preserves unknown fields, an undeclared one is left for pruning.
+fn check_part(value: &Value, schema: &Schema, is_open: bool) -> Result<(), Misfit> {
     let expected = match (schema, value) {
         (Schema::Any | Schema::Raw | Schema::Either(_), _)
         | (_, Value::Null)
@@ -18,7 +23,7 @@ pub(super) fn check(value: &Value, schema: &Schema) -> Result<(), Misfit> {
         | (Schema::Quantity | Schema::IntOrString, Value::Int(_) | Value::Float(_) | Value::Str(_)) => {
             return Ok(());
         }
-        (Schema::Struct(_) | Schema::Map(_), Value::Map(map)) => return check_members(map, schema),
+        (Schema::Struct(_) | Schema::Map(_), Value::Map(map)) => return check_members(map, schema, is_open),
         (Schema::List(list), Value::List(all)) => {
             if let Some((step, _)) =
                 by_step(items(Some(value), schema), schema)?.iter().find(|(_, same)| same.len() > 1)
@@ -26,7 +31,7 @@ pub(super) fn check(value: &Value, schema: &Schema) -> Result<(), Misfit> {
                 return Err(Misfit::new(format_args!("duplicate entries for key {step}")));
             }
             return (0..).zip(all).try_for_each(|(index, item)| {
-                check(item, &list.items).map_err(|misfit| misfit.below(&Step::Index(index)))
+                check_part(item, &list.items, is_open).map_err(|misfit| misfit.below(&Step::Index(index)))
             });
         }
         (Schema::Bool, _) => "a boolean",
@@ -39,15 +44,16 @@ pub(super) fn check(value: &Value, schema: &Schema) -> Result<(), Misfit> {
     Err(Misfit::new(format_args!("expected {expected}, got {}", value.type_name())))
 }
 
-fn check_members(map: &Map, schema: &Schema) -> Result<(), Misfit> {
-    let closed =
-        schema.as_struct().filter(|fields| !fields.preserves_unknown_fields && !fields.fields.is_empty());
+fn check_members(map: &Map, schema: &Schema, is_open: bool) -> Result<(), Misfit> {
+    let is_open =
+        schema.as_struct().map_or(is_open, |it| it.preserves_unknown_fields || is_open && it.is_custom());
+    let closed = schema.as_struct().filter(|fields| !is_open && !fields.fields.is_empty());
     map.iter().try_for_each(|(name, member)| {
         let step = Step::Field(name.clone());
         if closed.is_some_and(|fields| fields.field(name).is_none()) {
             return Err(Misfit::new("field not declared in schema").below(&step));
         }
-        check(member, schema_below(schema, &step)).map_err(|misfit| misfit.below(&step))
+        check_part(member, schema_below(schema, &step), is_open).map_err(|misfit| misfit.below(&step))
     })
 }
 

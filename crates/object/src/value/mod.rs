@@ -7,7 +7,8 @@ mod order;
 use std::sync::Arc;
 
 pub use map::Map;
-pub(crate) use order::{Ordered, join};
+pub use order::Ordered;
+pub(crate) use order::join;
 
 /// Short strings are inline, known field names are static, and the rest are shared.
 pub type Str = smol_str::SmolStr;

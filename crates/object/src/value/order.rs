@@ -10,7 +10,7 @@ use crate::json;
 /// A value, or a reference to one, in the order that FieldsV1 lists keys in. `1` equals `1.0`, and raw
 /// JSON equals its tree.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ordered<V>(pub(crate) V);
+pub struct Ordered<V>(pub V);
 
 impl<V: Borrow<Value>> Ord for Ordered<V> {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -70,7 +70,7 @@ fn rank(value: &Value) -> u8 {
 
 impl Value {
     /// This value, as a tree if it is raw JSON.
-    pub(crate) fn unpacked(&self) -> Value {
+    pub fn unpacked(&self) -> Value {
         match self {
             Self::Raw(raw) => json::parse(raw.as_str().as_bytes()).unwrap_or_default(),
             tree => tree.clone(),

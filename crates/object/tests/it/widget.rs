@@ -59,7 +59,7 @@ fn list(items: Schema, list_type: ListType) -> Schema {
 fn record<const N: usize>(fields: [Field; N]) -> Schema {
     let fields = Shared::Counted(Arc::from(fields));
     Schema::Struct(StructSchema {
-        name: "",
+        name: "Widget",
         fields,
         wire: &[],
         atomic: false,

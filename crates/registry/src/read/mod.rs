@@ -34,7 +34,7 @@ impl Registry {
         let stored = self.current(request).await?.ok_or_else(|| request.not_found())?;
         match request.subresource() {
             Some(scale) if scale.role == Role::Scale => {
-                Served::from_tree(kinds::scale::of(request, &stored.to_value())?, &scale.schema)
+                Served::from_tree(kinds::scale::read(request, &stored.to_value())?, &scale.schema)
             }
             _ => stored.serve_as(&request.resource),
         }
@@ -84,7 +84,7 @@ fn filter(request: &Request, options: &ListOptions) -> Result<Filter, Status> {
         let field = request.resource.rules.field_for_label(label);
         let field =
             field.ok_or_else(|| Status::bad_request(format_args!("field label not supported: {label}")))?;
-        Ok(FieldRequirement { field: field.into(), ..requirement.clone() })
+        Ok(FieldRequirement { field, ..requirement.clone() })
     };
     let mut fields =
         options.fields.requirements().iter().map(translate).collect::<Result<FieldSelector, Status>>()?;

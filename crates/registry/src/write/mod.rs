@@ -94,7 +94,8 @@ impl Registry {
         let scaled = live.filter(|_| request.subresource().is_some_and(|part| part.role == Role::Scale));
 
         // What the client and admission work on: the object itself, or its Scale.
-        let old_scale = scaled.map(|parent| kinds::scale::with_ownership(request, parent)).transpose()?;
+        let old_scale =
+            scaled.map(|parent| kinds::scale::with_ownership(self, request, parent)).transpose()?;
         let old_subject = old_scale.as_ref().or(live);
         let mut subject = self.propose(request, proposal, old_subject, options, now).await?;
         let attempt = Attempt {
@@ -111,7 +112,7 @@ impl Registry {
         self.mutate(&attempt, &mut subject).await?;
 
         let mut object = match scaled {
-            Some(parent) => kinds::scale::into_parent(request, &subject, parent)?,
+            Some(parent) => kinds::scale::into_parent(self, request, &subject, parent)?,
             None => subject,
         };
         let Finished { mut claims, stale } = self.finish(request, live, &mut object, options.dry_run, now)?;

@@ -110,7 +110,9 @@ impl Patch {
         }
         let unknown = keelson_object::normalize(&mut object, ownership.schema)
             .map_err(|error| refuse(error.to_string()))?;
-        let findings = self.duplicates.iter().cloned().chain(unknown.iter().map(ToString::to_string));
+        // An apply has been held to the schema already. What it still loses is pruned in silence.
+        let reported = unknown.iter().filter(|_| self.configuration().is_none());
+        let findings = self.duplicates.iter().cloned().chain(reported.map(ToString::to_string));
         options.validation.judge(findings, &request.warnings).map_err(refuse)?;
         request.note_sent_empty(unknown.sent_empty);
         Ok(object)
