@@ -12,7 +12,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 pub fn vouch_for(user: &UserInfo, headers: &mut HeaderMap) -> Result<(), String> {
     let mut add = |name: &str, text: &str| {
         // A reader trims a header's value.
-        let value = HeaderValue::try_from(text).ok().filter(|_| text.trim_ascii() == text);
+        let value = HeaderValue::from_bytes(text.as_bytes()).ok().filter(|_| text.trim_ascii() == text);
         let header = HeaderName::try_from(name).ok().zip(value);
         let added = header.and_then(|(name, value)| headers.try_append(name, value).ok());
         added.map(drop).ok_or_else(|| format!("the user's identity does not fit in the header {name}"))

@@ -8,6 +8,8 @@ pub(super) static DOCUMENT: Shape = Object(
     &[
         ("swagger", 1, &Plain),
         ("info", 2, &Object(&[("title", 1, &Plain), ("version", 2, &Plain)], 7)),
+        ("paths", PATHS_FIELD, &PATHS),
+        ("definitions", DEFINITIONS_FIELD, &DEFINITIONS),
         ("parameters", 10, &Named(1, &PARAMETER)),
         ("security", 12, &Each(&Named(1, &Within(1, &Each(&Plain))))),
         ("securityDefinitions", 13, &Named(1, &Within(2, &API_KEY))),
