@@ -63,9 +63,6 @@ impl Chain {
         for name in settings.plugins() {
             match KNOWN.iter().find(|known| known.name == name).map(|known| (wanted(&known), &known.build)) {
                 Some((true, Build::Configured(_) | Build::MutatingHooks | Build::Quota)) => {}
-                Some((true, Build::Missing)) => {
-                    return Err(unsupported("admission-control-config-file", name));
-                }
                 _ => tracing::warn!(
                     "the admission configuration of {name:?} has no effect: no such plugin reads one"
                 ),
@@ -85,7 +82,7 @@ impl Chain {
                     ))
                 }
                 Build::Quota => quotas = Some(settings.configure(name, |own| Quotas::new(&setup, &own))?),
-                Build::Idle | Build::Missing => {}
+                Build::Idle => {}
             }
         }
         plugins.insert(0, ParameterAccess::build(&setup));
@@ -150,15 +147,9 @@ fn check_names(config: &AdmissionConfig) -> Result<(), ConfigError> {
                 "keep it in one list",
             ));
         }
-        if matches!(find(flag, name)?.build, Build::Missing) {
-            return Err(unsupported(flag, name));
-        }
+        find(flag, name)?;
     }
     Ok(())
-}
-
-fn unsupported(flag: &str, plugin: &str) -> ConfigError {
-    ConfigError::new(flag, format_args!("{plugin} is not supported yet"), "leave it out")
 }
 
 #[async_trait]

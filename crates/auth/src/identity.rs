@@ -18,11 +18,11 @@ pub fn node_name(user: &UserInfo) -> Option<&str> {
     user.name.strip_prefix("system:node:").filter(|_| user.in_group("system:nodes"))
 }
 
-pub(crate) fn account_username(namespace: &str, name: &str) -> Str {
+pub fn account_username(namespace: &str, name: &str) -> Str {
     [ACCOUNT_PREFIX, namespace, ":", name].concat().into()
 }
 
-pub(crate) fn account_groups(namespace: &str) -> Vec<Str> {
+pub fn account_groups(namespace: &str) -> Vec<Str> {
     vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}").into()]
 }
 

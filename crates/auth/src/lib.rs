@@ -13,6 +13,6 @@ mod service_account;
 pub use authentication::{Authenticator, Peer, requested_user};
 pub use authorization::{Access, Authorizer, Decision, Mode, ResourceAccess, Target, bootstrap_policy};
 pub use config::{AuthenticationConfig, ConfigError, FrontProxyConfig, ServiceAccountConfig};
-pub use identity::node_name;
+pub use identity::{account_groups, account_username, node_name};
 pub use reviews::actions;
 pub use service_account::{INJECTED_TOKEN_LIFETIME, IssuerDocuments};

@@ -39,8 +39,8 @@ impl Environment {
     }
 
     /// Declares `variables`, with a field for each definition. Compile a definition with those before it.
-    pub fn definitions(self, definitions: &[Definition]) -> Self {
-        let fields = definitions.iter().map(|it| (it.name.clone(), it.program.result.as_field(), false));
+    pub fn definitions<'a>(self, definitions: impl IntoIterator<Item = &'a Definition>) -> Self {
+        let fields = definitions.into_iter().map(|it| (it.name.clone(), it.program.result.as_field(), false));
         self.variable(names::DEFINITIONS, Type::object(fields))
     }
 

@@ -38,6 +38,7 @@ mod workload;
 
 pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
 pub use self::core::toleration::check_tolerations;
+pub use admission_registration::{AdmissionCompiler, Purpose};
 pub use apiextensions::{
     Approval, CustomVersion, api_approval, custom_version, is_protected_group, structural_errors,
 };

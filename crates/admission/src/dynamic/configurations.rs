@@ -99,4 +99,10 @@ impl<T: Configuration> Snapshot<T> {
             all
         })
     }
+
+    /// Those that have this rank.
+    pub(super) fn ranked(&self, rank: &str) -> &[Arc<T>] {
+        let all = self.all();
+        all.get(all.partition_point(|it| it.rank() < rank)..all.partition_point(|it| it.rank() <= rank)).unwrap_or_default()
+    }
 }

@@ -6,7 +6,7 @@ use keelson_kinds::Resource;
 use keelson_object::selector::LabelSelector;
 use keelson_object::{Status, Str, Value};
 use keelson_registry::{Attempt, Objects, Operation};
-use keelson_types::admissionregistration::v1::{NamedRuleWithOperations, ValidatingWebhook};
+use keelson_types::admissionregistration::v1::{MatchResources, NamedRuleWithOperations, ValidatingWebhook};
 use keelson_types::view::{ListOf, Node, Text, View};
 
 use super::subject::{is_namespace, name_of, namespace_of, operation_name, stored_namespace};
@@ -14,7 +14,9 @@ use super::subject::{is_namespace, name_of, namespace_of, operation_name, stored
 const ANY: &str = "*";
 
 pub(super) struct Criteria {
-    rules: Vec<Rule>,
+    /// Without them, every request is taken.
+    rules: Option<Vec<Rule>>,
+    exclusions: Vec<Rule>,
     takes_equivalents: bool,
     namespaces: LabelSelector,
     objects: LabelSelector,
@@ -40,16 +42,33 @@ enum Choice {
 impl Criteria {
     pub(super) fn of_webhook(webhook: ValidatingWebhook<'_>) -> Self {
         Self {
-            rules: webhook.rules().iter().map(|rule| Rule::read(rule.cast())).collect(),
+            rules: Some(webhook.rules().iter().map(|rule| Rule::read(rule.cast())).collect()),
+exclusions: Vec::new(),
             takes_equivalents: webhook.match_policy() == "Equivalent",
             namespaces: selector(*webhook.namespace_selector()),
             objects: selector(*webhook.object_selector()),
         }
     }
 
+    /// Also those of a binding, which may have no rules.
+    pub(super) fn of_policy(given: MatchResources<'_>) -> Self {
+        let rules = given.resource_rules();
+        Self {
+            rules: (!rules.is_empty()).then(|| rules.iter().map(Rule::read).collect()),
+            exclusions: given.exclude_resource_rules().iter().map(Rule::read).collect(),
+            takes_equivalents: given.match_policy() == "Equivalent",
+            namespaces: selector(*given.namespace_selector()),
+            objects: selector(*given.object_selector()),
+        }
+    }
+
     /// The version of the resource that the rules ask for. This looks at no object.
     pub(super) fn version(&self, objects: &Objects, attempt: &Attempt<'_>) -> Option<Arc<Resource>> {
-        self.first_version(&self.rules, objects, attempt)
+        let version = match &self.rules {
+            Some(rules) => self.first_version(rules, objects, attempt)?,
+            None => attempt.request.resource.clone(),
+        };
+        self.first_version(&self.exclusions, objects, attempt).is_none().then_some(version)
     }
 
     /// The request's own version is preferred, whichever rule names it.
@@ -104,7 +123,7 @@ impl Criteria {
 }
 
 /// One that is absent selects everything. So does one that cannot be read, for that enforces the most.
-fn selector(field: Node<'_>) -> LabelSelector {
+pub(super) fn selector(field: Node<'_>) -> LabelSelector {
     field.value().and_then(|selector| LabelSelector::from_value(selector).ok()).unwrap_or_default()
 }
 

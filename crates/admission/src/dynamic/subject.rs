@@ -13,6 +13,7 @@ pub(super) struct Subject<'a> {
     pub(super) object: Value,
     /// Null unless an object is updated or deleted.
     pub(super) old: Value,
+    request: OnceLock<Value>,
     encoded: OnceLock<Vec<u8>>,
 }
 
@@ -47,7 +48,7 @@ impl<'a> Subjects<'a> {
         let attempt = self.attempt;
         let object = self.convert(self.object.clone(), &version).await?;
         let old = self.convert(attempt.old.cloned().unwrap_or_default(), &version).await?;
-        let subject = Arc::new(Subject { attempt, version, object, old, encoded: OnceLock::new() });
+        let subject = Arc::new(Subject { attempt, version, object, old, request: OnceLock::new(), encoded: OnceLock::new() });
         self.converted.push(subject.clone());
         Ok(subject)
     }
@@ -68,7 +69,11 @@ impl Subject<'_> {
     }
 
     /// An `AdmissionRequest`, without its UID and its objects.
-    pub(super) fn request(&self) -> Value {
+    pub(super) fn request(&self) -> &Value {
+        self.request.get_or_init(|| self.describe())
+    }
+
+    fn describe(&self) -> Value {
         let (attempt, request) = (self.attempt, self.attempt.request);
         let kind = |body: BodyType<'_>| {
             let (group, version) = body.api_version.split_once('/').unwrap_or(("", body.api_version));
@@ -95,7 +100,7 @@ impl Subject<'_> {
     /// The JSON of [`Self::request`] with the objects, made once for all webhooks.
     pub(super) fn encoded(&self) -> &[u8] {
         self.encoded.get_or_init(|| {
-            let mut request = self.request();
+            let mut request = self.request().clone();
             request.ensure_map().insert("object", self.object.clone());
             request.ensure_map().insert("oldObject", self.old.clone());
             json::to_vec(&request)

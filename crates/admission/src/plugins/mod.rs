@@ -26,11 +26,11 @@ mod service_account;
 mod storage_protection;
 mod taint_nodes;
 
-use self::Build::{Configured, Fixed, Idle, Missing, MutatingHooks, Plain, Quota};
+use self::Build::{Configured, Fixed, Idle, MutatingHooks, Plain, Quota};
 pub(crate) use self::escalation::Escalation;
 pub(crate) use self::parameter_access::ParameterAccess;
 pub(crate) use self::resource_quota::Quotas;
-use crate::dynamic::ValidatingWebhooks;
+use crate::dynamic::{Policies, ValidatingWebhooks};
 use crate::plugin::{Plugin, Rule, Setup};
 use crate::settings::Setting;
 
@@ -51,8 +51,6 @@ pub(crate) enum Build {
     Quota,
     /// It does nothing on stock either, unless a feature gate that is off by default is turned on.
     Idle,
-    /// It can be disabled, but not enabled.
-    Missing,
 }
 
 /// An error says what is wrong with the plugin's settings.
@@ -99,7 +97,7 @@ pub(crate) const KNOWN: &[Known] = &[
     on("PodTopologyLabels", Idle),
     on("MutatingAdmissionPolicy", Idle),
     on("MutatingAdmissionWebhook", MutatingHooks),
-    on("ValidatingAdmissionPolicy", Missing),
+    on("ValidatingAdmissionPolicy", Plain(Policies::build)),
     on("ValidatingAdmissionWebhook", Configured(ValidatingWebhooks::build)),
     on("ResourceQuota", Quota),
     off("AlwaysDeny", Plain(prohibitions::everything)),

@@ -7,7 +7,7 @@ use keelson_types::admissionregistration::v1::{
 };
 use keelson_types::view::{ListOf, Text, View};
 
-use crate::validation::expression::{Purpose, validate_expression};
+use super::{AdmissionCompiler, Purpose};
 use crate::validation::labels::validate_selector;
 use crate::validation::{Errors, Seen, path_segment, qualified_name};
 
@@ -71,10 +71,10 @@ fn validate_resource_patterns<'a>(patterns: ListOf<'a, Text<'a>>, errors: &mut E
     }
 }
 
-pub(super) fn validate_conditions<'a>(conditions: ListOf<'a, MatchCondition<'a>>, errors: &mut Errors) {
+pub(super) fn validate_conditions<'a>(conditions: ListOf<'a, MatchCondition<'a>>, compiler: &AdmissionCompiler, errors: &mut Errors) {
     errors.max_items(conditions, 64);
     for condition in conditions.iter() {
-        validate_expression(condition.expression(), Purpose::MatchCondition, errors);
+        compiler.validate(condition.expression(), Purpose::MatchCondition, errors);
         errors.require(condition.name(), qualified_name);
     }
     errors.distinct(conditions.iter().map(|condition| condition.name()).filter(|name| !name.is_empty()));

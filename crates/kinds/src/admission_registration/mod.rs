@@ -1,10 +1,12 @@
 //! The kinds of `admissionregistration.k8s.io`, which add webhooks and policies to admission.
 
 mod binding;
+mod expression;
 mod matching;
 mod policy;
 mod webhook;
 
 pub(crate) use binding::PolicyBindings;
+pub use expression::{AdmissionCompiler, Purpose};
 pub(crate) use policy::Policies;
 pub(crate) use webhook::{MutatingWebhooks, ValidatingWebhooks};

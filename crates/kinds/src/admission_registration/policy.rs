@@ -5,13 +5,12 @@ use keelson_types::admissionregistration::v1::{
 };
 use keelson_types::view::View;
 
-use super::matching;
+use super::{AdmissionCompiler, Purpose, matching};
 use crate::Context;
 use crate::json_path::JsonPath;
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, UNSET, columns, count};
 use crate::validation::conditions::validate_conditions;
-use crate::validation::expression::{Purpose, validate_expression};
 use crate::validation::{Errors, Verdict, c_identifier, dns_subdomain, dns1035_label, must, qualified_name};
 
 const RESERVED_WORDS: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
@@ -58,27 +57,28 @@ impl Kind for Policies {
             matching::validate_resources(spec.match_constraints(), errors);
             errors.present(spec.match_constraints().resource_rules());
         }
+        let mut compiler = AdmissionCompiler::new(spec.param_kind().is_set());
         let keeps_conditions = old.map(|old| old.spec()).is_some_and(|old| {
             old.param_kind().same_as(&spec.param_kind())
                 && old.match_conditions().same_as(&spec.match_conditions())
         });
         if !keeps_conditions {
-            matching::validate_conditions(spec.match_conditions(), errors);
+            matching::validate_conditions(spec.match_conditions(), &compiler, errors);
         }
         for variable in spec.variables().iter() {
             match variable.name().get().trim() {
                 "" => errors.required(variable.name(), ""),
                 _ => _ = errors.check(variable.name(), cel_identifier),
             }
-            validate_expression(variable.expression(), Purpose::Variable, errors);
+            compiler.validate_variable(variable.name().get(), variable.expression(), errors);
         }
         if spec.validations().is_empty() && spec.audit_annotations().is_empty() {
             const EITHER: &str = "validations or auditAnnotations must contain at least one item";
             errors.required(spec.validations(), EITHER);
             errors.required(spec.audit_annotations(), EITHER);
         }
-        spec.validations().iter().for_each(|validation| validate_validation(validation, errors));
-        validate_audit_annotations(policy, errors);
+        spec.validations().iter().for_each(|validation| validate_validation(validation, &compiler, errors));
+        validate_audit_annotations(policy, &compiler, errors);
     }
 
     fn validate_status(
@@ -111,10 +111,10 @@ fn validate_parameter_kind(kind: ParamKind<'_>, errors: &mut Errors) {
     errors.require(kind.kind(), |kind| dns1035_label(&kind.to_lowercase()));
 }
 
-fn validate_validation(validation: Validation<'_>, errors: &mut Errors) {
-    validate_expression(validation.expression(), Purpose::Validation, errors);
+fn validate_validation(validation: Validation<'_>, compiler: &AdmissionCompiler, errors: &mut Errors) {
+    compiler.validate(validation.expression(), Purpose::Validation, errors);
     if !validation.message_expression().is_empty() {
-        validate_expression(validation.message_expression(), Purpose::Message, errors);
+        compiler.validate(validation.message_expression(), Purpose::Message, errors);
     }
     errors.check_unless_blank(validation.message(), |message| {
         must(!message.trim().is_empty(), "must be non-empty if specified")?;
@@ -124,7 +124,7 @@ fn validate_validation(validation: Validation<'_>, errors: &mut Errors) {
 }
 
 /// An audit event has each of them under the policy's name, as `name/key`.
-fn validate_audit_annotations(policy: ValidatingAdmissionPolicy<'_>, errors: &mut Errors) {
+fn validate_audit_annotations(policy: ValidatingAdmissionPolicy<'_>, compiler: &AdmissionCompiler, errors: &mut Errors) {
     let (name, annotations) = (policy.metadata().name().get(), policy.spec().audit_annotations());
     errors.check(annotations, |all| must(all.len() <= 20, "must not have more than 20 auditAnnotations"));
     let prefix = dns_subdomain(name).map_err(|_| "requires a valid metadata.name");
@@ -132,7 +132,7 @@ fn validate_audit_annotations(policy: ValidatingAdmissionPolicy<'_>, errors: &mu
         errors.check(annotation.key(), |key| {
             prefix.and(must(!key.contains('/'), "may not contain '/'")).and(qualified_name(key))
         });
-        validate_expression(annotation.value_expression(), Purpose::AuditAnnotation, errors);
+        compiler.validate(annotation.value_expression(), Purpose::AuditAnnotation, errors);
     }
     errors.distinct(annotations.iter().map(|annotation| annotation.key()));
 }

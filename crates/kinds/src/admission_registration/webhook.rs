@@ -9,7 +9,7 @@ use keelson_types::admissionregistration::v1::{
 use keelson_types::meta::v1::LabelSelector;
 use keelson_types::view::{Editor, ListOf, Text, View};
 
-use super::matching;
+use super::{AdmissionCompiler, matching};
 use crate::Context;
 use crate::kind::Kind;
 use crate::table::{Printed, columns};
@@ -139,7 +139,7 @@ fn validate_webhook(hook: ValidatingWebhook<'_>, tolerated: &Tolerated, errors: 
     }
     validate_client(hook.client_config(), errors);
     if !tolerated.conditions {
-        matching::validate_conditions(hook.match_conditions(), errors);
+        matching::validate_conditions(hook.match_conditions(), &AdmissionCompiler::default(), errors);
     }
 
     let (versions, mut seen) = (hook.admission_review_versions(), Seen::default());

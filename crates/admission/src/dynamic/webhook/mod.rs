@@ -5,10 +5,12 @@ mod review;
 mod validating;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use keelson_auth::Authorizer;
 use keelson_client::Keyring;
+use keelson_kinds::AdmissionCompiler;
 use keelson_object::{Status, Str, Value};
 use keelson_registry::{Attempt, Objects, Webhook};
 use keelson_types::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
@@ -17,8 +19,9 @@ pub(crate) use mutating::MutatingWebhooks;
 pub(crate) use validating::ValidatingWebhooks;
 
 use super::configurations::{Configuration, Configurations, Snapshot};
+use super::evaluation::{Conditions, Evaluator};
 use super::matching::Criteria;
-use super::subject::{Subject, Subjects};
+use super::subject::{Subject, Subjects, name_of};
 use crate::plugin::{Setup, target};
 use crate::settings::Setting;
 
@@ -30,6 +33,7 @@ const SETTINGS: [(&str, &str); 2] = [
 /// The webhooks of one phase.
 struct Hooks {
     objects: Objects,
+    authorizer: Arc<Authorizer>,
     configurations: Configurations<HookList>,
 }
 
@@ -39,6 +43,8 @@ struct Hook {
     name: Str,
     configuration: Str,
     criteria: Criteria,
+    /// `matchConditions`, which are compiled when a request first meets the criteria.
+    conditions: (Value, OnceLock<Result<Conditions, String>>),
     server: Webhook,
     timeout: Duration,
     /// The first version of AdmissionReview in its list that is known.
@@ -60,7 +66,7 @@ impl Hooks {
             _ => return Err(file.error("must be an absolute path")),
         };
         let configurations = Configurations::observe(setup.objects, plural, keyring.map(Arc::new));
-        Ok(Self { objects: setup.objects.clone(), configurations })
+        Ok(Self { objects: setup.objects.clone(), authorizer: setup.authorizer.clone(), configurations })
     }
 
     /// No webhook sees a configuration, so that a broken one can always be removed.
@@ -82,7 +88,23 @@ impl Hooks {
             return Ok(None);
         }
         let subject = subjects.in_version(version).await?;
-        Ok(Some(subject))
+        let (source, compiled) = &hook.conditions;
+        let holds = match compiled.get_or_init(|| Conditions::compile(&AdmissionCompiler::default(), View::new(source))) {
+            Ok(conditions) => conditions.hold(&mut Evaluator::new(&self.authorizer, attempt), &subject, &Value::Null).await,
+            Err(why) => Err(why.clone()),
+        };
+        match holds {
+            Ok(holds) => Ok(holds.then_some(subject)),
+            // The cause is not logged, for it may quote the object.
+            Err(_) if hook.fails_open => {
+                hook.log_failing_open("its matchConditions could not be evaluated");
+                Ok(None)
+            }
+            Err(why) => {
+                let why = format!("the matchConditions of webhook {:?} failed: {why}", hook.name);
+                Err(Status::forbidden(attempt.request.resource.qualified(), name_of(attempt), why))
+            }
+        }
     }
 }
 
@@ -114,6 +136,7 @@ impl Hook {
             name: webhook.name().get().into(),
             configuration: configuration.into(),
             criteria: Criteria::of_webhook(webhook.cast()),
+            conditions: (webhook.match_conditions().value().cloned().unwrap_or_default(), OnceLock::new()),
             server: Webhook::new(webhook.client_config().value().unwrap_or(&Value::Null))
                 .with_keyring(keyring),
             timeout: Duration::from_secs(webhook.timeout_seconds().get().unsigned_abs()),
@@ -133,8 +156,12 @@ impl Hook {
         // What the webhook said is in quotes, and may repeat what it was sent.
         let is_secret = matches!(target(attempt), ("", "secrets", _));
         let cause = if is_secret { cause.split('"').next().unwrap_or_default() } else { cause };
-        tracing::warn!("webhook {name:?} of {:?} failed open: {cause}", self.configuration);
+        self.log_failing_open(cause);
         attempt.request.audit.add(key, name);
         Ok(())
+    }
+
+    fn log_failing_open(&self, cause: &str) {
+        tracing::warn!("webhook {:?} of {:?} failed open: {cause}", self.name, self.configuration);
     }
 }
