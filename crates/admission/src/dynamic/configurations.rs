@@ -103,6 +103,7 @@ impl<T: Configuration> Snapshot<T> {
     /// Those that have this rank.
     pub(super) fn ranked(&self, rank: &str) -> &[Arc<T>] {
         let all = self.all();
-        all.get(all.partition_point(|it| it.rank() < rank)..all.partition_point(|it| it.rank() <= rank)).unwrap_or_default()
+        all.get(all.partition_point(|it| it.rank() < rank)..all.partition_point(|it| it.rank() <= rank))
+            .unwrap_or_default()
     }
 }

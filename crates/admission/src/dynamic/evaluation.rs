@@ -22,7 +22,11 @@ pub(super) struct Expression {
 }
 
 impl Expression {
-    pub(super) fn compile(compiler: &AdmissionCompiler, source: &str, purpose: Purpose) -> Result<Self, String> {
+    pub(super) fn compile(
+        compiler: &AdmissionCompiler,
+        source: &str,
+        purpose: Purpose,
+    ) -> Result<Self, String> {
         let source = source.trim();
         Ok(Self { source: source.into(), program: compiler.compile(source, purpose)? })
     }
@@ -31,7 +35,9 @@ impl Expression {
     pub(super) fn outcome<T>(&self, result: Result<T, EvalError>) -> Result<Result<T, String>, String> {
         match result {
             Err(error @ EvalError::OutOfBudget) => Err(error.to_string()),
-            result => Ok(result.map_err(|error| format!("expression '{}' resulted in error: {error}", self.source))),
+            result => {
+                Ok(result.map_err(|error| format!("expression '{}' resulted in error: {error}", self.source)))
+            }
         }
     }
 }
@@ -40,13 +46,23 @@ impl Expression {
 pub(super) struct Conditions(Vec<Expression>);
 
 impl Conditions {
-    pub(super) fn compile<'a>(compiler: &AdmissionCompiler, given: ListOf<'a, MatchCondition<'a>>) -> Result<Self, String> {
-        let compile = |it: MatchCondition<'_>| Expression::compile(compiler, it.expression().get(), Purpose::MatchCondition);
+    pub(super) fn compile<'a>(
+        compiler: &AdmissionCompiler,
+        given: ListOf<'a, MatchCondition<'a>>,
+    ) -> Result<Self, String> {
+        let compile = |it: MatchCondition<'_>| {
+            Expression::compile(compiler, it.expression().get(), Purpose::MatchCondition)
+        };
         given.iter().map(compile).collect::<Result<_, _>>().map(Self)
     }
 
     /// One that is false settles it, even if others fail.
-    pub(super) async fn hold(&self, evaluator: &mut Evaluator<'_>, subject: &Subject<'_>, parameters: &Value) -> Result<bool, String> {
+    pub(super) async fn hold(
+        &self,
+        evaluator: &mut Evaluator<'_>,
+        subject: &Subject<'_>,
+        parameters: &Value,
+    ) -> Result<bool, String> {
         if self.0.is_empty() {
             return Ok(true);
         }
@@ -103,7 +119,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn run_once<T>(&self, inputs: &Inputs<'_>, evaluate: impl Fn(&Bindings<'_>) -> T) -> (T, Vec<AccessCheck>) {
+    fn run_once<T>(
+        &self,
+        inputs: &Inputs<'_>,
+        evaluate: impl Fn(&Bindings<'_>) -> T,
+    ) -> (T, Vec<AccessCheck>) {
         let questions = Questions { evaluator: self, unanswered: RefCell::default() };
         let request = || inputs.subject.request().clone();
         let namespace = || inputs.namespace.map(Stored::to_value).unwrap_or_default();
@@ -129,7 +149,14 @@ impl<'a> Evaluator<'a> {
         let AccessCheck { verb, group, resource, subresource, namespace, name, field_selector, .. } = check;
         let target = match &check.path {
             Some(path) => Target::Path(path),
-            None => Target::Resource(ResourceAccess { group, resource, subresource, namespace, name, field_selector }),
+            None => Target::Resource(ResourceAccess {
+                group,
+                resource,
+                subresource,
+                namespace,
+                name,
+                field_selector,
+            }),
         };
         let user = account.as_ref().unwrap_or(&self.attempt.request.user);
         let decision = self.authorizer.decide(&Access { user, verb, target }).await;

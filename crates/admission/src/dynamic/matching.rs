@@ -43,7 +43,7 @@ impl Criteria {
     pub(super) fn of_webhook(webhook: ValidatingWebhook<'_>) -> Self {
         Self {
             rules: Some(webhook.rules().iter().map(|rule| Rule::read(rule.cast())).collect()),
-exclusions: Vec::new(),
+            exclusions: Vec::new(),
             takes_equivalents: webhook.match_policy() == "Equivalent",
             namespaces: selector(*webhook.namespace_selector()),
             objects: selector(*webhook.object_selector()),

@@ -48,7 +48,14 @@ impl<'a> Subjects<'a> {
         let attempt = self.attempt;
         let object = self.convert(self.object.clone(), &version).await?;
         let old = self.convert(attempt.old.cloned().unwrap_or_default(), &version).await?;
-        let subject = Arc::new(Subject { attempt, version, object, old, request: OnceLock::new(), encoded: OnceLock::new() });
+        let subject = Arc::new(Subject {
+            attempt,
+            version,
+            object,
+            old,
+            request: OnceLock::new(),
+            encoded: OnceLock::new(),
+        });
         self.converted.push(subject.clone());
         Ok(subject)
     }

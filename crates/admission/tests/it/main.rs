@@ -63,6 +63,11 @@ async fn tokens() {
 }
 
 #[tokio::test]
+async fn audit_annotations() {
+    check(include_str!("audit.script")).await;
+}
+
+#[tokio::test]
 async fn always_deny() {
     let mut cluster =
         Cluster::with(&AdmissionConfig { enable: vec!["AlwaysDeny".into()], ..Default::default() }).await;

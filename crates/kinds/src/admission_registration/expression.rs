@@ -37,7 +37,7 @@ impl AdmissionCompiler {
 
     pub fn compile(&self, source: &str, purpose: Purpose) -> Result<Program, String> {
         let mut environment = ADMISSION.clone();
-        if self.has_parameters || purpose == Purpose::AuditAnnotation {
+        if self.has_parameters {
             environment = environment.variable("params", Type::DYN);
         }
         if purpose != Purpose::Message {
@@ -74,13 +74,19 @@ impl AdmissionCompiler {
         places.into_iter().filter_map(|place| self.variables.get(*place))
     }
 
-    pub(super) fn validate(&self, expression: Text<'_>, purpose: Purpose, errors: &mut Errors) -> Option<Program> {
+    pub(super) fn validate(
+        &self,
+        expression: Text<'_>,
+        purpose: Purpose,
+        errors: &mut Errors,
+    ) -> Option<Program> {
         let source = expression.get().trim();
         match purpose {
             Purpose::Message if source.is_empty() => errors.invalid(expression, "must not be blank"),
             _ if source.is_empty() => errors.required(expression, ""),
             Purpose::AuditAnnotation if source.len() > MAX_ANNOTATION_BYTES => {
-                errors.required(expression, format!("must not exceed {MAX_ANNOTATION_BYTES} bytes in length"));
+                errors
+                    .required(expression, format!("must not exceed {MAX_ANNOTATION_BYTES} bytes in length"));
             }
             _ => return self.compile(source, purpose).map_err(|why| errors.invalid(expression, why)).ok(),
         }
@@ -90,7 +96,8 @@ impl AdmissionCompiler {
     /// A variable that does not compile is of any type, so that its readers are not blamed too.
     pub(super) fn validate_variable(&mut self, name: &str, expression: Text<'_>, errors: &mut Errors) {
         let program = self.validate(expression, Purpose::Variable, errors);
-        let stand_in = || self.compile("object", Purpose::Variable).ok().filter(|_| !expression.get().trim().is_empty());
+        let stand_in =
+            || self.compile("object", Purpose::Variable).ok().filter(|_| !expression.get().trim().is_empty());
         if let Some(program) = program.or_else(stand_in) {
             self.define(name, program);
         }
@@ -130,7 +137,10 @@ static ADMISSION: LazyLock<Environment> = LazyLock::new(|| {
     );
     let condition = record("type status reason message", [("lastTransitionTime", Type::DATE_TIME)]);
     let status = record("phase", [("conditions", Type::list(condition, ListType::Atomic, None))]);
-    let namespace = record("", [("metadata", metadata), ("spec", record("", [("finalizers", texts)])), ("status", status)]);
+    let namespace = record(
+        "",
+        [("metadata", metadata), ("spec", record("", [("finalizers", texts)])), ("status", status)],
+    );
     Environment::new()
         .variable("object", Type::DYN)
         .variable("oldObject", Type::DYN)

@@ -71,7 +71,11 @@ fn validate_resource_patterns<'a>(patterns: ListOf<'a, Text<'a>>, errors: &mut E
     }
 }
 
-pub(super) fn validate_conditions<'a>(conditions: ListOf<'a, MatchCondition<'a>>, compiler: &AdmissionCompiler, errors: &mut Errors) {
+pub(super) fn validate_conditions<'a>(
+    conditions: ListOf<'a, MatchCondition<'a>>,
+    compiler: &AdmissionCompiler,
+    errors: &mut Errors,
+) {
     errors.max_items(conditions, 64);
     for condition in conditions.iter() {
         compiler.validate(condition.expression(), Purpose::MatchCondition, errors);

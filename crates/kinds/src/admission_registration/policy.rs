@@ -124,7 +124,11 @@ fn validate_validation(validation: Validation<'_>, compiler: &AdmissionCompiler,
 }
 
 /// An audit event has each of them under the policy's name, as `name/key`.
-fn validate_audit_annotations(policy: ValidatingAdmissionPolicy<'_>, compiler: &AdmissionCompiler, errors: &mut Errors) {
+fn validate_audit_annotations(
+    policy: ValidatingAdmissionPolicy<'_>,
+    compiler: &AdmissionCompiler,
+    errors: &mut Errors,
+) {
     let (name, annotations) = (policy.metadata().name().get(), policy.spec().audit_annotations());
     errors.check(annotations, |all| must(all.len() <= 20, "must not have more than 20 auditAnnotations"));
     let prefix = dns_subdomain(name).map_err(|_| "requires a valid metadata.name");

@@ -65,16 +65,22 @@ impl Binding {
         resource: Option<&Arc<Resource>>,
         attempt: &Attempt<'_>,
     ) -> Result<Vec<Value>, String> {
-        let (Some(resource), Some(reference)) = (resource, &self.reference) else { return Ok(vec![Value::Null]) };
+        let (Some(resource), Some(reference)) = (resource, &self.reference) else {
+            return Ok(vec![Value::Null]);
+        };
         let namespace = match (resource.namespaced, reference.namespace.as_str(), namespace_of(attempt)) {
             (false, "", _) => "",
-            (false, ..) => return Err("paramRef.namespace must not be provided for a cluster-scoped paramKind".into()),
+            (false, ..) => {
+                return Err("paramRef.namespace must not be provided for a cluster-scoped paramKind".into());
+            }
             (true, "", "") => return Err("paramRef.namespace is needed for a cluster-scoped resource".into()),
             (true, "", namespace) | (true, namespace, _) => namespace,
         };
         let found: Vec<_> = if reference.name.is_empty() {
             let namespace = resource.namespaced.then(|| namespace.into());
-            objects.list(resource, Filter { namespace, labels: reference.labels.clone(), ..Filter::default() }).collect()
+            objects
+                .list(resource, Filter { namespace, labels: reference.labels.clone(), ..Filter::default() })
+                .collect()
         } else {
             objects.get(resource, namespace, &reference.name).into_iter().collect()
         };
@@ -85,7 +91,11 @@ impl Binding {
     }
 }
 
-async fn as_served(objects: &Objects, resource: &Arc<Resource>, found: Vec<Stored>) -> Result<Vec<Value>, Status> {
+async fn as_served(
+    objects: &Objects,
+    resource: &Arc<Resource>,
+    found: Vec<Stored>,
+) -> Result<Vec<Value>, Status> {
     let (registry, mut served) = (objects.registry()?, Vec::with_capacity(found.len()));
     for stored in found {
         served.push(registry.convert(registry.refreshed(stored).await?.to_value(), resource).await?);

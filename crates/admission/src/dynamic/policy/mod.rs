@@ -85,7 +85,8 @@ impl Plugin for Policies {
 
     /// A denial does not stop the others, which may have warnings and audit annotations to add.
     async fn validate(&self, attempt: &Attempt<'_>, object: &Value) -> Verdict {
-        let (objects, policies, bindings) = (&self.objects, self.policies.snapshot(), self.bindings.snapshot());
+        let (objects, policies, bindings) =
+            (&self.objects, self.policies.snapshot(), self.bindings.snapshot());
         let mut trial = Trial {
             objects,
             attempt,
@@ -114,11 +115,17 @@ impl Plugin for Policies {
 
 impl Trial<'_> {
     fn is_concerned(&self, policy: &Policy) -> Result<bool, String> {
-        let is_selected = policy.criteria.selects(self.objects, self.attempt, self.subjects.object()).map_err(words)?;
+        let is_selected =
+            policy.criteria.selects(self.objects, self.attempt, self.subjects.object()).map_err(words)?;
         Ok(is_selected && policy.parameter_resource(self.objects).map(|_| true)?)
     }
 
-    async fn enforce(&mut self, policy: &Policy, binding: &Binding, version: &Arc<Resource>) -> Result<(), String> {
+    async fn enforce(
+        &mut self,
+        policy: &Policy,
+        binding: &Binding,
+        version: &Arc<Resource>,
+    ) -> Result<(), String> {
         let (objects, attempt) = (self.objects, self.attempt);
         if binding.criteria.version(objects, attempt).is_none()
             || !binding.criteria.selects(objects, attempt, self.subjects.object()).map_err(words)?
@@ -172,7 +179,9 @@ impl Policy {
     fn parameter_resource(&self, objects: &Objects) -> Result<Option<Arc<Resource>>, String> {
         let find = |(api_version, kind): &(Str, Str)| {
             let resource = objects.catalog().for_kind(api_version, kind);
-            resource.ok_or_else(|| format!("failed to find resource referenced by paramKind: '{api_version}, Kind={kind}'"))
+            resource.ok_or_else(|| {
+                format!("failed to find resource referenced by paramKind: '{api_version}, Kind={kind}'")
+            })
         };
         self.parameter_kind.as_ref().map(find).transpose()
     }

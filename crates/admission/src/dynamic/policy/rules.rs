@@ -26,10 +26,20 @@ struct Validation {
 
 pub(super) enum Finding {
     /// The validation with this index is false.
-    Violation { index: usize, reason: Reason, message: String },
+    Violation {
+        index: usize,
+        reason: Reason,
+        message: String,
+    },
     /// The validation with this index could not be evaluated.
-    Error { index: usize, message: String },
-    Annotation { key: Str, text: String },
+    Error {
+        index: usize,
+        message: String,
+    },
+    Annotation {
+        key: Str,
+        text: String,
+    },
     AnnotationError(String),
 }
 
@@ -41,12 +51,17 @@ impl Rules {
             compiler.define(variable.name().get(), program);
         }
         let annotation = |given: api::AuditAnnotation<'_>| {
-            let expression = Expression::compile(&compiler, given.value_expression().get(), Purpose::AuditAnnotation);
+            let expression =
+                Expression::compile(&compiler, given.value_expression().get(), Purpose::AuditAnnotation);
             expression.map(|expression| (given.key().get().into(), expression))
         };
         Ok(Self {
             conditions: Conditions::compile(&compiler, spec.match_conditions())?,
-            validations: spec.validations().iter().map(|it| Validation::compile(&compiler, it)).collect::<Result<_, _>>()?,
+            validations: spec
+                .validations()
+                .iter()
+                .map(|it| Validation::compile(&compiler, it))
+                .collect::<Result<_, _>>()?,
             annotations: spec.audit_annotations().iter().map(annotation).collect::<Result<_, _>>()?,
             variables: compiler.into_variables(),
         })
@@ -70,8 +85,11 @@ impl Rules {
             match expression.outcome(expression.program.evaluate(bindings, &mut budget))? {
                 Ok(value) => {
                     let text = value.as_str().unwrap_or_default().trim();
-                    let text = text.get(..text.floor_char_boundary(MAX_ANNOTATION_BYTES)).filter(|text| !text.is_empty());
-                    findings.extend(text.map(|text| Finding::Annotation { key: key.clone(), text: text.into() }));
+                    let text = text
+                        .get(..text.floor_char_boundary(MAX_ANNOTATION_BYTES))
+                        .filter(|text| !text.is_empty());
+                    findings
+                        .extend(text.map(|text| Finding::Annotation { key: key.clone(), text: text.into() }));
                 }
                 Err(message) => findings.push(Finding::AnnotationError(message)),
             }
@@ -92,7 +110,9 @@ impl Validation {
                 _ => Reason::Invalid,
             },
             message: given.message().get().trim().into(),
-            message_expression: message_expression.map(|source| Expression::compile(compiler, source, Purpose::Message)).transpose()?,
+            message_expression: message_expression
+                .map(|source| Expression::compile(compiler, source, Purpose::Message))
+                .transpose()?,
         })
     }
 

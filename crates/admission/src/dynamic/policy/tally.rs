@@ -35,13 +35,24 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub(super) fn record(&mut self, policy: &Policy, binding: &Binding, findings: Result<Vec<Finding>, String>) {
+    pub(super) fn record(
+        &mut self,
+        policy: &Policy,
+        binding: &Binding,
+        findings: Result<Vec<Finding>, String>,
+    ) {
         for finding in findings.unwrap_or_else(|message| vec![Finding::Error { index: 0, message }]) {
             match finding {
-                Finding::Violation { index, reason, message } => self.act(policy, binding, index, reason, &message),
+                Finding::Violation { index, reason, message } => {
+                    self.act(policy, binding, index, reason, &message)
+                }
                 Finding::Error { .. } | Finding::AnnotationError(_) if policy.fails_open => {}
-                Finding::Error { index, message } => self.act(policy, binding, index, Reason::Invalid, &message),
-                Finding::AnnotationError(message) => self.deny(policy, Some(binding), Reason::Invalid, &message),
+                Finding::Error { index, message } => {
+                    self.act(policy, binding, index, Reason::Invalid, &message)
+                }
+                Finding::AnnotationError(message) => {
+                    self.deny(policy, Some(binding), Reason::Invalid, &message)
+                }
                 Finding::Annotation { key, text } if self.attempt.request.audit.are_kept() => {
                     self.annotations.entry(format!("{}/{key}", policy.name)).or_default().push(text);
                 }
@@ -55,7 +66,9 @@ impl<'a> Tally<'a> {
         for action in &binding.actions {
             match action.as_str() {
                 "Deny" => self.deny(policy, Some(binding), reason, message),
-                "Warn" => request.warnings.add(format!("Validation failed for {}: {message}", title(policy, Some(binding)))),
+                "Warn" => request
+                    .warnings
+                    .add(format!("Validation failed for {}: {message}", title(policy, Some(binding)))),
                 _ if request.audit.are_kept() && !self.has_audited_failure => {
                     self.has_audited_failure = true;
                     let failure = value!({
@@ -70,18 +83,21 @@ impl<'a> Tally<'a> {
     }
 
     fn deny(&mut self, policy: &Policy, binding: Option<&Binding>, reason: Reason, message: &str) {
-        self.denial.get_or_insert_with(|| (reason, format!("{} denied request: {message}", title(policy, binding))));
+        self.denial
+            .get_or_insert_with(|| (reason, format!("{} denied request: {message}", title(policy, binding))));
     }
 
     pub(super) fn verdict(self, object: &Value) -> Verdict {
         for (key, texts) in &self.annotations {
             let mut seen = HashSet::new();
-            let distinct: Vec<_> = texts.iter().map(String::as_str).filter(|text| seen.insert(*text)).collect();
+            let distinct: Vec<_> =
+                texts.iter().map(String::as_str).filter(|text| seen.insert(*text)).collect();
             self.attempt.request.audit.add(key, distinct.join(", "));
         }
         let Some((reason, message)) = self.denial else { return Ok(()) };
         // It is worded as a 403, whatever its reason.
-        let forbidden = forbid(&message).into_status(&Attempt { name: name_of(self.attempt), ..*self.attempt }, object);
+        let forbidden =
+            forbid(&message).into_status(&Attempt { name: name_of(self.attempt), ..*self.attempt }, object);
         let mut status = Status::new(reason, &forbidden.message);
         *status.details_mut() = forbidden.details.clone().unwrap_or_default();
         Err(status.with_causes([Cause { message, ..Cause::default() }]).into())

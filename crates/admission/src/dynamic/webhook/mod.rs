@@ -89,8 +89,12 @@ impl Hooks {
         }
         let subject = subjects.in_version(version).await?;
         let (source, compiled) = &hook.conditions;
-        let holds = match compiled.get_or_init(|| Conditions::compile(&AdmissionCompiler::default(), View::new(source))) {
-            Ok(conditions) => conditions.hold(&mut Evaluator::new(&self.authorizer, attempt), &subject, &Value::Null).await,
+        let holds = match compiled
+            .get_or_init(|| Conditions::compile(&AdmissionCompiler::default(), View::new(source)))
+        {
+            Ok(conditions) => {
+                conditions.hold(&mut Evaluator::new(&self.authorizer, attempt), &subject, &Value::Null).await
+            }
             Err(why) => Err(why.clone()),
         };
         match holds {
