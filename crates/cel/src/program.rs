@@ -5,7 +5,7 @@ use keelson_object::{Str, Value};
 use crate::error::Refusal;
 use crate::expr::Expr;
 use crate::library::names;
-use crate::types::Kind;
+use crate::types::{Kind, Spelling};
 use crate::{
     Bindings, Budget, CompileError, Definition, EvalError, Type, check, cost, evaluate, prepare, syntax,
 };
@@ -41,7 +41,7 @@ impl Environment {
     /// Declares `variables`, with a field for each definition. Compile a definition with those before it.
     pub fn definitions<'a>(self, definitions: impl IntoIterator<Item = &'a Definition>) -> Self {
         let fields = definitions.into_iter().map(|it| (it.name.clone(), it.program.result.as_field(), false));
-        self.variable(names::DEFINITIONS, Type::object(fields))
+        self.variable(names::DEFINITIONS, Type::spelled_object(fields, Spelling::Verbatim))
     }
 
     /// Declares `authorizer` and `authorizer.requestResource`.

@@ -59,7 +59,14 @@ pub(crate) enum Kind {
 
 /// An object's fields, sorted by the names that JSON has for them.
 #[derive(Debug)]
-pub(crate) struct Fields(Vec<(Str, Type)>);
+pub(crate) struct Fields(Vec<(Str, Type)>, Spelling);
+
+/// How an expression writes the names of fields.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Spelling {
+    Escaped,
+    Verbatim,
+}
 
 impl Type {
     /// Any value, read as plain JSON.
@@ -117,6 +124,13 @@ impl Type {
     /// An object, from each field's unescaped name, its type, and whether a request must spell it out:
     /// it is required and has no default.
     pub fn object<N: Into<Str>>(fields: impl IntoIterator<Item = (N, Type, bool)>) -> Self {
+        Self::spelled_object(fields, Spelling::Escaped)
+    }
+
+    pub(crate) fn spelled_object<N: Into<Str>>(
+        fields: impl IntoIterator<Item = (N, Type, bool)>,
+        spelling: Spelling,
+    ) -> Self {
         let mut min_json = 2u64;
         let mut sorted = Vec::new();
         for (name, field, is_spelled_out) in fields {
@@ -127,7 +141,7 @@ impl Type {
             sorted.push((name, field));
         }
         sorted.sort_by(|a, b| a.0.cmp(&b.0));
-        Self::new(Kind::Object(Arc::new(Fields(sorted))), 0, min_json)
+        Self::new(Kind::Object(Arc::new(Fields(sorted, spelling))), 0, min_json)
     }
 
     pub fn with_max_size(self, max_size: u64) -> Self {
@@ -288,7 +302,7 @@ impl Fields {
 
     /// The field that an expression calls `escaped`, with the name that JSON has for it.
     pub(crate) fn select(&self, escaped: &str) -> Option<(Str, &Type)> {
-        let name = unescape(escaped)?;
+        let name = if self.1 == Spelling::Verbatim { escaped.into() } else { unescape(escaped)? };
         self.get(&name).map(|field| (name, field))
     }
 }
