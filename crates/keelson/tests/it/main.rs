@@ -7,6 +7,7 @@ mod allocation;
 mod apply;
 mod cases;
 mod connections;
+mod custom_resources;
 mod harness;
 mod lists;
 mod program;
