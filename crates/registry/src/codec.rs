@@ -13,7 +13,7 @@ use keelson_object::{Schema, Str, TypeMeta, Value, json, protobuf, value};
 use keelson_store::{Attributes, Codec, Entry, Loaded, Revision};
 use keelson_types::meta;
 
-use crate::{Catalog, metadata, metadata_mut};
+use crate::{Catalog, custom, metadata, metadata_mut};
 
 /// Among a custom resource's fields, the edition under which its entry was made. No selector can name it.
 const EDITION: &str = "edition";
@@ -55,6 +55,12 @@ impl Codec for ObjectCodec {
         };
         if envelope.api_version != resource.api_version || envelope.kind != resource.kind {
             return Err(format!("it is a {} of {}", envelope.kind, envelope.api_version));
+        }
+        if custom::defines(resource)
+            && let Some(outline) = custom::outline::if_defaulted(resource, envelope.message)
+        {
+            let attributes = attributes(resource, &outline, false);
+            return Ok(Loaded { bytes: self.stamp(collection, stored, revision), attributes });
         }
         let mut object =
             protobuf::decode(envelope.message, &resource.schema).map_err(|error| error.to_string())?;

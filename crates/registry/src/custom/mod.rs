@@ -7,7 +7,7 @@ mod conditions;
 mod conversion;
 mod definition;
 mod establishment;
-mod outline;
+pub(crate) mod outline;
 mod removal;
 mod rendition;
 

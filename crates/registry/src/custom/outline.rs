@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use keelson_kinds::Resource;
 use keelson_object::schema::{Field, ListSchema, ListType, Shared, StructSchema};
 use keelson_object::{Schema, Value};
 use keelson_types::apiextensions::v1::CUSTOM_RESOURCE_DEFINITION;
@@ -9,10 +10,22 @@ use keelson_types::apiextensions::v1::CUSTOM_RESOURCE_DEFINITION;
 use crate::{Stored, codec};
 
 pub(super) fn of(definition: &Stored) -> Value {
+    of_message(definition.message())
+}
+
+/// The outline of a stored definition, unless it lacks defaults. None of those is inside a schema.
+pub(crate) fn if_defaulted(definitions: &Resource, message: &[u8]) -> Option<Value> {
+    let outline = of_message(message);
+    let mut defaulted = outline.clone();
+    definitions.rules.default(&mut defaulted);
+    (defaulted == outline).then_some(outline)
+}
+
+fn of_message(message: &[u8]) -> Value {
     static OUTLINE: LazyLock<Shared<Schema>> = LazyLock::new(|| {
         hollowed(&Shared::Static(&CUSTOM_RESOURCE_DEFINITION), &["spec", "versions", "schema"])
     });
-    codec::decode_as(&OUTLINE, definition.message())
+    codec::decode_as(&OUTLINE, message)
 }
 
 /// A copy of `schema` in which the struct at `path` has no fields.
