@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 use keelson_kinds::{Resource, Role, Subresource};
 use keelson_object::ownership::{Converter, Ownership};
-use keelson_object::{FieldPath, Map, Schema, Status, Str, Value, value};
+use keelson_object::{FieldError, FieldPath, Map, Qualified, Schema, Status, Str, Value, value};
 use parking_lot::Mutex;
 
 /// A request that has been authenticated, authorized and routed.
@@ -81,6 +81,22 @@ impl Request {
     /// Whether the body's type has a protobuf message, which a custom resource's has not.
     pub fn has_protobuf(&self) -> bool {
         self.resource.custom().is_none() || !self.carries_own_kind()
+    }
+
+    /// A custom resource's wrong `kind` or `apiVersion` is an invalid field, and not a malformed body.
+    pub fn check_custom_type(&self, object: &Value, field: &'static str) -> Result<(), Status> {
+        let Resource { group, api_version, kind, .. } = &*self.resource;
+        let text = |field| object.get(field).and_then(Value::as_str).unwrap_or_default();
+        let wanted = if field == "kind" { kind } else { api_version };
+        if text(field) == wanted {
+            return Ok(());
+        }
+        let error = FieldError::invalid(FieldPath::new(field), text(field), format!("must be {wanted}"));
+        Err(Status::invalid(
+            Qualified::new(group, text("kind")),
+            crate::metadata(object).name().get(),
+            &[error],
+        ))
     }
 
     /// Whether this is a request for `plural` of the core group.

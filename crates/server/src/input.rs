@@ -56,10 +56,8 @@ pub(crate) fn patch_type(exchange: &Exchange<'_>, request: &Request) -> Result<P
     let found = offered.clone().find(|(media_type, _)| *media_type == sent);
     found.map(|(_, patch_type)| *patch_type).ok_or_else(|| {
         let known = offered.map(|(media_type, _)| *media_type).collect::<Vec<_>>().join(", ");
-        unrouted(
-            Reason::UnsupportedMediaType,
-            format_args!("the Content-Type of a patch must be one of {known}"),
-        )
+        let refuse = if request.resource.custom().is_some() { Status::new } else { unrouted };
+        refuse(Reason::UnsupportedMediaType, format!("the Content-Type of a patch must be one of {known}"))
     })
 }
 
@@ -79,6 +77,14 @@ pub(crate) fn object(
         return Err(Status::new(Reason::UnsupportedMediaType, message));
     }
     let Decoded { value, findings } = decode(format, body, schema).map_err(|error| refuse(&error))?;
+    if !request.has_protobuf() {
+        if let Some(field) =
+            ["kind", "apiVersion"].into_iter().find(|field| declared(&value, field).is_none())
+        {
+            return Err(refuse(&format_args!("it has no {field}")));
+        }
+        request.check_custom_type(&value, "kind")?;
+    }
     if let Some(other) = declared(&value, "kind").filter(|sent| sent != kind) {
         return Err(refuse(&format_args!("its kind is {other:?}")));
     }

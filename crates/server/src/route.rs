@@ -22,13 +22,17 @@ pub(crate) fn resolve(
     let resource = catalog.find(target.group, target.version, target.resource).ok_or_else(no_such_path)?;
     let is_named = !target.name.is_empty();
     let spans_namespaces = resource.namespaced && target.namespace.is_empty();
-    if (spans_namespaces && is_named) || (target.is_in_namespace && !resource.namespaced) {
+    let is_custom = resource.custom().is_some();
+    let needs_namespace = is_named || (is_custom && !matches!(target.verb, Some(Verb::List | Verb::Watch)));
+    if (spans_namespaces && needs_namespace) || (target.is_in_namespace && !resource.namespaced) {
         return Err(no_such_path());
     }
 
+    let no_such_part =
+        || if is_custom { Status::not_found(resource.qualified(), target.name) } else { no_such_path() };
     let part = match target.subresource {
         "" => None,
-        name => Some(resource.subresource(name).filter(|_| !target.is_watch_path).ok_or_else(no_such_path)?),
+        name => Some(resource.subresource(name).filter(|_| !target.is_watch_path).ok_or_else(no_such_part)?),
     };
     let is_proxy = part.is_some_and(|part| part.role == Role::Connection && part.name == "proxy");
     if (target.has_tail && !is_proxy) || (part.is_some() && !is_named) {

@@ -104,6 +104,7 @@ async fn a_definition_is_served_and_described_once_its_create_returns() {
     }
     admin.get(WIDGETS).header("accept", PROTOBUF).send().await.expect(406);
     admin.get("/apis/example.com/v1/widgets/a").send().await.expect(404);
+    admin.request("POST", "/apis/example.com/v1/widgets").send().await.expect(404);
 }
 
 #[tokio::test]

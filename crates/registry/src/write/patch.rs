@@ -97,7 +97,14 @@ impl Patch {
                 &[FieldError::invalid(FieldPath::new("patch"), "", why)],
             ),
         };
-        if !matches!(self.document, Document::Strategic(_)) {
+        if !request.has_protobuf() {
+            if object.get("kind").is_none() {
+                return Err(refuse("kind may not be removed".into()));
+            }
+            ["kind", "apiVersion"]
+                .into_iter()
+                .try_for_each(|field| request.check_custom_type(&object, field))?;
+        } else if !matches!(self.document, Document::Strategic(_)) {
             for (field, wanted) in [("apiVersion", ownership.api_version), ("kind", ownership.kind)] {
                 if object
                     .get(field)

@@ -47,7 +47,14 @@ impl Presenter {
     }
 
     fn columns(&self) -> Cow<'_, [Column]> {
-        if self.is_scale { scale_columns().into() } else { self.resource.stored().rules.columns().into() }
+        if !self.is_scale {
+            return self.resource.stored().rules.columns().into();
+        }
+        let mut columns = scale_columns();
+        if let (Some(_), [name, .., age]) = (self.resource.custom(), &mut columns[..]) {
+            (name.format, age.cell_type) = ("name".into(), "date".into());
+        }
+        columns.into()
     }
 
     /// Whether the kind has no columns of its own.

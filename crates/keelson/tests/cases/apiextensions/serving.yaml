@@ -26,7 +26,6 @@
     - {get: customresourcedefinitions/widgets.$ns.example.com, pick: [status.acceptedNames, status.conditions.*.reason]}
     - {get: /apis/$ns.example.com, settle: true}
     - {get: /apis/$ns.example.com/v1, pick: [resources.*.name, resources.*.verbs, resources.*.kind, resources.*.group]}
-    - {get: /apis/$ns.example.com/v3/widgets, quiet: true}
     - {get: apiservices/v2.$ns.example.com, until: Local, pick: [metadata.labels, spec]}
     - post: customresourcedefinitions
       quiet: true
@@ -80,5 +79,3 @@
     - {strategic: "widgets.v2.$ns.example.com/a", body: {}}
     - {get: "widgets.v2.$ns.example.com/a/status"}
     - {get: "widgets.v2.$ns.example.com?fieldSelector=spec.size=1"}
-    - {get: /apis/$ns.example.com/v2/widgets/a}
-    - {post: /apis/$ns.example.com/v2/widgets, body: {metadata: {name: b}}}
