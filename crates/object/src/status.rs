@@ -169,9 +169,15 @@ impl Status {
     }
 
     pub fn invalid(kind: Qualified<'_>, name: &str, errors: &[FieldError]) -> Self {
+        // Three bytes of a request can break several rules, each of which takes a hundred to describe.
+        const MAX_CAUSES: usize = 1000;
+        let (errors, others) = errors.split_at(errors.len().min(MAX_CAUSES));
         let mut seen = HashSet::new();
-        let lines: Vec<_> =
+        let mut lines: Vec<_> =
             errors.iter().map(FieldError::to_string).filter(|line| seen.insert(line.clone())).collect();
+        if !others.is_empty() {
+            lines.push(format!("and {} more", others.len()));
+        }
         let message = match lines.as_slice() {
             [] => format!("{kind} {name:?} is invalid"),
             [only] => format!("{kind} {name:?} is invalid: {only}"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
-use http::{HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue, Method};
 use hyper::body::Incoming;
 use keelson_auth::{Access, ResourceAccess};
 use keelson_kinds::{Role, Verb};
@@ -18,7 +18,7 @@ use crate::exchange::Exchange;
 use crate::listener::Connection;
 use crate::proxy::{self, Inbound, aggregated};
 use crate::query::Query;
-use crate::response::Response;
+use crate::response::{self, Response};
 use crate::target::Target;
 use crate::{Api, gzip, input, route, verbs, warnings, watch};
 
@@ -48,6 +48,9 @@ pub(crate) async fn answer(connection: &Connection, request: http::Request<Incom
         && !exchange.headers.contains_key(EXPECT)
     {
         input::discard(body).await;
+    }
+    if head.method == Method::HEAD {
+        response::drop_body(&mut response);
     }
     let headers = response.headers_mut();
     headers.insert(AUDIT_ID, exchange.headers.remove(AUDIT_ID).unwrap_or_else(new_audit_id));

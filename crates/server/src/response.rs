@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, Stream, StreamExt};
-use http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body::{Frame, SizeHint};
 use keelson_object::Status;
@@ -40,6 +40,15 @@ pub(crate) fn empty(code: StatusCode) -> Response {
     let mut response = Response::new(Body::Whole(Bytes::new()));
     *response.status_mut() = code;
     response
+}
+
+/// For an answer to HEAD. In HTTP/2 the library would send the body, which clients take as an error.
+pub(crate) fn drop_body(response: &mut Response) {
+    if let Body::Whole(bytes) = std::mem::replace(response.body_mut(), Body::Whole(Bytes::new()))
+        && !bytes.is_empty()
+    {
+        response.headers_mut().insert(CONTENT_LENGTH, bytes.len().into());
+    }
 }
 
 fn with_body(code: StatusCode, content_type: &'static str, body: Body) -> Response {

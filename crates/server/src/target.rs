@@ -28,7 +28,9 @@ pub(crate) struct Target<'a> {
 impl<'a> Target<'a> {
     /// `None` for any other path. `path` is percent-decoded already, so no part holds a slash.
     pub(crate) fn parse(method: &Method, path: &'a str, query: &Query<'_>) -> Option<Self> {
-        let segments: SmallVec<[&str; 10]> = path.trim_matches('/').split('/').take(10).collect();
+        // `//api` is another path, or it would get past a proxy that filters by prefix.
+        let path = path.strip_prefix('/')?.trim_end_matches('/');
+        let segments: SmallVec<[&str; 10]> = path.split('/').take(10).collect();
         let (group, version, rest) = match *segments {
             ["api", version, ref rest @ ..] => ("", version, rest),
             ["apis", group, version, ref rest @ ..] if !group.is_empty() => (group, version, rest),

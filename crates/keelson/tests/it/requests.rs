@@ -1,7 +1,7 @@
 //! Routing, negotiation, headers and health.
 
 use keelson_object::protobuf::{self, Envelope};
-use keelson_object::{TypeMeta, Value, value, yaml};
+use keelson_object::{Map, TypeMeta, Value, value, yaml};
 use keelson_types::core::v1::CONFIG_MAP;
 use keelson_types::meta::v1::{DELETE_OPTIONS, STATUS};
 
@@ -25,6 +25,8 @@ async fn paths_and_methods() {
         ("GET /api/v1/namespaces/default/pods/p/log", 404),
         ("GET /apis/apps/v9/deployments", 404),
         ("GET /nothing", 404),
+        ("GET //api/v1/namespaces", 404),
+        ("GET /%2Fapi/v1/namespaces", 404),
         ("POST /version", 405),
         ("POST /api/v1/configmaps", 405),
         ("POST /api/v1/namespaces/default/configmaps/a", 405),
@@ -39,6 +41,31 @@ async fn paths_and_methods() {
         let answer = cluster.admin.request(method, path).send().await;
         assert_eq!(answer.code, code, "{request}");
         assert_eq!(text(&answer.json(), "kind") == "Status", code != 200, "{request}");
+    }
+}
+
+#[tokio::test]
+async fn head_gets_the_headers_alone() {
+    let cluster = Cluster::start(&[]).await;
+    for protocol in [Protocol::Http1, Protocol::Http2] {
+        let client = cluster.endpoint.connect(protocol).await;
+        for (path, code) in [("/healthz", 200), ("/nothing", 404)] {
+            let length = client.get(path).send().await.body.len().to_string();
+            let head = client.request("HEAD", path).send().await.expect(code);
+            assert_eq!((head.header("content-length"), head.body.len()), (length.as_str(), 0), "{path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_lists_a_bounded_number_of_causes() {
+    let cluster = Cluster::start(&[]).await;
+    for (faults, causes, end) in [(1000, 1000, "]"), (1002, 1000, ", and 2 more]")] {
+        let data = Map::from_sorted((0..faults).map(|key| (format!("/{key:04}").into(), "".into())));
+        let body = value!({"metadata": {"name": "a"}, "data": data}).to_string();
+        let status = cluster.admin.request("POST", CONFIG_MAPS).body(body).send().await.expect(422).json();
+        assert_eq!(status.at(["details", "causes"]).unwrap().as_list().unwrap().len(), causes);
+        assert!(text(&status, "message").ends_with(end));
     }
 }
 
