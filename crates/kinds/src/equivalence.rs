@@ -12,6 +12,26 @@ pub fn equivalent(schema: &Schema, a: Option<&Value>, b: Option<&Value>) -> bool
     a == b || differently_spelt(schema, a.unwrap_or(&Value::Null), b.unwrap_or(&Value::Null))
 }
 
+/// Where below them two values first differ, such as `[0].command`. `None` if they are equivalent.
+pub(crate) fn first_difference(schema: &Schema, a: Option<&Value>, b: Option<&Value>) -> Option<String> {
+    if equivalent(schema, a, b) {
+        return None;
+    }
+    let inside = match (schema, a, b) {
+        (Schema::List(list), Some(Value::List(a)), Some(Value::List(b))) if a.len() == b.len() => {
+            a.iter().zip(b.iter()).enumerate().find_map(|(index, (a, b))| {
+                Some(format!("[{index}]{}", first_difference(&list.items, Some(a), Some(b))?))
+            })
+        }
+        (Schema::Struct(members), Some(a), Some(b)) => members.fields.iter().find_map(|field| {
+            let name = &field.name;
+            Some(format!(".{name}{}", first_difference(&field.schema, a.get(name), b.get(name))?))
+        }),
+        _ => None,
+    };
+    Some(inside.unwrap_or_default())
+}
+
 fn differently_spelt(schema: &Schema, a: &Value, b: &Value) -> bool {
     fn entries(value: &Value) -> &[(keelson_object::Str, Value)] {
         value.as_map().map_or(&[], |map| map.entries())
@@ -56,6 +76,18 @@ mod tests {
             (value!({"securityContext": {}}), value!({}), false),
         ] {
             assert_eq!(equivalent(&CONTAINER, Some(&a), Some(&b)), alike, "{a} and {b}");
+        }
+    }
+
+    #[test]
+    fn a_difference_is_located() {
+        let env = |second: &str| value!({"env": vec![value!({"name": "a"}), value!({"name": second})]});
+        for (a, b, place) in [
+            (env("b"), env("b"), None),
+            (env("b"), env("c"), Some(".env[1].name")),
+            (env("b"), value!({}), Some(".env")),
+        ] {
+            assert_eq!(first_difference(&CONTAINER, Some(&a), Some(&b)).as_deref(), place);
         }
     }
 }

@@ -8,7 +8,7 @@ use keelson_types::core::v1::{
 };
 use keelson_types::view::{Editor, ListOf, View};
 
-use crate::equivalence::{equivalent, same};
+use crate::equivalence::{first_difference, same};
 use crate::validation::{Errors, Seen};
 
 pub(super) fn validate(spec: PodSpec<'_>, old: PodSpec<'_>, errors: &mut Errors) {
@@ -70,22 +70,22 @@ pub(super) fn validate(spec: PodSpec<'_>, old: PodSpec<'_>, errors: &mut Errors)
 }
 
 /// The fields in which two specs differ, once `clear_mutable` has been run on both.
-pub(crate) fn changed_fields(
+fn changed_fields(
     spec: PodSpec<'_>,
     old: PodSpec<'_>,
     clear_mutable: impl Fn(&mut PodSpecMut),
-) -> Vec<&'static str> {
+) -> Vec<String> {
     let [spec, old] = [spec.value(), old.value()].map(|spec| {
         let mut spec = spec.cloned().unwrap_or_default();
         clear_mutable(PodSpecMut::new(&mut spec));
         spec
     });
     let Schema::Struct(schema) = PodSpecMut::schema() else { return Vec::new() };
-    let fields = schema
-        .fields
-        .iter()
-        .filter(|field| !equivalent(&field.schema, spec.get(&field.name), old.get(&field.name)));
-    fields.map(|field| field.name.as_str()).collect()
+    let changes = schema.fields.iter().filter_map(|field| {
+        let inside = first_difference(&field.schema, spec.get(&field.name), old.get(&field.name))?;
+        Some(format!("{}{inside}", field.name))
+    });
+    changes.collect()
 }
 
 /// An affinity that held nothing else goes with it.
