@@ -39,7 +39,7 @@ pub struct Config {
     pub(crate) authentication: AuthenticationConfig,
     pub(crate) authorization_modes: Vec<Mode>,
     pub(crate) admission: AdmissionConfig,
-    pub(crate) allow_privileged: bool,
+    pub(crate) allow_privileged: Option<bool>,
 
     /// The primary family's range, and perhaps the other's.
     pub(crate) service_ranges: Vec<IpNet>,
@@ -84,7 +84,7 @@ impl Default for Config {
             authentication: AuthenticationConfig::default(),
             authorization_modes: Vec::new(),
             admission: AdmissionConfig::default(),
-            allow_privileged: false,
+            allow_privileged: None,
             service_ranges: vec![IpNet::new_assert(Ipv4Addr::new(10, 0, 0, 0).into(), 24)],
             node_ports: 30_000..=32_767,
             kubernetes_node_port: None,

@@ -21,6 +21,7 @@ mod error;
 mod files;
 mod flags;
 mod keys;
+mod kubeconfig;
 mod local;
 mod pki;
 mod program;

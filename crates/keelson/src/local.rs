@@ -1,17 +1,19 @@
 //! The directory of a server that makes its own credentials, as `keelson up` does.
 
 use std::fs::{self, File, Permissions, TryLockError};
+use std::io::Write;
 use std::net::Ipv4Addr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use crate::config::{KeyFiles, Storage};
+use crate::kubeconfig::Kubeconfig;
 use crate::pki::{Identity, Pki, Purpose};
 use crate::{Config, Error, Server, files, keys};
 
 const ISSUER: &str = "https://kubernetes.default.svc.cluster.local";
+/// What we put in the directory, as `.gitignore` patterns.
+const OURS: [&str; 4] = ["/data", "/kubeconfig", "/lock", "/pki"];
 
 /// A running server with its own CA, and an administrator's kubeconfig.
 pub struct LocalCluster {
@@ -24,16 +26,18 @@ impl LocalCluster {
     /// Starts a server in `directory`, which is made if it is missing, and resumed if it is not.
     ///
     /// Whatever `config` leaves unset suits a developer's machine: it listens on 127.0.0.1, keeps
-    /// its objects in the directory, and runs all the housekeeping.
+    /// its objects in the directory, runs all the housekeeping, and allows privileged containers.
     pub async fn start(directory: impl AsRef<Path>, mut config: Config) -> Result<Self, Error> {
         let directory = directory.as_ref();
         let directory =
             std::path::absolute(directory).map_err(|error| Error::file("find", directory, &error))?;
         let lock = claim(&directory)?;
+        let kubeconfig = Kubeconfig::read(directory.join("kubeconfig"))?;
 
         config.storage.get_or_insert_with(|| Storage::Directory(directory.join("data")));
         config.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
         config.controllers.get_or_insert_with(|| vec!["*".into()]);
+        config.allow_privileged.get_or_insert(true);
         config.resolve_advertise_address()?;
 
         let pki = Pki::open(&directory.join("pki"))?;
@@ -46,8 +50,7 @@ impl LocalCluster {
         let server_roots = serving_certificate(&pki, &authority, &mut config)?;
 
         let server = Server::start(config).await?;
-        let kubeconfig = directory.join("kubeconfig");
-        files::write_private(&kubeconfig, &kubeconfig_text(&server.url(), &server_roots, &admin))?;
+        let kubeconfig = kubeconfig.write(&server.url(), &server_roots, &admin)?;
         Ok(Self { server, kubeconfig, _lock: lock })
     }
 
@@ -73,7 +76,11 @@ fn claim(directory: &Path) -> Result<File, Error> {
     let is_empty =
         fs::read_dir(directory).map_err(|error| Error::file("read", directory, &error))?.next().is_none();
     let path = directory.join("lock");
-    let lock = File::create(&path).map_err(|error| Error::file("write", &path, &error))?;
+    let lock = File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .map_err(|error| Error::file("write", &path, &error))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => Error::new(
             format_args!("{directory:?} is in use by another keelson"),
@@ -87,12 +94,24 @@ fn claim(directory: &Path) -> Result<File, Error> {
         fs::set_permissions(directory, Permissions::from_mode(0o700))
             .map_err(|error| Error::file("protect", directory, &error))?;
     }
-    let ignored = directory.join(".gitignore");
-    if !ignored.exists() {
-        let patterns = if is_empty { "*\n" } else { "/.gitignore\n/data\n/kubeconfig\n/lock\n/pki\n" };
-        files::write_durable(&ignored, patterns)?;
-    }
+    hide_from_git(&directory.join(".gitignore"), is_empty)?;
     Ok(lock)
+}
+
+/// A `.gitignore` that is there already gains the lines that it lacks, or keys could be committed.
+fn hide_from_git(path: &Path, is_all_ours: bool) -> Result<(), Error> {
+    let Some(present) = files::read_if_present(path)? else {
+        let patterns = if is_all_ours { "*".into() } else { format!("/.gitignore\n{}", OURS.join("\n")) };
+        return files::write_durable(path, &(patterns + "\n"));
+    };
+    let is_hidden = |pattern: &&str| present.lines().any(|line| line == "*" || line == *pattern);
+    let missing: Vec<_> = OURS.into_iter().filter(|pattern| !is_hidden(pattern)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let appended = File::options().append(true).open(path);
+    let appended = appended.and_then(|mut file| writeln!(file, "\n{}", missing.join("\n")));
+    appended.map_err(|error| Error::file("write", path, &error))
 }
 
 /// Adds our CA to any that `--client-ca-file` names, or the kubeconfig would not work.
@@ -160,32 +179,4 @@ fn serving_certificate(pki: &Pki, authority: &Identity, config: &mut Config) -> 
     config.serving = KeyFiles { certificate: Some(serving.certificate_file), key: Some(serving.key_file) };
     config.root_ca_file.get_or_insert_with(|| authority.certificate_file.clone());
     Ok(authority.certificate.clone())
-}
-
-/// It names no file, so that it can be copied into a container.
-fn kubeconfig_text(url: &str, roots: &str, admin: &Identity) -> String {
-    let [roots, certificate, key] =
-        [roots, &admin.certificate, &admin.key.serialize_pem()].map(|pem| BASE64_STANDARD.encode(pem));
-    format!(
-        "\
-apiVersion: v1
-kind: Config
-current-context: keelson
-contexts:
-- name: keelson
-  context:
-    cluster: keelson
-    user: keelson-admin
-clusters:
-- name: keelson
-  cluster:
-    server: {url}
-    certificate-authority-data: {roots}
-users:
-- name: keelson-admin
-  user:
-    client-certificate-data: {certificate}
-    client-key-data: {key}
-"
-    )
 }

@@ -168,7 +168,7 @@ fn registry(
     authorizer: &Arc<Authorizer>,
 ) -> Result<Registry, Error> {
     let settings = keelson_registry::Config {
-        policy: Policy { allow_privileged: config.allow_privileged, ..Policy::default() },
+        policy: Policy { allow_privileged: config.allow_privileged == Some(true), ..Policy::default() },
         event_time_to_live: config.event_ttl,
         services: ServiceRanges {
             cluster_ips: config.service_ranges.clone(),

@@ -55,7 +55,7 @@ pub enum OpenError {
         "cannot decode the stored object {key}: {cause}; run the keelson that wrote it, or restore a backup"
     )]
     Undecodable { key: String, cause: String },
-    #[error("cannot start the store's thread: {0}; raise the limit on processes")]
+    #[error("cannot start the store's thread: {0}; raise the limits on processes and open files")]
     Thread(io::Error),
 }
 

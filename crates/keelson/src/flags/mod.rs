@@ -70,7 +70,7 @@ fn split(argument: &str) -> Result<Option<(String, Option<&str>)>, Error> {
             let remedy = match values::switch(argument) {
                 Ok(_) => "a switch takes its value after an equals sign, as in --anonymous-auth=false",
                 Err(_) if argument == "up" => "`up` comes before the flags",
-                Err(_) => "flags start with two dashes, and `keelson --help` lists them",
+                Err(_) => "the only command is `up`, and `keelson --help` lists the flags",
             };
             return Err(Error::new(format_args!("unexpected argument {argument:?}"), remedy));
         }
@@ -116,6 +116,9 @@ mod tests {
             ("--event-ttl=-1s", "--event-ttl cannot be"),
             ("--service-cluster-ip-range=10.0.0.0/16,10.1.0.0/16", "one of each family"),
             ("--service-node-port-range=9-8", "--service-node-port-range cannot be"),
+            ("--dir=~/cluster", "write $HOME"),
+            ("--data-dir=~", "write $HOME"),
+            ("start", "the only command is `up`"),
             ("--anonymous-auth false", "after an equals sign"),
         ] {
             let error = parsed(line).unwrap_err();

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Flag;
 use super::values::{
-    add_modes, address, address_types, duration, list, number, path, port, port_range, service_ranges,
-    switch, time_limit, tls_version,
+    add_modes, address, address_types, directory, duration, list, number, path, port, port_range,
+    service_ranges, switch, time_limit, tls_version,
 };
 use crate::config::Storage;
 
@@ -41,9 +41,9 @@ pub(super) const SECTIONS: &[(&str, &[Flag])] = &[
 
 const STORAGE: &[Flag] = flags! {
     "data-dir" "DIR", "Where the embedded store keeps the objects. Required, except with `up`.",
-        |o, text| o.config.storage = path(text).map(Storage::Directory);
+        |o, text| o.config.storage = directory(text)?.map(Storage::Directory);
     "dir" "DIR", "Where `up` keeps its data, keys and kubeconfig: .keelson unless this says otherwise.",
-        |o, text| o.dir = Some(path(text).ok_or("give a directory")?);
+        |o, text| o.dir = Some(directory(text)?.ok_or("give a directory")?);
     "event-ttl" "DURATION" = "1h", "How long an Event is kept after its last change.",
         |o, text| o.config.event_ttl = duration(text)?;
 };
@@ -60,7 +60,7 @@ const SERVING: &[Flag] = flags! {
         |o, text| o.config.serving.key = path(text);
     "cert-dir" "DIR" = "/var/run/kubernetes",
         "Without --tls-cert-file, where a self-signed apiserver.crt and apiserver.key are made and kept.",
-        |o, text| o.config.cert_dir = path(text).ok_or("give a directory")?;
+        |o, text| o.config.cert_dir = directory(text)?.ok_or("give a directory")?;
     "tls-min-version" "VERSION" = "VersionTLS12", "VersionTLS12 or VersionTLS13.",
         |o, text| o.config.tls_min_version = tls_version(text)?;
     "disable-http2-serving" "", "Offer only HTTP/1.",
@@ -138,8 +138,8 @@ const POLICY: &[Flag] = flags! {
         |o, text| o.config.admission.not_ready_toleration_seconds = number::<u32>(text)?.into();
     "default-unreachable-toleration-seconds" "SECONDS" = "300", "How long a Pod tolerates an unreachable node, unless it says.",
         |o, text| o.config.admission.unreachable_toleration_seconds = number::<u32>(text)?.into();
-    "allow-privileged" "", "Allow privileged containers.",
-        |o, text| o.config.allow_privileged = switch(text)?;
+    "allow-privileged" "", "Allow privileged containers. If unset, true with `up`, and otherwise false.",
+        |o, text| o.config.allow_privileged = Some(switch(text)?);
 };
 
 const KUBELETS: &[Flag] = flags! {

@@ -33,6 +33,15 @@ pub(super) fn path(text: &str) -> Option<PathBuf> {
     (!text.is_empty()).then(|| text.into())
 }
 
+/// A directory that is made if it is missing. Shells leave a `~` after an `=` as it is, and removing
+/// a directory of that name is a known way to lose a home directory.
+pub(super) fn directory(text: &str) -> Parsed<Option<PathBuf>> {
+    match path(text) {
+        Some(path) if path.starts_with("~") => Err("the shell did not expand the ~, so write $HOME".into()),
+        path => Ok(path),
+    }
+}
+
 pub(super) fn address(text: &str) -> Parsed<Option<IpAddr>> {
     let address = (!text.is_empty()).then(|| text.trim().parse());
     address.transpose().map_err(|_| "give an IP address".into())

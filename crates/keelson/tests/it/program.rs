@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use keelson::{Config, Server};
+use keelson_object::yaml;
 use rcgen::{CertificateParams, KeyPair, date_time_ymd};
 
 use crate::harness::{CONFIG_MAPS, Cluster, Endpoint, Process, Protocol, config_map, text};
@@ -67,6 +68,60 @@ fn up_does_not_hide_the_other_files_of_a_directory() {
     for entry in fs::read_dir(&directory).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         assert_eq!(ignored.lines().any(|line| line == "*" || line == format!("/{name}")), name != "notes");
+    }
+}
+
+#[test]
+fn up_adds_to_the_files_that_a_directory_has() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = |name| directory.path().join(name);
+    fs::write(path(".gitignore"), "/target\r\n/data\r\n*.o").unwrap();
+    fs::write(path("lock"), "mine").unwrap();
+    for _ in 0..2 {
+        drop(Process::up(directory.path()));
+        let ignored = fs::read_to_string(path(".gitignore")).unwrap();
+        assert_eq!(ignored, "/target\r\n/data\r\n*.o\n/kubeconfig\n/lock\n/pki\n");
+    }
+    assert_eq!(fs::read_to_string(path("lock")).unwrap(), "mine");
+}
+
+#[tokio::test]
+async fn up_keeps_what_a_user_put_in_the_kubeconfig() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("kubeconfig");
+    let edited = "
+        current-context: alice
+        clusters: [{name: keelson, cluster: {server: 'https://127.0.0.1:1'}}]
+        contexts:
+        - {name: keelson, context: {cluster: keelson, user: keelson-admin, namespace: work}}
+        - {name: alice, context: {cluster: keelson, user: alice}}
+        users: [{name: keelson-admin}, {name: alice, user: {token: t}}]";
+    fs::write(&path, edited).unwrap();
+
+    let server = Process::up(directory.path());
+    server.endpoint.connect(Protocol::Http2).await.get(CONFIG_MAPS).send().await.expect(200);
+    let [before, after] = [edited.into(), fs::read(&path).unwrap()].map(|text| yaml::parse(&text).unwrap());
+    for key in ["current-context", "contexts"] {
+        assert_eq!(after.get(key), before.get(key));
+    }
+    let [before, after] = [&before, &after].map(|config| config.get("users").unwrap().as_list().unwrap());
+    assert_eq!(after[1..], before[1..]);
+
+    drop(server);
+    fs::write(&path, "my notes").unwrap();
+    check_refusal(directory.path(), "up --secure-port=0 --dir=.", "is not a kubeconfig");
+    assert_eq!(fs::read_to_string(&path).unwrap(), "my notes");
+}
+
+#[tokio::test]
+async fn up_allows_privileged_containers_unless_told_not_to() {
+    let pod = r#"{"metadata": {"name": "p"}, "spec": {"containers": [
+        {"name": "c", "image": "i", "securityContext": {"privileged": true}}]}}"#;
+    for (flag, code) in [("", 201), ("--allow-privileged=false", 422)] {
+        let cluster = Cluster::start(&["--disable-admission-plugins=ServiceAccount", flag]).await;
+        let call = cluster.admin.request("POST", "/api/v1/namespaces/default/pods");
+        let answer = call.body(pod).send().await.expect(code).json();
+        assert_eq!(text(&answer, "message").contains("--allow-privileged"), code == 422);
     }
 }
 

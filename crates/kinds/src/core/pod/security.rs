@@ -74,7 +74,7 @@ fn validate_container(
     validate_shared_fields(context, errors);
     let privileged = context.privileged().get();
     if privileged && !setting.policy.allow_privileged {
-        errors.forbidden(context.privileged(), "disallowed by cluster policy");
+        errors.forbidden(context.privileged(), "disallowed by cluster policy: --allow-privileged is off");
     }
     errors.one_of_if_set(context.proc_mount(), ProcMountType::VALUES);
     if context.proc_mount() == "Unmasked" && !has_user_namespace(spec) {
