@@ -103,10 +103,13 @@ impl Findings {
     /// Notes the field at `place` if `value` is an empty list or map that the normal form leaves out.
     #[inline]
     pub(crate) fn note_if_empty(&mut self, field: &Field, value: &Value, place: &Place<'_>) {
-        if matches!(*field.schema, Schema::List(_) | Schema::Map(_))
-            && rules::omits(field, value)
-            && self.sent_empty.len() < MAX_FINDINGS
-        {
+        if matches!(*field.schema, Schema::List(_) | Schema::Map(_)) && rules::omits(field, value) {
+            self.note_empty(place);
+        }
+    }
+
+    pub(crate) fn note_empty(&mut self, place: &Place<'_>) {
+        if self.sent_empty.len() < MAX_FINDINGS {
             self.sent_empty.push(place.path());
         }
     }

@@ -4,6 +4,8 @@ mod definition;
 mod location;
 mod resource;
 mod schema;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use definition::Definitions;
 pub use definition::{Approval, api_approval, is_protected_group, structural_errors};

@@ -197,7 +197,10 @@ impl Builder {
             None if shapes.iter().any(|shape| matches!(*shape.schema, Schema::Bool)) => {
                 Err(rules::mismatch(value, schema, place))
             }
-            None => Ok(Some(Value::Null)),
+            None => {
+                self.findings.note_empty(place);
+                Ok(Some(Value::Null))
+            }
         }
     }
 }

@@ -193,5 +193,7 @@
     - {merge: widgets.$ns.example.com/a/scale, body: {spec: {replicas: 3}}}
     - {get: widgets.$ns.example.com/a, managedFields: true}
     - {merge: widgets.$ns.example.com/a, body: {spec: {size: null}}, quiet: true}
+    - {get: widgets.$ns.example.com/a/scale}
     - {merge: widgets.$ns.example.com/a/scale, body: {metadata: {labels: {a: b}}}}
+    - {merge: widgets.$ns.example.com/a/scale, body: {spec: {replicas: -1}}}
     - {merge: widgets.$ns.example.com/a/scale, body: {spec: {replicas: 1}}}

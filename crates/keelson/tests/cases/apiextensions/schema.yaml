@@ -41,6 +41,8 @@
         - a: {type: array, items: *text, uniqueItems: true}
         - a: {type: array, items: *text, additionalItems: false}
         - a: {type: string, id: a}
+        - a: {type: object, dependencies: {}, definitions: {}, required: []}
+        - a: {x-kubernetes-int-or-string: true, anyOf: [{type: integer, required: []}, *text]}
         - a: {type: string, $schema: a}
         - a: {$ref: "#/a"}
         - a: {type: object, patternProperties: {a: *text}, definitions: {a: *text}, dependencies: {a: [b]}}
@@ -76,6 +78,7 @@
         - a: {type: array, items: {type: object, x-kubernetes-map-type: atomic}, x-kubernetes-list-type: set}
         - a: {type: array, items: {type: array, items: *text, x-kubernetes-list-type: set, nullable: true}, x-kubernetes-list-type: set}
         - a: {type: array, x-kubernetes-list-type: map}
+        - a: {type: array, items: true, x-kubernetes-list-type: map}
         - a: {type: array, items: *text, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k]}
         - a:
             type: array

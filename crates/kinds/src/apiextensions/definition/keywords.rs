@@ -115,6 +115,9 @@ fn validate_own(node: &Node, position: Position<'_>, at: Location<'_>, errors: &
         is_mixed,
         "additionalProperties and properties are mutual exclusive",
     );
+    if node.empty_keywords.contains(Keyword::Dependencies) {
+        errors.forbidden(at.name(Keyword::Dependencies.as_str()), "is not supported");
+    }
     if node.has(Keyword::PreserveUnknownFields) && !node.preserves_unknown_fields {
         errors.invalid(at.name(Keyword::PreserveUnknownFields.as_str()), "must be true or undefined");
     }
@@ -171,7 +174,7 @@ fn validate_keyed_list(list: &Node, at: Location<'_>, errors: &mut Errors) {
     }
     let Some(items) = &list.items else {
         let rule = "must be a single schema if x-kubernetes-list-type is map";
-        return if list.has(Keyword::Items) {
+        return if list.keywords.union(list.empty_keywords).contains(Keyword::Items) {
             errors.invalid(items_at, rule)
         } else {
             errors.required(items_at, rule)

@@ -61,13 +61,13 @@ impl Kind for Definitions {
     fn validate(
         definition: Definition<'_>,
         old: Option<Definition<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
         errors: &mut Errors,
     ) {
         let spec = definition.spec();
         validate_identity(spec, errors);
         versions::validate(spec, errors);
-        schemas::validate(spec, old.map(Definition::spec), errors);
+        schemas::validate(spec, old.map(Definition::spec), context.sent_empty, errors);
         conversion::validate(spec, old, errors);
         approval::validate(definition, old, errors);
         validate_names(definition.status().accepted_names(), errors);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use keelson_object::{FieldError, Value};
+use keelson_object::{FieldError, FieldPath, List, Value};
 use keelson_types::apiextensions::v1::{
     CustomResourceDefinition as Definition, CustomResourceDefinitionSpec as Spec,
     CustomResourceDefinitionVersion as Version, SelectableField,
@@ -35,7 +35,7 @@ pub fn structural_errors(definition: &Value) -> Vec<FieldError> {
     })
 }
 
-pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, errors: &mut Errors) {
+pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, sent_empty: &[FieldPath], errors: &mut Errors) {
     let old_versions = old.into_iter().flat_map(|old| old.versions().iter());
     if old_versions.clone().all(|version| schema_of(version).is_some()) {
         spec.versions().iter().for_each(|version| _ = errors.set(version.schema().open_api_v3_schema()));
@@ -44,9 +44,9 @@ pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, errors: &mut Error
         old_versions.filter_map(|it| Some((it.name().get(), schema_of(it)?))).collect();
     let any_has_status = spec.versions().iter().any(has_status);
 
-    let mut valid: Vec<&Value> = Vec::new();
+    let mut valid: Vec<Value> = Vec::new();
     for (version, _, path) in parts(spec, Version::schema, "validation") {
-        let Some(schema) = schema_of(version) else { continue };
+        let Some(schema) = &as_sent(version, sent_empty) else { continue };
         let is_shared = path.as_str() == "spec.validation";
         let path = path.child(ROOT);
         let at = Location::new(path.as_str());
@@ -54,12 +54,12 @@ pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, errors: &mut Error
             validate_root_with_status(schema, at, errors);
         }
         let stored = stored.get(version.name().get()).copied();
-        if stored == Some(schema) || valid.iter().rev().take(REMEMBERED).any(|known| *known == schema) {
+        if stored == Some(schema) || valid.iter().rev().take(REMEMBERED).any(|known| known == schema) {
             continue;
         }
         let mut found = faults(schema, spec, at);
         if found.is_empty() {
-            valid.push(schema);
+            valid.push(schema.clone());
         } else if let Some((stored, old)) = stored.zip(old) {
             // What an older release let in may stay.
             let known: HashSet<_> =
@@ -73,6 +73,31 @@ pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, errors: &mut Error
 
 fn schema_of(version: Version<'_>) -> Option<&Value> {
     version.schema().open_api_v3_schema().value()
+}
+
+/// The version's schema, with a `[]` for each keyword that was sent empty.
+fn as_sent(version: Version<'_>, sent_empty: &[FieldPath]) -> Option<Value> {
+    let mut schema = schema_of(version)?.clone();
+    for path in sent_empty {
+        let root = version.schema().open_api_v3_schema().path();
+        let Some((parent, keyword)) =
+            path.as_str().strip_prefix(root.as_str()).and_then(|it| it.rsplit_once('.'))
+        else {
+            continue;
+        };
+        if let Some(parent) = descend(&mut schema, parent).and_then(Value::as_map_mut) {
+            parent.insert(keyword, List::new());
+        }
+    }
+    Some(schema)
+}
+
+/// Follows a path such as `.anyOf[0].properties.a`. One through a name with a dot leads nowhere.
+fn descend<'v>(value: &'v mut Value, path: &str) -> Option<&'v mut Value> {
+    path.split(['.', '[']).skip(1).try_fold(value, |value, step| match step.strip_suffix(']') {
+        Some(index) => value.as_list_mut()?.make_mut().get_mut(index.parse::<usize>().ok()?),
+        None => value.as_map_mut()?.get_mut(step),
+    })
 }
 
 fn has_status(version: Version<'_>) -> bool {

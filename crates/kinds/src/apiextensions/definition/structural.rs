@@ -66,7 +66,7 @@ pub(super) fn validate_shape(root: &Node, at: Location<'_>, errors: &mut Errors)
     }
     if let Some(metadata) = root.property("metadata") {
         let only_names = metadata.properties.iter().all(|(name, _)| name == "name" || name == "generateName");
-        if !only_names || !metadata.keywords.is_within(IGNORED.with(Type).with(Default).with(Properties)) {
+        if !only_names || !says_only(metadata, &[Type, Default, Properties]) {
             errors.forbidden(
                 at.property("metadata"),
                 "must not specify anything other than name and generateName",
@@ -161,10 +161,13 @@ fn value_checks(node: &Node, may_be_either: bool, at: Location<'_>, errors: &mut
     });
 }
 
+fn says_only(node: &Node, keywords: &[Keyword]) -> bool {
+    let telling = Keywords::of(&[Properties, Required, ListMapKeys, Validations]);
+    node.keywords.is_within(IGNORED.union(Keywords::of(keywords))) && !node.empty_keywords.meets(telling)
+}
+
 fn is_either(node: &Node) -> bool {
-    let is_only = |branch: &Node, json_type| {
-        branch.json_type == json_type && branch.keywords.is_within(IGNORED.with(Type))
-    };
+    let is_only = |branch: &Node, json_type| branch.json_type == json_type && says_only(branch, &[Type]);
     matches!(node.branches(AnyOf), [first, second] if is_only(first, JsonType::Integer) && is_only(second, JsonType::String))
 }
 

@@ -27,6 +27,8 @@ pub(super) const MAX_ERRORS: usize = 1000;
 #[derive(Default)]
 pub(super) struct Node {
     pub(super) keywords: Keywords,
+    /// The keywords that are there as `[]`. They say nothing, and yet a few rules refuse them.
+    pub(super) empty_keywords: Keywords,
     /// The keywords of this schema and of all within it.
     pub(super) keywords_within: Keywords,
     pub(super) json_type: JsonType,

@@ -28,7 +28,10 @@ impl Reader {
     fn node(&mut self, schema: &Value) -> Node {
         let mut node = Node::default();
         for (name, value) in entries(schema) {
-            if let Some(keyword) = Keyword::parse(name) {
+            let Some(keyword) = Keyword::parse(name) else { continue };
+            if value.as_list().is_some_and(<[_]>::is_empty) && keyword != Keyword::Default {
+                node.empty_keywords = node.empty_keywords.with(keyword);
+            } else {
                 node.keywords = node.keywords.with(keyword);
                 self.keyword(&mut node, keyword, value);
             }
