@@ -136,11 +136,15 @@ fn validate_ephemeral<'a>(
             errors.not_found(target);
         }
         probes::forbid(container.cast(), WHY, errors);
-        errors.unset(container.ports(), WHY);
-        errors.unset(container.resize_policy(), WHY);
+        errors.not_sent(container.ports(), WHY);
+        errors.not_sent(container.resize_policy(), WHY);
         errors.unset(container.restart_policy(), WHY);
         errors.unset(container.restart_policy_rules(), WHY);
-        if container.resources().members().next().is_some() {
+        let resources = container.resources();
+        let sent_empty = [resources.limits(), resources.requests(), resources.claims().cast()]
+            .into_iter()
+            .any(|part| errors.was_sent_empty(part));
+        if sent_empty || resources.members().next().is_some() {
             errors.forbidden(container.resources(), WHY);
         }
         for mount in container.volume_mounts().iter() {
