@@ -1,7 +1,7 @@
 //! The definitions of a custom resource, made from its CustomResourceDefinition's schema.
 
 use keelson_kinds::Resource;
-use keelson_object::{Map, RawJson, Str, Value, json, value};
+use keelson_object::{Map, RawJson, Status, Str, Value, json, value};
 use keelson_types::apiextensions::v1::CustomResourceDefinition;
 use keelson_types::openapi::Dialect;
 use keelson_types::view::View;
@@ -73,6 +73,18 @@ pub(super) fn definitions(resource: &Resource, dialect: Dialect) -> Vec<(Str, Va
         (name(resource, kind), RawJson::from_trusted(&json::to_string(&schema)).into())
     };
     [(object, &resource.kind), (list, &custom.list_kind)].map(finish).into()
+}
+
+/// Beside custom resources, stock names `DeleteOptions` only in the groups that client-go has.
+pub(super) fn narrow_delete_options(definitions: &mut Map) -> Result<(), Status> {
+    const OTHERS: [&str; 4] =
+        ["admission.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "imagepolicy.k8s.io"];
+    if let Some(options) = definitions.get_mut("io.k8s.apimachinery.pkg.apis.meta.v1.DeleteOptions") {
+        *options = json::parse(&json::to_vec(options))?;
+        let kinds = options.ensure_map().entry("x-kubernetes-group-version-kind").ensure_list();
+        kinds.retain(|kind| !OTHERS.contains(&kind.get("group").and_then(Value::as_str).unwrap_or_default()));
+    }
+    Ok(())
 }
 
 /// Turns a node of a structural schema, and all below it, into what clients are shown.

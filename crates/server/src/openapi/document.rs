@@ -77,7 +77,11 @@ fn definitions(operations: &[Operation], custom: &[Arc<Resource>], dialect: Dial
     }
     let found =
         found.into_iter().map(|(name, json)| (Str::from(name), Value::from(RawJson::from_trusted(json))));
-    Ok(own.entries().iter().cloned().chain(found).collect())
+    let mut all: Map = own.entries().iter().cloned().chain(found).collect();
+    if !own.is_empty() {
+        custom::narrow_delete_options(&mut all)?;
+    }
+    Ok(all)
 }
 
 struct Writer {
