@@ -76,7 +76,7 @@ pub trait Authorizer {
 }
 
 /// A question for an [`Authorizer`]. A part that the expression did not give is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct AccessCheck {
     /// The namespace and name of the service account to ask for, in place of the request's user.
     pub service_account: Option<(Str, Str)>,

@@ -1,6 +1,7 @@
 //! Runs the CEL of a webhook or a policy on one request.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use keelson_auth::{Access, Authorizer, ResourceAccess, Target, account_groups, account_username};
@@ -92,12 +93,12 @@ pub(super) struct Inputs<'a> {
 pub(super) struct Evaluator<'a> {
     authorizer: &'a Authorizer,
     attempt: &'a Attempt<'a>,
-    answers: Vec<(AccessCheck, Decision)>,
+    answers: HashMap<AccessCheck, Decision>,
 }
 
 impl<'a> Evaluator<'a> {
     pub(super) fn new(authorizer: &'a Authorizer, attempt: &'a Attempt<'a>) -> Self {
-        Self { authorizer, attempt, answers: Vec::new() }
+        Self { authorizer, attempt, answers: HashMap::new() }
     }
 
     /// CEL cannot wait, and an authorizer may have to. So an evaluation that asks something new is
@@ -114,7 +115,7 @@ impl<'a> Evaluator<'a> {
             }
             for check in unanswered {
                 let decision = self.decide(&check).await;
-                self.answers.push((check, decision));
+                self.answers.insert(check, decision);
             }
         }
     }
@@ -183,7 +184,7 @@ impl keelson_cel::Authorizer for Questions<'_> {
     }
 
     fn check(&self, check: &AccessCheck) -> Decision {
-        if let Some((_, decision)) = self.evaluator.answers.iter().find(|(asked, _)| asked == check) {
+        if let Some(decision) = self.evaluator.answers.get(check) {
             return decision.clone();
         }
         let mut unanswered = self.unanswered.borrow_mut();
