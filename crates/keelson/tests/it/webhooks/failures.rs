@@ -1,5 +1,11 @@
 //! Webhooks that are slow, or answer nonsense.
 
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
+
 use super::*;
 
 const FAILED: &str = r#"failed calling webhook "main.example.com""#;
@@ -46,4 +52,34 @@ async fn a_silent_webhook_holds_up_only_its_own_requests() {
     assert_refused(answer, 500, &[FAILED, "no answer within 2s"]);
     site.configure(VALIDATING, &[]).await;
     site.try_write().await.expect(201);
+}
+
+#[tokio::test]
+async fn hanging_up_ends_an_answer_only_if_it_states_no_length() {
+    let (listener, authority) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Authority::new());
+    let (certificate, key) = authority.issue("127.0.0.1");
+    let tls = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions();
+    let tls = tls
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap());
+    let tls = TlsAcceptor::from(std::sync::Arc::new(tls.unwrap()));
+    let site =
+        Site { cluster: Cluster::start(&[]).await, authority, port: listener.local_addr().unwrap().port() };
+    site.configure(VALIDATING, &[("main", "admissionReviewVersions: [v1beta1]")]).await;
+
+    for (header, code) in [("", 201), ("Content-Length: 99\r\n", 500)] {
+        let (answer, ()) = tokio::join!(site.try_write(), async {
+            let mut stream = tls.accept(listener.accept().await.unwrap().0).await.unwrap();
+            let mut request = Vec::new();
+            while !request.ends_with(b"}\n") {
+                request.push(stream.read_u8().await.unwrap());
+            }
+            let answer = format!("HTTP/1.0 200 OK\r\n{header}\r\n{}", r#"{"response":{"allowed":true}}"#);
+            stream.write_all(answer.as_bytes()).await.unwrap();
+            stream.flush().await.unwrap();
+        });
+        answer.expect(code);
+    }
 }
