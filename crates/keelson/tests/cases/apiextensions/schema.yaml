@@ -120,6 +120,8 @@
         - x-kubernetes-validations: [{rule: "true", messageExpression: "1"}, {rule: "true", messageExpression: other}]
         - x-kubernetes-validations: [{rule: "true", optionalOldSelf: false}, {rule: self == oldSelf, optionalOldSelf: true}]
         - {type: ~, x-kubernetes-preserve-unknown-fields: true, x-kubernetes-validations: [{rule: "true"}]}
+        - {type: object, properties: &typeless {b: {x-kubernetes-preserve-unknown-fields: true, properties: {c: {type: string, x-kubernetes-validations: [{rule: "true"}]}}}}}
+        - {type: object, properties: *typeless, x-kubernetes-validations: [{rule: "true"}]}
         - {type: array, items: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}}
         - type: object
           properties: {b.c: {type: object, additionalProperties: *text}}

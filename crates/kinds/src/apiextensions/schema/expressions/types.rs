@@ -9,21 +9,26 @@ use crate::apiextensions::schema::{Additional, JsonType, Keyword, ListType, Node
 
 /// Gives each set of rules the type of its `self`.
 pub(crate) fn assign_types(root: &mut Node) {
-    assign(root, None, true);
+    assign(root, None, None, true);
 }
 
-/// Under a schema that has rules, types are parts of its type, so that each is made once.
-fn assign(node: &mut Node, inherited: Option<&Type>, is_root: bool) {
+/// Under a schema that has rules, types are parts of its type, so that each is made once. There, as in
+/// stock, nothing within a schema that has no type gets one.
+fn assign(node: &mut Node, outer: Option<&Type>, inherited: Option<&Type>, is_root: bool) {
     if !node.keywords_within.contains(Keyword::Validations) {
         return;
     }
-    let own = inherited.cloned().or_else(|| node.rules.as_ref().and_then(|_| type_of(node, is_root)));
+    let needs_type = outer.is_some() || node.rules.is_some();
+    let own = inherited.cloned().or_else(|| needs_type.then(|| type_of(node, is_root))?);
+    if needs_type && own.is_none() {
+        return;
+    }
     for (name, property) in &mut node.properties {
-        assign(property, own.as_ref().and_then(|own| own.field(name)), false);
+        assign(property, own.as_ref(), own.as_ref().and_then(|own| own.field(name)), false);
     }
     let values = if let Additional::Schema(values) = &mut node.additional { Some(values) } else { None };
     for element in values.into_iter().chain(&mut node.items) {
-        assign(element, own.as_ref().and_then(Type::element), false);
+        assign(element, own.as_ref(), own.as_ref().and_then(Type::element), false);
     }
     if let Some(rules) = &mut node.rules {
         rules.scope = own;
