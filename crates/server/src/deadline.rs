@@ -62,6 +62,6 @@ impl Deadline {
     }
 }
 
-fn timed_out() -> Status {
+pub(crate) fn timed_out() -> Status {
     unrouted(Reason::Timeout, "Timeout: request did not complete within the allotted timeout")
 }

@@ -142,3 +142,16 @@ async fn what_is_older_than_the_history_is_gone() {
         .await
         .expect(410);
 }
+
+#[tokio::test]
+async fn initial_events_that_are_not_read_in_time_are_broken_off() {
+    let cluster = Cluster::start(&["--request-timeout=2s"]).await;
+    // Well over what HTTP/2's windows and the server's buffers take in.
+    for number in 0..120 {
+        cluster.admin.create(CONFIG_MAPS, &config_map(&format!("map-{number}"), &"x".repeat(100_000))).await;
+    }
+    let response = cluster.admin.get(&watch("")).header("accept", PROTOBUF).begin().await.unwrap();
+    assert_eq!(response.status(), 200);
+    tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+    assert!(soon(response.collect()).await.is_err());
+}

@@ -54,15 +54,29 @@ impl Feed {
 
     /// Waits for at least one frame. `None` once the watch is over. Dropping the future loses nothing.
     pub(super) async fn next(&mut self) -> Option<Vec<Bytes>> {
-        let mut frames = Vec::new();
-        while frames.is_empty() && !self.has_ended {
-            if let Err(status) = self.advance(&mut frames).await {
-                self.has_ended = true;
-                let status = Served::from_tree(status.to_value(), &Shared::Static(&meta::STATUS));
-                frames.extend(status.and_then(|status| self.frame("ERROR", &status)));
+        while !self.has_ended {
+            let frames = self.step().await;
+            if !frames.is_empty() {
+                return Some(frames);
             }
         }
-        (!frames.is_empty()).then_some(frames)
+        None
+    }
+
+    /// Whether initial events are still to come.
+    pub(super) fn holds_snapshot(&self) -> bool {
+        !self.has_ended && self.watching.reached().is_none()
+    }
+
+    /// Waits for the next thing to happen, which may make no frame.
+    pub(super) async fn step(&mut self) -> Vec<Bytes> {
+        let mut frames = Vec::new();
+        if let Err(status) = self.advance(&mut frames).await {
+            self.has_ended = true;
+            let status = Served::from_tree(status.to_value(), &Shared::Static(&meta::STATUS));
+            frames.extend(status.and_then(|status| self.frame("ERROR", &status)));
+        }
+        frames
     }
 
     async fn advance(&mut self, frames: &mut Vec<Bytes>) -> Result<(), Status> {

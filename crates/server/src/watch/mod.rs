@@ -1,12 +1,11 @@
 //! Starts a watch, as a streamed response or on a WebSocket.
 
 mod feed;
+mod stream;
 mod websocket;
 
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures_util::stream;
 use hyper::upgrade::OnUpgrade;
 use keelson_kinds::Verb;
 use keelson_object::Status;
@@ -30,28 +29,20 @@ pub(crate) async fn start(
     let options = ListOptions::from_query(&exchange.query, true)?;
     let watching = api.registry.watch(request, &options).await?;
     let lifetime = options.timeout.or_else(|| spread(api.limits.min_watch_timeout));
+    let patience = api.limits.request_timeout;
     let feed = Feed::new(watching, presenter, options.allow_bookmarks, lifetime, &api.stopping);
 
     if let Some(upgrade) = upgrade.filter(|_| crate::websocket::is_asked_for(exchange)) {
-        return websocket::accept(exchange, upgrade, feed, format);
+        return websocket::accept(exchange, upgrade, feed, format, patience);
     }
     let content_type = match format {
         Format::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         _ => format.media_type(),
     };
-    let writes = stream::unfold(feed, |mut feed| async { Some((Ok(joined(feed.next().await?)), feed)) });
-    Ok(response::chunks(content_type, writes))
+    Ok(response::chunks(content_type, stream::writes(feed, patience)))
 }
 
 /// So that clients that connected together do not all come back together.
 fn spread(shortest: Duration) -> Option<Duration> {
     (!shortest.is_zero()).then(|| shortest.mul_f64(1.0 + fastrand::f64()))
-}
-
-/// Events that are ready together go out in one write. A lone one is not copied.
-fn joined(frames: Vec<Bytes>) -> Bytes {
-    match <[Bytes; 1]>::try_from(frames) {
-        Ok([only]) => only,
-        Err(frames) => frames.concat().into(),
-    }
 }

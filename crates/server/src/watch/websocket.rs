@@ -1,9 +1,12 @@
 //! A watch on a WebSocket: one message for each event.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::OnUpgrade;
 use keelson_object::Status;
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
 
 use super::Feed;
@@ -20,25 +23,27 @@ pub(super) fn accept(
     upgrade: OnUpgrade,
     feed: Feed,
     format: Format,
+    patience: Duration,
 ) -> Result<Response, Status> {
     // A browser must offer a protocol beside the one that carries its token, and hear it back.
     let response = websocket::accept(exchange, websocket::protocols(&exchange.headers).next())?;
     tokio::spawn(async move {
-        if let Err(error) = relay(upgrade, feed, format).await {
+        if let Err(error) = relay(upgrade, feed, format, patience).await {
             tracing::debug!("a WebSocket watch failed: {error}");
         }
     });
     Ok(response)
 }
 
-async fn relay(upgrade: OnUpgrade, mut feed: Feed, format: Format) -> Result<(), Broken> {
+/// A client that takes nothing for `patience` is dropped, with the snapshot that its feed may hold.
+async fn relay(upgrade: OnUpgrade, mut feed: Feed, format: Format, patience: Duration) -> Result<(), Broken> {
     let mut socket = websocket::open(upgrade, websocket::LISTENER_BYTES).await?;
     loop {
         tokio::select! {
             frames = feed.next() => {
                 let Some(frames) = frames else { break };
                 for frame in frames {
-                    socket.feed(message(frame, format)?).await?;
+                    timeout(patience, socket.feed(message(frame, format)?)).await??;
                 }
             }
             // Reading queues the answer to a ping or a goodbye.
@@ -46,7 +51,7 @@ async fn relay(upgrade: OnUpgrade, mut feed: Feed, format: Format) -> Result<(),
                 return Ok(());
             },
         }
-        socket.flush().await?;
+        timeout(patience, socket.flush()).await??;
     }
     websocket::close(socket).await
 }
