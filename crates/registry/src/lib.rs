@@ -7,6 +7,7 @@ mod admission;
 mod aggregation;
 mod catalog;
 mod codec;
+mod condition;
 mod custom;
 mod delete;
 mod kinds;
@@ -27,6 +28,7 @@ pub use aggregation::{
     AUTOMANAGED, Advertised, Aggregator, Directory, Priority, RemoteApi, RemoteServer, vouch_for,
 };
 pub use catalog::Catalog;
+pub use condition::Condition;
 pub use custom::version_rank;
 pub use delete::Deleted;
 pub use keelson_store::{Backend, Event, EventKind, Filter, OpenError, Revision, Subscription};

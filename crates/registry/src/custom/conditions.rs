@@ -1,11 +1,12 @@
 //! The conditions in a definition's status.
 
-use jiff::Timestamp;
-use keelson_object::{Value, time, value};
+use keelson_object::Value;
 use keelson_types::apiextensions::v1::{
     CustomResourceDefinition, CustomResourceDefinitionCondition, CustomResourceDefinitionMut,
 };
-use keelson_types::view::{Editor, View};
+use keelson_types::view::Editor;
+
+use crate::Condition;
 
 pub(super) const ESTABLISHED: &str = "Established";
 pub(super) const TERMINATING: &str = "Terminating";
@@ -21,24 +22,8 @@ pub(super) fn holds(definition: CustomResourceDefinition<'_>, kind: &str) -> boo
     find(definition, kind).is_some_and(|condition| condition.status() == "True")
 }
 
-/// The time of transition moves only if the condition flips.
 pub(super) fn set(definition: &mut Value, kind: &str, holds: bool, reason: &str, message: &str) {
-    let status = if holds { "True" } else { "False" };
-    let view = CustomResourceDefinition::new(definition);
-    let since = find(view, kind).filter(|earlier| earlier.status() == status);
-    let since = since.and_then(|earlier| earlier.last_transition_time().value().cloned());
-    let since = since.unwrap_or_else(|| time::format(Timestamp::now()).into());
-    let condition = value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since});
-    let position = view.status().conditions().iter().position(|earlier| earlier.r#type() == kind);
-    let conditions = CustomResourceDefinitionMut::new(definition).status().ensure().conditions();
-    match position {
-        Some(position) => {
-            if let Some(earlier) = conditions.values_mut().get_mut(position) {
-                *earlier = condition;
-            }
-        }
-        None => conditions.push(condition),
-    }
+    Condition::new(kind, holds, reason, message).set_on(definition);
 }
 
 pub(super) fn remove(definition: &mut Value, kind: &str) {

@@ -4,9 +4,8 @@ use keelson_object::{Map, Status, Value};
 use keelson_types::core::v1::{Binding, Pod, PodMut};
 use keelson_types::view::{Editor, View};
 
-use super::pod_condition;
 use crate::write::Draft;
-use crate::{Preconditions, Registry, Request, metadata, metadata_mut};
+use crate::{Condition, Preconditions, Registry, Request, metadata, metadata_mut};
 
 pub(super) async fn bind(
     registry: &Registry,
@@ -35,7 +34,7 @@ pub(super) async fn bind(
         let annotations = [metadata(&pod), binding.metadata()].map(|either| either.annotations().strings());
         let annotations: Map = annotations.into_iter().flatten().collect();
         metadata_mut(&mut pod).annotations().set(annotations);
-        pod_condition::set_true(&mut pod, "PodScheduled", "", "");
+        Condition::new("PodScheduled", true, "", "").set_on(&mut pod);
         if registry.commit(request, Draft::revising(&stored, pod)?, dry_run).await?.is_some() {
             return Ok(());
         }

@@ -8,10 +8,9 @@ use keelson_types::core::v1::Pod;
 use keelson_types::policy::v1::{Eviction, PodDisruptionBudget, PodDisruptionBudgetMut};
 use keelson_types::view::{Editor, View};
 
-use super::pod_condition;
 use crate::delete::Admit;
 use crate::write::Draft;
-use crate::{DeleteOptions, Preconditions, Registry, Request, Stored, metadata};
+use crate::{Condition, DeleteOptions, Preconditions, Registry, Request, Stored, metadata};
 
 /// Evictions that the disruption controller has yet to confirm. More mean that it is not running.
 const MAX_DISRUPTED_PODS: usize = 2000;
@@ -47,12 +46,8 @@ async fn announce(
         let claims = charge_budget(registry, Pod::new(&pod)).await?;
         options.preconditions.check(metadata(&pod), request.resource.qualified_kind(), &request.name)?;
         let same_pod = Preconditions { resource_version: None, ..Preconditions::of(metadata(&pod)) };
-        pod_condition::set_true(
-            &mut pod,
-            "DisruptionTarget",
-            "EvictionByEvictionAPI",
-            "Eviction API: evicting",
-        );
+        Condition::new("DisruptionTarget", true, "EvictionByEvictionAPI", "Eviction API: evicting")
+            .set_on(&mut pod);
         let draft = Draft { claims: claims.into_iter().collect(), ..Draft::revising(&stored, pod)? };
         if registry.commit(request, draft, options.dry_run).await?.is_some() {
             return Ok(same_pod);

@@ -4,7 +4,7 @@ mod binding;
 mod component_status;
 pub(crate) mod connection;
 mod eviction;
-mod pod_condition;
+
 pub(crate) mod scale;
 mod service;
 
