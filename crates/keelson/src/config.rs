@@ -64,9 +64,10 @@ pub(crate) struct KeyFiles {
 
 impl Default for Config {
     fn default() -> Self {
+        let registry = keelson_registry::Config::default();
         Self {
             storage: None,
-            event_ttl: Duration::from_secs(3600),
+            event_ttl: registry.event_time_to_live,
             bind_address: None,
             secure_port: 6443,
             advertise_address: None,
@@ -85,8 +86,8 @@ impl Default for Config {
             authorization_modes: Vec::new(),
             admission: AdmissionConfig::default(),
             allow_privileged: None,
-            service_ranges: vec![IpNet::new_assert(Ipv4Addr::new(10, 0, 0, 0).into(), 24)],
-            node_ports: 30_000..=32_767,
+            service_ranges: registry.services.cluster_ips,
+            node_ports: registry.services.node_ports,
             kubernetes_node_port: None,
             root_ca_file: None,
             controllers: None,

@@ -58,7 +58,7 @@ impl FieldError {
         Self { value: Some(value.into()), ..self }
     }
 
-    pub fn to_cause(&self) -> Cause {
+    pub(crate) fn to_cause(&self) -> Cause {
         Cause { reason: self.kind.spelling().0.into(), message: self.message(), field: self.path.to_string() }
     }
 

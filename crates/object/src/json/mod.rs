@@ -12,7 +12,7 @@ pub use members::{member, members, with_resource_version};
 pub use read::type_meta;
 pub use text::pretty;
 pub(crate) use text::{raw, to_text};
-pub use write::{encode, encode_str};
+pub use write::encode;
 
 use crate::decoding::{DecodeError, Decoded, MAX_DEPTH, MAX_DOCUMENT_DEPTH};
 use crate::{Schema, Value};

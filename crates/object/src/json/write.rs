@@ -36,11 +36,6 @@ pub fn encode(value: &Value, out: &mut Vec<u8>) {
     }
 }
 
-/// Appends `text` as a JSON string.
-pub fn encode_str(text: &str, out: &mut Vec<u8>) {
-    string(text.as_bytes(), out);
-}
-
 /// Ends a list or map in which a comma follows every member.
 #[inline]
 pub(crate) fn close(bracket: u8, out: &mut Vec<u8>) {

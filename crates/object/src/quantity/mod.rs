@@ -46,10 +46,6 @@ impl Quantity {
         Self::scaled(value.into(), 0, notation)
     }
 
-    pub fn from_milli(thousandths: i64, notation: Notation) -> Self {
-        Self::scaled(thousandths.into(), Self::MILLI, notation)
-    }
-
     fn scaled(mut mantissa: i128, mut exponent: i32, notation: Notation) -> Self {
         if mantissa == 0 {
             return Self { notation, ..Self::ZERO };
@@ -93,7 +89,7 @@ impl Quantity {
     }
 
     /// The value in units of 10^`scale`, rounded away from zero and clamped to an `i64`.
-    pub fn scaled_value(self, scale: i32) -> i64 {
+    fn scaled_value(self, scale: i32) -> i64 {
         self.in_units(scale).clamp(i64::MIN.into(), i64::MAX.into()) as i64
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use keelson_object::{Details, Qualified, Reason, Status, Value};
-use keelson_store::{Entry, Error, Key, Write};
+use keelson_store::{Entry, Error, Write};
 use keelson_types::core::v1::Namespace;
 use keelson_types::view::View;
 use marking::Outcome;
@@ -181,7 +181,7 @@ impl Registry {
 
     /// The write, if any, that deletes an object along with another that it belongs to.
     pub(crate) fn deletion_of(&self, stored: &Stored) -> Result<Option<Write>, Status> {
-        let request = Request::internal(&stored.resource, stored.namespace(), stored.name());
+        let request = stored.request();
         match marking::outcome(&request, &stored.to_value(), &DeleteOptions::default(), Timestamp::now()) {
             Outcome::Pending => Ok(None),
             Outcome::Mark { object, .. } => self.revision_of(stored, object).map(Some),
@@ -190,7 +190,7 @@ impl Registry {
     }
 
     pub(crate) fn removal(&self, stored: &Stored) -> Result<Write, Status> {
-        let key = Key::new(stored.namespace(), stored.name());
+        let key = stored.entry.key.clone();
         Ok(Write::delete(&self.objects().collection(&stored.resource)?, key, stored.revision()))
     }
 }

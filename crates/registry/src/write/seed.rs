@@ -26,7 +26,7 @@ impl Registry {
 
     /// The write that replaces a stored object by the server's own revision of it.
     pub(crate) fn revision_of(&self, stored: &Stored, object: Value) -> Result<Write, Status> {
-        let request = Request::internal(&stored.resource, stored.namespace(), stored.name());
+        let request = stored.request();
         let mut draft = Draft::revising(stored, object)?;
         let bytes = commit::encode(&request, &mut draft)?;
         self.put(&request, draft, bytes)
@@ -34,8 +34,7 @@ impl Registry {
 
     /// As [`Self::revision_of`], for a status whose changed fields the server comes to own.
     pub(crate) async fn status_revision_of(&self, stored: &Stored, object: Value) -> Result<Write, Status> {
-        let request =
-            Request::internal(&stored.resource, stored.namespace(), stored.name()).through("status");
+        let request = stored.request().through("status");
         let mut object = version::normalized(object, &stored.resource.schema)?;
         let manager = WriteOptions::default().manager;
         request
