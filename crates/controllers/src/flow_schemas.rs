@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use keelson_kinds::Resource;
-use keelson_object::{Status, Value};
-use keelson_registry::{Filter, Registry};
-use keelson_types::flowcontrol::v1::{FlowSchema, FlowSchemaMut};
-use keelson_types::view::{Editor, View};
+use keelson_object::Status;
+use keelson_registry::{Condition, Filter, Registry};
+use keelson_types::flowcontrol::v1::FlowSchema;
+use keelson_types::view::View;
 
-use crate::bootstrap::condition;
 use crate::queue::{Controller, Loop, Queue};
 use crate::target::Target;
 
@@ -29,11 +28,11 @@ pub(crate) fn prepare(registry: &Registry) -> Result<Loop, Status> {
     Ok(queue.drive(Arc::new(References { registry: registry.clone(), levels: levels.clone() }), observers))
 }
 
-pub(crate) fn dangling(missing: bool) -> Value {
+pub(crate) fn dangling(missing: bool) -> Condition<'static> {
     if missing {
-        condition(DANGLING, "True", "NotFound", "Its priority level does not exist")
+        Condition::new(DANGLING, true, "NotFound", "Its priority level does not exist")
     } else {
-        condition(DANGLING, "False", "Found", "Its priority level exists")
+        Condition::new(DANGLING, false, "Found", "Its priority level exists")
     }
 }
 
@@ -53,10 +52,9 @@ impl Controller for References {
                 .is_none();
             let reported =
                 schema.status().conditions().iter().find(|condition| condition.r#type() == DANGLING);
-            if reported.is_none_or(|condition| condition.status() != if missing { "True" } else { "False" }) {
-                let status = FlowSchemaMut::new(&mut object).status().ensure();
-                status.conditions().retain(|condition| condition.r#type() != DANGLING);
-                status.conditions().push(dangling(missing));
+            let wanted = dangling(missing);
+            if reported.is_none_or(|condition| condition.status() != wanted.status) {
+                wanted.set_on(&mut object);
                 Target::new(&all.resource, "", stored.name())
                     .update_part(&self.registry, "status", object)
                     .await?;

@@ -14,13 +14,12 @@ use futures_util::future::{join, select_ok};
 use http::header::ACCEPT;
 use keelson_kinds::Resource;
 use keelson_object::{Status, Value};
-use keelson_registry::{Change, Registry, RemoteApi, Stored};
-use keelson_types::apiregistration::v1::{APIService, APIServiceMut};
-use keelson_types::view::{Editor, View};
+use keelson_registry::{Change, Condition, Registry, RemoteApi, Stored};
+use keelson_types::apiregistration::v1::APIService;
+use keelson_types::view::View;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use crate::bootstrap::condition;
 use crate::queue::{Controller, Loop, Queue};
 use crate::target::Target;
 
@@ -166,22 +165,13 @@ impl Checker {
     }
 
     async fn pronounce(&self, target: &Target, stored: &Stored, verdict: &Verdict) -> Result<(), Status> {
-        let mut object = stored.to_value();
-        let mut conditions = APIService::new(&object).status().conditions().items().to_vec();
-        let mut new = condition("Available", verdict.status(), verdict.reason, &verdict.message);
-        match conditions.iter_mut().find(|old| old.get("type") == new.get("type")) {
-            None => conditions.push(new),
-            Some(old) => {
-                if old.get("status") == new.get("status") {
-                    new.ensure_map().assign("lastTransitionTime", old.get("lastTransitionTime").cloned());
-                }
-                if *old == new {
-                    return Ok(());
-                }
-                *old = new;
-            }
+        let live = stored.to_value();
+        let mut object = live.clone();
+        let (status, reason, message) = (verdict.status(), verdict.reason, &verdict.message);
+        Condition { kind: "Available", status, reason, message }.set_on(&mut object);
+        if object == live {
+            return Ok(());
         }
-        APIServiceMut::new(&mut object).status().ensure().conditions().set(conditions);
         target.update_part(&self.registry, "status", object).await.map(drop)
     }
 }

@@ -14,7 +14,9 @@ pub(super) fn objects() -> impl Iterator<Item = Wanted> {
         default_priority_levels().map(|(name, spec)| object("PriorityLevelConfiguration", name, spec));
     let schemas = default_flow_schemas().map(|(name, spec)| {
         let mut schema = object("FlowSchema", name, spec);
-        schema.ensure_map().insert("status", value!({"conditions": [flow_schemas::dangling(false)]}));
+        schema
+            .ensure_map()
+            .insert("status", value!({"conditions": [flow_schemas::dangling(false).to_value()]}));
         schema
     });
     levels.chain(schemas).map(|object| Wanted::guarded(object).amended_by(restore_spec))

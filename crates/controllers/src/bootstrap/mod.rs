@@ -154,9 +154,3 @@ fn add_missing_metadata(live: &mut Value, wanted: &Value) {
         }
     }
 }
-
-/// A condition that holds from now on.
-pub(crate) fn condition(kind: &str, status: &str, reason: &str, message: &str) -> Value {
-    let now = keelson_object::time::format(jiff::Timestamp::now());
-    keelson_object::value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now})
-}

@@ -4,12 +4,12 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use keelson_object::{Status, Value, value};
-use keelson_registry::{DeleteOptions, Registry, metadata};
+use keelson_registry::{Condition, DeleteOptions, Registry, metadata};
 use keelson_types::core::v1::{Service, ServiceMut};
 use keelson_types::networking::v1::ServiceCIDR;
 use keelson_types::view::{Editor, View};
 
-use super::{Wanted, add_missing_metadata, condition, copy_fields};
+use super::{Wanted, add_missing_metadata, copy_fields};
 use crate::Config;
 use crate::target::Target;
 
@@ -52,12 +52,13 @@ fn is_reachable(address: IpAddr) -> bool {
 }
 
 fn service_cidr(ranges: &[IpNet]) -> Value {
+    let ready = Condition::new("Ready", true, "", "The default range takes new Services");
     value!({
         "apiVersion": "networking.k8s.io/v1",
         "kind": "ServiceCIDR",
         "metadata": {"name": NAME},
         "spec": {"cidrs": ranges.iter().map(|range| range.trunc().to_string()).collect::<Value>()},
-        "status": {"conditions": [condition("Ready", "True", "", "The default range takes new Services")]},
+        "status": {"conditions": [ready.to_value()]},
     })
 }
 

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use keelson_object::{Value, value};
-use keelson_registry::{AUTOMANAGED, Catalog};
+use keelson_registry::{AUTOMANAGED, Catalog, Condition};
 
-use super::{Wanted, condition, copy_fields};
+use super::{Wanted, copy_fields};
 
 const NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
@@ -89,6 +89,7 @@ pub(crate) fn local_api_service(
     (group, version, group_priority, version_priority): (&str, &str, i32, i32),
     managed: &str,
 ) -> Value {
+    let available = Condition::new("Available", true, "Local", "This server serves the API itself");
     value!({
         "apiVersion": "apiregistration.k8s.io/v1",
         "kind": "APIService",
@@ -102,6 +103,6 @@ pub(crate) fn local_api_service(
             "groupPriorityMinimum": group_priority,
             "versionPriority": version_priority,
         },
-        "status": {"conditions": [condition("Available", "True", "Local", "This server serves the API itself")]},
+        "status": {"conditions": [available.to_value()]},
     })
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
 use keelson_kinds::Resource;
-use keelson_object::{Reason, Status, Str, Value, time, value};
-use keelson_registry::{Change, DeleteOptions, Filter, Preconditions, Propagation, Registry, Stored};
+use keelson_object::{Reason, Status, Str, Value};
+use keelson_registry::{
+    Change, Condition, DeleteOptions, Filter, Preconditions, Propagation, Registry, Stored,
+};
 use keelson_types::core::v1::{Namespace, NamespaceMut};
 use keelson_types::view::{Editor, View};
 use parking_lot::Mutex;
@@ -279,23 +280,10 @@ fn report(namespace: &mut Value, remains: &Remains) {
             Some("SomeFinalizersRemain").zip(finalizers),
         ),
     ];
-    let mut conditions = Namespace::new(namespace).status().conditions().items().to_vec();
     for (kind, reason, message, trouble) in findings {
-        let (status, reason, message) =
-            trouble.map_or(("False", reason, message.into()), |(reason, message)| ("True", reason, message));
-        let says =
-            |condition: &Value, field, text| condition.get(field).and_then(Value::as_str) == Some(text);
-        let earlier = conditions.iter_mut().find(|condition| says(condition, "type", kind));
-        let since = earlier
-            .as_deref()
-            .filter(|earlier| says(earlier, "status", status))
-            .and_then(|earlier| earlier.get("lastTransitionTime"));
-        let since = since.cloned().unwrap_or_else(|| time::format(Timestamp::now()).into());
-        let condition = value!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since});
-        match earlier {
-            Some(earlier) => *earlier = condition,
-            None => conditions.push(condition),
+        match trouble {
+            None => Condition::new(kind, false, reason, message).set_on(namespace),
+            Some((reason, message)) => Condition::new(kind, true, reason, &message).set_on(namespace),
         }
     }
-    NamespaceMut::new(namespace).status().ensure().conditions().set(conditions);
 }
