@@ -6,7 +6,6 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use keelson_kinds::Resource;
-use keelson_object::protobuf::Lifecycle;
 use keelson_object::{Reason, Status, Str, Value};
 use keelson_registry::{
     Change, DeleteOptions, Objects, Registry, Request, Stored, Subscription, WriteOptions, metadata,
@@ -107,13 +106,9 @@ pub(crate) async fn amend(
     registry.update(&stored.request(), object, &WriteOptions::default()).await.map(drop)
 }
 
-pub(crate) fn lifecycle(stored: &Stored) -> Lifecycle<'_> {
-    stored.lifecycle()
-}
-
 /// Whether the object has been deleted, and lingers at least for this finalizer.
 pub(crate) fn is_held_by(stored: &Stored, finalizer: &str) -> bool {
-    lifecycle(stored).is_deleting() && lifecycle(stored).finalizers().any(|name| name == finalizer)
+    stored.lifecycle().is_deleting() && stored.lifecycle().finalizers().any(|name| name == finalizer)
 }
 
 /// Shows `view` the objects of every stored resource that is `wanted`, also of those defined later.

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::certificates::publishable;
 use crate::queue::{Controller, Loop, Queue};
-use crate::target::{Target, lifecycle};
+use crate::target::Target;
 
 const CA_KEY: &str = "ca.crt";
 
@@ -73,7 +73,7 @@ impl Controller for Furnisher {
     async fn reconcile(&self, target: &Target) -> Result<(), Status> {
         let objects = self.registry.objects();
         let namespace = objects.get(&self.namespaces, "", &target.namespace);
-        if namespace.is_some_and(|namespace| !lifecycle(&namespace).is_deleting()) {
+        if namespace.is_some_and(|namespace| !namespace.lifecycle().is_deleting()) {
             match target.get(objects) {
                 Some(stored) => self.refresh_certificates(target, stored.to_value()).await?,
                 None => {

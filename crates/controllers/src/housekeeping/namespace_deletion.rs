@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::remote_content;
 use crate::queue::{CONCURRENCY, Controller, Loop, Queue, rest};
-use crate::target::{Target, lifecycle, observe_all};
+use crate::target::{Target, observe_all};
 
 const FINALIZER: &str = "kubernetes";
 /// As [`Remains`] names them.
@@ -75,16 +75,16 @@ impl Controller for Deleter {
             return remains.and_then(|remains| remains.failure).map_or(Ok(()), Err);
         };
         let mut namespace = stored.to_value();
-        if !lifecycle(&stored).is_deleting()
+        if !stored.lifecycle().is_deleting()
             || !Namespace::new(&namespace).spec().finalizers().contains(FINALIZER)
         {
             return Ok(());
         }
-        let Some(mut remains) = self.empty(target, Some(lifecycle(&stored).uid())).await else {
+        let Some(mut remains) = self.empty(target, Some(stored.lifecycle().uid())).await else {
             return Ok(());
         };
         let is_remotely_empty = remains.by_resource.contains_key(PODS)
-            || self.empty_remote(target, lifecycle(&stored).uid(), &mut remains).await;
+            || self.empty_remote(target, stored.lifecycle().uid(), &mut remains).await;
         report(&mut namespace, &remains);
         let mut namespace = target.update_part(&self.registry, "status", namespace).await?;
 
@@ -107,7 +107,7 @@ impl Controller for Deleter {
 impl Deleter {
     /// A change of status brings no pass, so another controller's conditions start no quarrel.
     fn namespace_changed(&self, change: &Change<'_>) {
-        let is_deleting = |namespace: Stored| lifecycle(&namespace).is_deleting();
+        let is_deleting = |namespace: Stored| namespace.lifecycle().is_deleting();
         match change.after().map(is_deleting) {
             Some(true) if !change.before().is_some_and(is_deleting) => {}
             Some(_) => return,
@@ -123,7 +123,7 @@ impl Deleter {
 
     fn content_changed(&self, change: &Change<'_>) {
         let is_doomed = match self.registry.objects().get(&self.namespaces, "", change.namespace()) {
-            Some(namespace) => lifecycle(&namespace).is_deleting(),
+            Some(namespace) => namespace.lifecycle().is_deleting(),
             None => change.before().is_none() && self.went_recently(change.namespace()),
         };
         if is_doomed {
@@ -140,7 +140,7 @@ impl Deleter {
         // Noted first, so that no API comes back between the look and the note.
         self.awaiting_apis.lock().insert(namespace.clone());
         let is_doomed =
-            || namespace.get(self.registry.objects()).is_some_and(|now| lifecycle(&now).uid() == uid);
+            || namespace.get(self.registry.objects()).is_some_and(|now| now.lifecycle().uid() == uid);
         let remote = remote_content::empty(&self.registry, &namespace.name, &is_doomed).await;
         if remote.unasked.is_empty() && remote.objects.is_empty() && remote.failure.is_none() {
             self.awaiting_apis.lock().remove(namespace);
@@ -178,7 +178,7 @@ impl Deleter {
         for stage in [pods, others] {
             for resource in stage.iter().copied() {
                 let listed = content(resource);
-                if namespace.get(objects).as_ref().map(|now| lifecycle(now).uid()) != uid {
+                if namespace.get(objects).as_ref().map(|now| now.lifecycle().uid()) != uid {
                     return None;
                 }
                 remains.failure = self.delete_all(resource, listed).await.or(remains.failure);
@@ -201,7 +201,7 @@ impl Deleter {
     ) -> Option<Status> {
         let failure = Mutex::new(None);
         let delete = async |object: Stored| {
-            let life = lifecycle(&object);
+            let life = object.lifecycle();
             if life.is_deleting() {
                 return;
             }
@@ -222,7 +222,7 @@ impl Deleter {
 
 impl Remains {
     fn count(&mut self, resource: &Resource, object: &Stored) {
-        self.count_named(format!("{}.{}", resource.plural, resource.group), lifecycle(object).finalizers());
+        self.count_named(format!("{}.{}", resource.plural, resource.group), object.lifecycle().finalizers());
     }
 
     fn count_named<'a>(&mut self, resource: String, finalizers: impl Iterator<Item = &'a str>) {

@@ -12,7 +12,7 @@ use keelson_types::view::View;
 use parking_lot::Mutex;
 
 use crate::queue::{Controller, Loop, Queue, rest};
-use crate::target::{Target, is_held_by, lifecycle};
+use crate::target::{Target, is_held_by};
 
 const VOLUME_FINALIZER: &str = "kubernetes.io/pv-protection";
 const CLAIM_FINALIZER: &str = "kubernetes.io/pvc-protection";
@@ -69,7 +69,7 @@ pub(super) fn claims(registry: &Registry) -> Result<Loop, Status> {
             let controller = controller.clone();
             move |change| {
                 let is_awaited = controller.waiting.lock().contains(change.namespace());
-                if is_awaited && change.after().is_none_or(|pod| lifecycle(&pod).is_deleting()) {
+                if is_awaited && change.after().is_none_or(|pod| pod.lifecycle().is_deleting()) {
                     visit(change.namespace());
                 }
             }

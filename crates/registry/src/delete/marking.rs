@@ -8,9 +8,6 @@ use keelson_types::view::{Editor, View};
 
 use crate::{DeleteOptions, Propagation, Request, custom, metadata, metadata_mut};
 
-const ORPHAN: &str = "orphan";
-const FOREGROUND: &str = "foregroundDeletion";
-
 pub(super) enum Outcome {
     /// It is being deleted already, and this request hastens nothing.
     Pending,
@@ -75,20 +72,18 @@ pub(super) fn outcome(request: &Request, live: &Value, options: &DeleteOptions, 
 fn set_propagation(object: &mut Value, asked: Option<Propagation>, behaviour: &Behaviour) {
     let finalizers = metadata(object).finalizers();
     let mut present =
-        finalizers.strings().filter_map(|name| [ORPHAN, FOREGROUND].into_iter().find(|known| *known == name));
+        finalizers.strings().filter_map(Propagation::asked_by).filter_map(Propagation::finalizer);
     let wanted = match asked {
         _ if behaviour.ignores_propagation => None,
-        Some(Propagation::Orphan) => Some(ORPHAN),
-        Some(Propagation::Foreground) => Some(FOREGROUND),
-        Some(Propagation::Background) => None,
-        None => present.clone().next().or(behaviour.orphans_by_default.then_some(ORPHAN)),
+        Some(asked) => asked.finalizer(),
+        None => present.clone().next().or(behaviour.orphans_by_default.then_some(Propagation::ORPHAN)),
     };
     if present.next() == wanted && present.next().is_none() {
         return;
     }
     drop(present);
     let metadata = metadata_mut(object);
-    metadata.finalizers().retain_values(|name| !matches!(name.as_str(), Some(ORPHAN | FOREGROUND)));
+    metadata.finalizers().retain_values(|name| name.as_str().and_then(Propagation::asked_by).is_none());
     if let Some(wanted) = wanted {
         metadata.finalizers().push(wanted);
     }

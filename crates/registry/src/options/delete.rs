@@ -94,6 +94,24 @@ impl DeleteOptions {
     }
 }
 
+impl Propagation {
+    /// The finalizers that tell the garbage collector what to do.
+    pub const ORPHAN: &str = "orphan";
+    pub const FOREGROUND: &str = "foregroundDeletion";
+
+    pub fn asked_by(finalizer: &str) -> Option<Self> {
+        [Self::Orphan, Self::Foreground].into_iter().find(|it| it.finalizer() == Some(finalizer))
+    }
+
+    pub(crate) fn finalizer(self) -> Option<&'static str> {
+        match self {
+            Self::Orphan => Some(Self::ORPHAN),
+            Self::Foreground => Some(Self::FOREGROUND),
+            Self::Background => None,
+        }
+    }
+}
+
 impl Preconditions {
     /// Requires what `metadata` says of the object's identity and version, where it says anything.
     pub fn of(metadata: meta::ObjectMeta<'_>) -> Self {

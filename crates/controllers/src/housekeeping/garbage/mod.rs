@@ -16,7 +16,7 @@ use owner::{Fate, Reference, awaited_propagation, requested_propagation};
 use parking_lot::Mutex;
 
 use crate::queue::{CONCURRENCY, Controller, Loop, Queue};
-use crate::target::{Target, amend, lifecycle, observe_all};
+use crate::target::{Target, amend, observe_all};
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
     let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
@@ -57,12 +57,12 @@ impl Controller for Collector {
         let Some(stored) = target.get(self.registry.objects()) else { return Ok(()) };
         match awaited_propagation(&stored) {
             Some(Propagation::Orphan) => {
-                self.orphan_dependents(lifecycle(&stored).uid()).await?;
-                target.release(&self.registry, &stored, owner::ORPHAN).await
+                self.orphan_dependents(stored.lifecycle().uid()).await?;
+                target.release(&self.registry, &stored, Propagation::ORPHAN).await
             }
             Some(_) if self.is_blocked(&stored) => Ok(()),
-            Some(_) => target.release(&self.registry, &stored, owner::FOREGROUND).await,
-            None if lifecycle(&stored).is_deleting() => Ok(()),
+            Some(_) => target.release(&self.registry, &stored, Propagation::FOREGROUND).await,
+            None if stored.lifecycle().is_deleting() => Ok(()),
             None => self.collect(target, &stored).await,
         }
     }
@@ -99,7 +99,7 @@ impl Collector {
         let versions = [change.before(), change.after()];
         let [old, new] = versions
             .each_ref()
-            .map(|version| version.iter().flat_map(|stored| lifecycle(stored).owner_references()));
+            .map(|version| version.iter().flat_map(|stored| stored.lifecycle().owner_references()));
         if old.eq(new) {
             return;
         }
@@ -145,7 +145,7 @@ impl Collector {
         if has_owner {
             return amend(&self.registry, stored, |object| disown(object, |uid| lost.contains(uid))).await;
         }
-        let uid = lifecycle(stored).uid();
+        let uid = stored.lifecycle().uid();
         let propagation = if is_awaited && self.graph.has_dependents(uid) {
             Propagation::Foreground
         } else {
@@ -173,7 +173,7 @@ impl Collector {
     /// Whether a dependent that blocks the owner's deletion remains. One that in turn waits for the
     /// owner does not count, or neither would ever go.
     fn is_blocked(&self, owner: &Stored) -> bool {
-        let uid = lifecycle(owner).uid();
+        let uid = owner.lifecycle().uid();
         self.graph.has_blocker(uid, &HashSet::new()) && self.graph.has_blocker(uid, &self.waiting_for(owner))
     }
 

@@ -6,10 +6,7 @@ use keelson_registry::{Objects, Propagation, Stored};
 use keelson_types::meta::v1::{OWNER_REFERENCE, OwnerReference};
 use keelson_types::view::View;
 
-use crate::target::{Target, lifecycle};
-
-pub(super) const ORPHAN: &str = "orphan";
-pub(super) const FOREGROUND: &str = "foregroundDeletion";
+use crate::target::Target;
 
 pub(super) struct Reference {
     pub(super) uid: Str,
@@ -29,7 +26,8 @@ pub(super) enum Fate {
 
 impl Reference {
     pub(super) fn all(dependent: &Stored) -> Vec<Self> {
-        let decoded = lifecycle(dependent)
+        let decoded = dependent
+            .lifecycle()
             .owner_references()
             .flat_map(|message| protobuf::decode_stored(message, &OWNER_REFERENCE));
         let read = |whole: Value| {
@@ -49,7 +47,7 @@ impl Reference {
             return Fate::Stays;
         }
         let (namespace, name) = (if resource.namespaced { namespace } else { "" }, reference.name().get());
-        match objects.get(resource, namespace, name).filter(|owner| lifecycle(owner).uid() == self.uid) {
+        match objects.get(resource, namespace, name).filter(|owner| owner.lifecycle().uid() == self.uid) {
             Some(owner) if awaited_propagation(&owner) == Some(Propagation::Foreground) => {
                 Fate::Waiting(Target::new(resource, namespace, name), owner)
             }
@@ -61,14 +59,10 @@ impl Reference {
 
 /// What an object's finalizers ask to be done with its dependents.
 pub(super) fn requested_propagation(object: &Stored) -> Option<Propagation> {
-    lifecycle(object).finalizers().find_map(|finalizer| match finalizer {
-        ORPHAN => Some(Propagation::Orphan),
-        FOREGROUND => Some(Propagation::Foreground),
-        _ => None,
-    })
+    object.lifecycle().finalizers().find_map(Propagation::asked_by)
 }
 
 /// The same, once the object has been deleted.
 pub(super) fn awaited_propagation(object: &Stored) -> Option<Propagation> {
-    lifecycle(object).is_deleting().then(|| requested_propagation(object)).flatten()
+    object.lifecycle().is_deleting().then(|| requested_propagation(object)).flatten()
 }
