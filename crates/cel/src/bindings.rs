@@ -100,7 +100,7 @@ pub struct Decision {
     pub error: Option<Str>,
 }
 
-/// The cost that a group of evaluations may still incur.
+/// The cost that a group of evaluations may still incur. It also runs out 30 seconds after its first long loop.
 #[derive(Debug)]
 pub struct Budget {
     remaining: u64,

@@ -57,7 +57,7 @@ impl Machine<'_, '_> {
     /// A chain of fields and indexes costs one for each link, and one as a whole.
     fn evaluate(&mut self, expr: &Expr) -> Outcome {
         let is_chain = match &expr.node {
-            Node::TypeName(_) | Node::Variable(_) | Node::Local(_) => true,
+            Node::Variable(_) | Node::Local(_) => true,
             Node::Select(.., selection) => *selection != Selection::Presence,
             Node::Call(overloads, _) => is_index(overloads),
             _ => false,
@@ -204,13 +204,25 @@ impl Machine<'_, '_> {
         self.link(branch)
     }
 
+    /// One implementation serves all overloads of an index. A miss in an optional chain is free.
+    fn index(&mut self, overload: &Overload, holder: &Expr, key: &Expr) -> Outcome {
+        let values = [self.link(holder)?, self.link(key)?];
+        let found = (overload.run)(Args { values: &values, authorizer: None });
+        self.charge(u64::from(!matches!(found, Ok(Val::Optional(None))))).and(found)
+    }
+
     fn call(&mut self, overloads: &[&'static Overload], args: &[Expr]) -> Outcome {
+        if let ([overload, ..], [holder, key]) = (overloads, args)
+            && is_index(overloads)
+        {
+            return self.index(overload, holder, key);
+        }
         let is_fallback = overloads.iter().any(|overload| overload.price == Price::Fallback);
         let mut values = SmallVec::<[Val; 3]>::new();
         for arg in args {
             values.push(match values.first() {
                 Some(Val::Optional(Some(_))) if is_fallback => Ok(Val::Null),
-                _ if is_index(overloads) => self.link(arg),
+
                 _ => self.evaluate(arg),
             }?);
         }

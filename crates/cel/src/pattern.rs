@@ -12,9 +12,8 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 const MAX_LENGTH: usize = 100_000;
 /// The most that repeat counts may be, alone or multiplied by nesting.
 const MAX_REPEAT: u64 = 1000;
-const MAX_COMPILED_BYTES: usize = 32 << 20;
-/// A pattern that weighs no more than this is sure to compile within the limit.
-const LIGHT: u64 = 20_000;
+/// Judged by an estimate, so that checking a pattern never has to compile it.
+const MAX_COMPILED_BYTES: u64 = 64 << 20;
 
 /// A valid pattern. It is compiled when it is first used, and matches in time linear in the text.
 #[derive(Debug)]
@@ -38,14 +37,10 @@ impl Pattern {
             regex_syntax::Error::Translate(error) => invalid(error.kind()),
             other => invalid(&other),
         })?;
-        let weight = weigh(&tree, MAX_REPEAT).ok_or_else(|| invalid(&"invalid repeat count"))?;
-        let pattern =
-            Self { respelled: respelled.into(), length: pattern.chars().count(), compiled: OnceLock::new() };
-        if weight > LIGHT && pattern.regex().is_none() {
-            Err(invalid(&"expression too large"))
-        } else {
-            Ok(pattern)
+        if weigh(&tree, MAX_REPEAT).ok_or_else(|| invalid(&"invalid repeat count"))? > MAX_COMPILED_BYTES {
+            return Err(invalid(&"expression too large"));
         }
+        Ok(Self { respelled: respelled.into(), length: pattern.chars().count(), compiled: OnceLock::new() })
     }
 
     /// Whether it matches anywhere in the text.
@@ -63,16 +58,19 @@ impl Pattern {
     }
 
     fn regex(&self) -> Option<&Regex> {
-        let compile = || RegexBuilder::new(&self.respelled).size_limit(MAX_COMPILED_BYTES).build().ok();
+        let compile = || RegexBuilder::new(&self.respelled).size_limit(usize::MAX).build().ok();
         self.compiled.get_or_init(compile).as_ref()
     }
 }
 
-/// About how many states it compiles to. `None` if it repeats more than it may.
+/// About how many bytes it compiles to. `None` if it repeats more than it may.
 fn weigh(tree: &Hir, repeats: u64) -> Option<u64> {
+    const STATE: u64 = 32;
     match tree.kind() {
-        HirKind::Literal(literal) => Some(literal.0.len() as u64),
-        HirKind::Class(Class::Unicode(class)) if !class.is_ascii() => Some(class.ranges().len() as u64 * 10),
+        HirKind::Literal(literal) => Some(literal.0.len() as u64 * STATE),
+        HirKind::Class(Class::Unicode(class)) => {
+            Some(class.ranges().len() as u64 * STATE * if class.is_ascii() { 1 } else { 2 })
+        }
         HirKind::Repetition(repetition) => {
             let count = u64::from(repetition.max.unwrap_or(repetition.min).max(1));
             Some(
@@ -80,7 +78,7 @@ fn weigh(tree: &Hir, repeats: u64) -> Option<u64> {
                     .saturating_mul(count),
             )
         }
-        kind => kind.subs().iter().try_fold(1u64, |sum, sub| Some(sum.saturating_add(weigh(sub, repeats)?))),
+        kind => kind.subs().iter().try_fold(STATE, |sum, sub| Some(sum.saturating_add(weigh(sub, repeats)?))),
     }
 }
 

@@ -120,6 +120,9 @@ fn simplify_call(overloads: &[&'static Overload], args: &mut [Expr]) -> Result<O
             Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::Str(_) => Ok(None),
             _ => refuse(*at as usize, format!("a value of type {} cannot be an index", key.type_name())),
         },
+        ("@in", [_, Expr { node: Node::Constant(Val::List(list)), .. }]) if list.len() == 0 => {
+            Ok(Some(Node::Constant(false.into())))
+        }
         ("@in", [item, Expr { node: Node::Constant(Val::List(list)), .. }]) if overloads.len() == 1 => {
             let keys = list.iter().map(|value| match value {
                 Ok(it @ (Val::Bool(_) | Val::Int(_) | Val::Uint(_) | Val::Str(_))) => Some(Key::of(&it)),

@@ -33,10 +33,10 @@ formats! {
     "dns1035LabelPrefix", 30, |text| prefix(text, dns1035_label);
     "labelValue", 40, label_value;
     "uri", 1103, Url::parse_request;
-    "uuid", 72, |text| formats::is_uuid(text).then_some(()).ok_or("does not match the UUID format");
+    "uuid", 70, |text| formats::is_uuid(text).then_some(()).ok_or("does not match the UUID format");
     "byte", 84, |text| formats::is_base64(text).then_some(()).ok_or("invalid base64");
-    "date", 73, |text| formats::date(text).map(drop).ok_or("invalid date");
-    "datetime", 73, |text| formats::is_date_time(text).then_some(()).ok_or("invalid datetime");
+    "date", 71, |text| formats::date(text).map(drop).ok_or("invalid date");
+    "datetime", 71, |text| formats::is_date_time(text).then_some(()).ok_or("invalid datetime");
 }
 
 pub(super) fn pattern_length(place: usize) -> usize {

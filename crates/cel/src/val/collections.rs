@@ -12,6 +12,8 @@ use crate::types::Kind;
 use crate::{EvalError, ListType, Type};
 
 type Declared = Arc<(Type, ListType)>;
+/// An entry: its key's identity, its key, and its value.
+type Keyed = (Key, Val, Val);
 
 #[derive(Clone, Debug)]
 pub(crate) struct List {
@@ -29,7 +31,7 @@ enum Items {
 pub(crate) enum Map {
     Stored(object::Map, Kind),
     /// Sorted by key.
-    Built(Arc<(Vec<(Key, Val, Val)>, Bulk)>),
+    Built(Arc<(Vec<Keyed>, Bulk)>),
 }
 
 /// About how much memory a value would take if it shared nothing, and how deep it is. Cost does not bound
