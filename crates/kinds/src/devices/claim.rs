@@ -49,7 +49,7 @@ impl Kind for Claims {
             }
             Some(_) => {}
         }
-        claim_spec::validate(claim.spec(), errors);
+        claim_spec::validate(claim.spec(), context, errors);
     }
 
     fn validate_status(
@@ -100,7 +100,7 @@ impl Kind for ClaimTemplates {
             Some(_) => {}
         }
         validate_claim_metadata(spec.metadata(), errors);
-        claim_spec::validate(spec.spec(), errors);
+        claim_spec::validate(spec.spec(), context, errors);
     }
 }
 

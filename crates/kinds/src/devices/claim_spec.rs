@@ -8,9 +8,8 @@ use keelson_types::resource::v1::{
 use keelson_types::view::{Editor, ListOf, Text, View};
 
 use super::admin_access;
-use super::parts::{
-    MAX_DATA_BYTES, MAX_ITEMS, validate_attribute_name, validate_configuration, validate_selectors,
-};
+use super::parts::{MAX_DATA_BYTES, MAX_ITEMS, validate_attribute_name, validate_configuration};
+use super::selector::validate_selectors;
 use crate::feature::{Feature, drop_disabled};
 use crate::validation::{
     Errors, Place, Seen, at, dns_label, dns_subdomain, label_value, must, positive, qualified_name,
@@ -69,10 +68,10 @@ pub(super) fn validate_admin_access(spec: ResourceClaimSpec<'_>, context: &Conte
     }
 }
 
-pub(super) fn validate(spec: ResourceClaimSpec<'_>, errors: &mut Errors) {
+pub(super) fn validate(spec: ResourceClaimSpec<'_>, context: &Context<'_>, errors: &mut Errors) {
     let (devices, names) = (spec.devices(), RequestNames::of(spec));
     errors.max_items(devices.requests(), MAX_ITEMS);
-    devices.requests().iter().for_each(|request| validate_request(request, errors));
+    devices.requests().iter().for_each(|request| validate_request(request, context, errors));
     errors.distinct(devices.requests().iter().map(|request| request.name()));
 
     errors.max_items(devices.constraints(), MAX_ITEMS);
@@ -121,18 +120,18 @@ impl<'a> RequestNames<'a> {
     }
 }
 
-fn validate_request(request: DeviceRequest<'_>, errors: &mut Errors) {
+fn validate_request(request: DeviceRequest<'_>, context: &Context<'_>, errors: &mut Errors) {
     const EITHER: &str = "exactly one of `exactly` or `firstAvailable` is required";
     errors.check(request.name(), dns_label);
     let alternatives = request.first_available();
     errors.max_items(alternatives, 8);
     for alternative in alternatives.iter() {
         errors.check(alternative.name(), dns_label);
-        validate_exact_request(alternative.cast(), errors);
+        validate_exact_request(alternative.cast(), context, errors);
     }
     errors.distinct(alternatives.iter().map(|alternative| alternative.name()));
     if let Some(exact) = request.exactly().if_set() {
-        validate_exact_request(exact, errors);
+        validate_exact_request(exact, context, errors);
     }
     match (request.exactly().is_set(), !alternatives.is_empty()) {
         (false, false) => errors.required(request, EITHER),
@@ -141,9 +140,9 @@ fn validate_request(request: DeviceRequest<'_>, errors: &mut Errors) {
     }
 }
 
-fn validate_exact_request(request: ExactDeviceRequest<'_>, errors: &mut Errors) {
+fn validate_exact_request(request: ExactDeviceRequest<'_>, context: &Context<'_>, errors: &mut Errors) {
     errors.require(request.device_class_name(), dns_subdomain);
-    validate_selectors(request.selectors(), errors);
+    validate_selectors(request.selectors(), context, errors);
     match request.allocation_mode().get() {
         "All" => errors.check(request.count(), |count| {
             must(count == 0, "must not be specified when allocationMode is 'All'")

@@ -2,7 +2,8 @@
 
 use keelson_types::resource::v1::{DeviceClass, DeviceClassMut};
 
-use super::parts::{MAX_DATA_BYTES, MAX_ITEMS, validate_configuration, validate_selectors};
+use super::parts::{MAX_DATA_BYTES, MAX_ITEMS, validate_configuration};
+use super::selector::validate_selectors;
 use crate::core::compute_resources::is_extended;
 use crate::kind::Kind;
 use crate::table::{Printed, columns};
@@ -26,9 +27,14 @@ impl Kind for Classes {
         }
     }
 
-    fn validate(class: DeviceClass<'_>, old: Option<DeviceClass<'_>>, _: &Context<'_>, errors: &mut Errors) {
+    fn validate(
+        class: DeviceClass<'_>,
+        old: Option<DeviceClass<'_>>,
+        context: &Context<'_>,
+        errors: &mut Errors,
+    ) {
         let spec = class.spec();
-        validate_selectors(spec.selectors(), errors);
+        validate_selectors(spec.selectors(), context, errors);
         errors.max_items(spec.config(), MAX_ITEMS);
         // The limit came later than the field.
         let is_as_stored = old.is_some_and(|old| old.spec().config().same_as(&spec.config()));

@@ -6,6 +6,7 @@ mod claim_spec;
 mod claim_status;
 mod class;
 mod parts;
+mod selector;
 mod slice;
 
 pub(crate) use claim::{ClaimTemplates, Claims};

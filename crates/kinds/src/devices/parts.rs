@@ -1,11 +1,10 @@
-//! What the kinds share: the names of pools and attributes, selectors, and drivers' own data.
+//! What the kinds share: the names of pools and attributes, and drivers' own data.
 
 use keelson_object::{Value, json};
-use keelson_types::resource::v1::{DeviceSelector, OpaqueDeviceConfiguration};
-use keelson_types::view::{Json, ListOf, Text, View};
+use keelson_types::resource::v1::OpaqueDeviceConfiguration;
+use keelson_types::view::{Json, Text, View};
 
 use crate::core::storage_source::csi_driver_name;
-use crate::validation::expression::{Purpose, validate_expression};
 use crate::validation::{Errors, Place, c_identifier, dns_subdomain};
 
 /// The longest list of selectors, requests, constraints, configurations or results.
@@ -40,15 +39,6 @@ pub(super) fn validate_attribute_name(name: &str, place: impl Place + Clone, err
         check("domain", domain, MAX_DOMAIN_BYTES, dns_subdomain(&domain.to_lowercase()));
     }
     check("name", identifier, MAX_IDENTIFIER_BYTES, c_identifier(identifier));
-}
-
-pub(super) fn validate_selectors<'a>(selectors: ListOf<'a, DeviceSelector<'a>>, errors: &mut Errors) {
-    errors.max_items(selectors, MAX_ITEMS);
-    for selector in selectors.iter() {
-        if errors.set(selector.cel()) {
-            validate_expression(selector.cel().expression(), Purpose::DeviceSelector, errors);
-        }
-    }
 }
 
 pub(super) fn validate_configuration(

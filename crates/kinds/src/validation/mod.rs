@@ -9,7 +9,6 @@
 
 pub(crate) mod conditions;
 mod errors;
-pub(crate) mod expression;
 pub(crate) mod labels;
 pub(crate) mod metadata;
 pub(crate) mod network;

@@ -28,3 +28,23 @@
         - spec.extendedResourceName: example.com/gpu
         - metadata.labels: {a: b}
     - {get: deviceclasses/$ns, accept: table}
+
+- case: selectors are compiled
+  steps:
+    - {base: deviceclasses, body: {metadata: {name: $ns}, spec: {selectors: [{cel: {expression: "true"}}]}}}
+    - under: spec.selectors.0.cel
+      try-create:
+        - expression: "device.driver == 'gpu.example.com' && device.attributes['gpu.example.com'].model.matches('^a')"
+        - expression: "device.attributes['a'].healthy"
+        - expression: "cel.bind(gpu, device.capacity['a'], gpu.memory.compareTo(quantity('1Gi')) >= 0)"
+        - expression: "device.attributes['a'].version.isGreaterThan(semver('1.0.0'))"
+        - expression: "device.attributes.all(d, device.attributes[d].all(n, device.attributes[d][n].contains(n)))"
+        - expression: "device.attributes.all(a, device.attributes.all(b, device.attributes.all(c, a != c)))"
+        - expression: "device.attributes.all(a, device.attributes.all(b, device.attributes.all(c, device.attributes.all(d, true))))"
+        - expression: "device.attributes['a'].list.all(x, true)"
+        - expression: "device.attributes['a'].b.c"
+        - expression: "dyn(true)"
+        - expression: "device.driver"
+        - expression: "device.allowMultipleAllocations"
+        - expression: "device.driver =="
+        - expression: ""
