@@ -53,6 +53,9 @@ pub(crate) trait Kind: Sized + 'static {
 
     const COLUMNS: &'static [Printed<Self>] = &[Printed::NAME, Printed::CREATED_AT];
 
+    /// See [`crate::Rules::unprinted`].
+    const UNPRINTED: Option<fn(&str) -> bool> = None;
+
     /// Fills in defaults. It is idempotent, and keeps the object in normal form.
     fn default(_object: &mut Self::Object) {}
 

@@ -45,6 +45,11 @@ pub trait Rules: Send + Sync {
 
     fn columns(&self) -> &[Column];
 
+    /// Names the bulky fields, at any depth, that no column reads, and that a table need not decode.
+    fn unprinted(&self) -> Option<fn(&str) -> bool> {
+        None
+    }
+
     fn row(&self, object: &Value, now: Timestamp) -> Row;
 }
 

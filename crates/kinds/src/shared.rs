@@ -153,6 +153,10 @@ impl<K: Kind> Rules for Adapter<K> {
         &self.columns
     }
 
+    fn unprinted(&self) -> Option<fn(&str) -> bool> {
+        K::UNPRINTED
+    }
+
     fn row(&self, object: &Value, now: Timestamp) -> Row {
         Row {
             cells: K::COLUMNS.iter().map(|column| column.cell(object, now)).collect(),

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use keelson_kinds::{Resource, Storage};
+use jiff::Timestamp;
+use keelson_kinds::{Resource, Row, Storage};
 use keelson_object::schema::Shared;
 use keelson_object::{Details, Schema, Status, Str, TypeMeta, Value, json, protobuf, value};
 use keelson_types::meta;
@@ -140,8 +141,14 @@ impl Served {
         }
     }
 
-    /// The object in the storage version of `resource`, from which its table row is made.
-    pub fn to_stored_value(&self, resource: &Resource) -> Result<Value, Status> {
-        version::to_stored(resource, self.to_value())
+    /// The object's row in a table, which is made in the storage version of `resource`.
+    pub fn row(&self, resource: &Arc<Resource>, now: Timestamp) -> Result<Row, Status> {
+        let rules = &resource.stored().rules;
+        let object = match rules.unprinted().filter(|_| Arc::ptr_eq(resource, resource.stored())) {
+            Some(unprinted) => protobuf::decode_stored_without(&self.message(), &resource.schema, unprinted)
+                .map_err(Status::internal)?,
+            None => version::to_stored(resource, self.to_value())?,
+        };
+        Ok(rules.row(&object, now))
     }
 }

@@ -11,7 +11,7 @@ use crate::{RawJson, Schema, Str, Value, json};
 
 /// Reads a message from anyone. Unknown fields are skipped. The result has no apiVersion and no kind.
 pub fn decode(message: &[u8], schema: &Schema) -> Result<Value, DecodeError> {
-    Decoder { builder: Builder::roomy(), is_ours: false }.value(Payload::Bytes(message), schema, &Place::ROOT)
+    Decoder::new(false).value(Payload::Bytes(message), schema, &Place::ROOT)
 }
 
 /// As [`decode`], for a message that [`super::encode`] wrote, whose raw JSON needs no second check.
@@ -19,18 +19,32 @@ pub fn decode_stored(message: &[u8], schema: &Schema) -> Result<Value, DecodeErr
     stored_value(Payload::Bytes(message), schema)
 }
 
+/// As [`decode_stored`], as if the fields that `skips` names, at any depth, were not there.
+pub fn decode_stored_without(
+    message: &[u8],
+    schema: &Schema,
+    skips: fn(&str) -> bool,
+) -> Result<Value, DecodeError> {
+    Decoder { skips: Some(skips), ..Decoder::new(true) }.value(Payload::Bytes(message), schema, &Place::ROOT)
+}
+
 pub(super) fn stored_value(payload: Payload<'_>, schema: &Schema) -> Result<Value, DecodeError> {
-    Decoder { builder: Builder::roomy(), is_ours: true }.value(payload, schema, &Place::ROOT)
+    Decoder::new(true).value(payload, schema, &Place::ROOT)
 }
 
 struct Decoder {
     builder: Builder,
     is_ours: bool,
+    skips: Option<fn(&str) -> bool>,
 }
 
 type Outcome = Result<Value, DecodeError>;
 
 impl Decoder {
+    fn new(is_ours: bool) -> Self {
+        Self { builder: Builder::roomy(), is_ours, skips: None }
+    }
+
     /// Reads what one field on the wire holds.
     #[inline]
     fn value(&mut self, payload: Payload<'_>, schema: &Schema, place: &Place<'_>) -> Outcome {
@@ -109,7 +123,7 @@ impl Decoder {
                 Some(&WireContent::Field(index)) => {
                     let field = &declared[index];
                     let slot = self.builder.slot(slots, index);
-                    if is_omitted(payload, field) {
+                    if is_omitted(payload, field) || self.skips.is_some_and(|skips| skips(&field.name)) {
                         *slot = None;
                         continue;
                     }

@@ -83,9 +83,7 @@ impl Presenter {
     pub(super) fn write_row(&self, object: &Served, out: &mut Vec<u8>) -> Result<(), Status> {
         let row = match self.is_scale {
             true => scale_row(&object.to_value(), Timestamp::now()),
-            false => {
-                self.resource.stored().rules.row(&object.to_stored_value(&self.resource)?, Timestamp::now())
-            }
+            false => object.row(&self.resource, Timestamp::now())?,
         };
         out.extend_from_slice(br#"{"cells":"#);
         json::encode(&row.cells.into(), out);

@@ -179,3 +179,15 @@ fn is_serving(container: ContainerStatus<'_>) -> bool {
 fn holds(status: PodStatus<'_>, name: &str) -> bool {
     status.conditions().iter().any(|condition| condition.r#type() == name && condition.status() == "True")
 }
+
+#[rustfmt::skip]
+pub(super) fn is_unprinted(field: &str) -> bool {
+    matches!(
+        field,
+        "annotations" | "labels" | "managedFields" | "ownerReferences"
+            | "affinity" | "securityContext" | "tolerations" | "topologySpreadConstraints" | "volumes"
+            | "args" | "command" | "env" | "envFrom" | "image" | "lifecycle" | "ports" | "resources" | "volumeMounts"
+            | "livenessProbe" | "readinessProbe" | "startupProbe"
+            | "allocatedResources" | "containerID" | "imageID" | "lastTransitionTime" | "user"
+    )
+}
