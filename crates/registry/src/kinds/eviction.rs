@@ -123,7 +123,7 @@ fn budget_of(registry: &Registry, pod: Pod<'_>) -> Result<Option<(Stored, Value)
         (only, None) => Ok(only),
         _ => Err(Status::new(
             Reason::Unknown,
-            "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
+            "This pod has more than one PodDisruptionBudget, and an eviction can charge only one.",
         )),
     }
 }
