@@ -84,7 +84,7 @@ impl Step {
         match self {
             Self::Member(name) => found.extend(value.get(name)),
             Self::Children => found.extend(children(value)),
-            Self::Descendants => descend(value, found),
+            Self::Descendants => descend(value, found, visits)?,
             Self::Literal(literal) => found.push(literal),
             Self::Union(_) => {}
             Self::Index(_) | Self::Slice { .. } if value.is_null() => {}
@@ -127,9 +127,10 @@ fn children(value: &Value) -> impl Iterator<Item = &Value> {
     members.chain(value.as_list().unwrap_or_default())
 }
 
-fn descend<'v>(value: &'v Value, found: &mut Found<'v>) {
+fn descend<'v>(value: &'v Value, found: &mut Found<'v>, visits: &mut usize) -> Option<()> {
+    *visits = visits.checked_sub(1)?;
     found.extend(children(value).next().map(|_| value));
-    children(value).for_each(|child| descend(child, found));
+    children(value).try_for_each(|child| descend(child, found, visits))
 }
 
 /// A negative index counts from the end.

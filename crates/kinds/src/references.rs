@@ -77,8 +77,9 @@ pub fn environment_secrets(container: Container<'_>) -> impl Iterator<Item = Tex
 
 /// The PersistentVolumeClaim behind a volume, if there is one.
 pub fn claim_of_volume<'a>(pod: Pod<'a>, volume: Volume<'a>) -> Option<Cow<'a, str>> {
-    let generated =
-        || volume.ephemeral().is_set().then(|| format!("{}-{}", pod.metadata().name(), volume.name()).into());
+    // Admission asks before validation. A name that is too long is not copied whole for each volume.
+    let name = || format!("{:.253}-{}", pod.metadata().name().get(), volume.name());
+    let generated = || volume.ephemeral().is_set().then(|| name().into());
     volume.persistent_volume_claim().claim_name().non_empty().map(Cow::from).or_else(generated)
 }
 
@@ -125,4 +126,21 @@ pub fn node_secrets_of_volume<'a>(
         exact(spec.csi().node_stage_secret_ref()),
     ];
     secrets.into_iter().filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use keelson_object::value;
+
+    use super::*;
+
+    #[test]
+    fn an_ephemeral_claim_repeats_only_as_much_of_a_name_as_can_be_valid() {
+        for (given, kept) in [(1, 1), (253, 253), (100_000, 253)] {
+            let volume = value!({"name": "v", "ephemeral": {}});
+            let pod = value!({"metadata": {"name": "p".repeat(given)}});
+            let claim = claim_of_volume(Pod::new(&pod), Volume::new(&volume));
+            assert_eq!(claim.unwrap(), "p".repeat(kept) + "-v");
+        }
+    }
 }

@@ -14,6 +14,8 @@ use crate::plugin::{Phase, Plugin, Setup, Verdict, creates, require, target, wri
 
 /// Every container can break every bound.
 const MAX_REPORTED: usize = 32;
+/// Every container gets every default. Past this, the Pod would be too large to store.
+const MAX_ADDED_BYTES: usize = 3 << 20;
 
 struct LimitRanger {
     ranges: Lookup,
@@ -34,11 +36,17 @@ impl Plugin for LimitRanger {
     }
 
     async fn mutate(&self, attempt: &Attempt<'_>, pod: &mut Value) -> Verdict {
+        let mut added = 0usize;
         for range in self.ranges.in_namespace(&attempt.request.namespace) {
             let range = range.to_value();
             if let Some(item) =
                 LimitRange::new(&range).spec().limits().iter().find(|item| item.r#type() == "Container")
             {
+                added = added.saturating_add(most_added(Pod::new(pod), item));
+                require!(
+                    added <= MAX_ADDED_BYTES,
+                    "the namespace's default resources would make the pod too large"
+                );
                 fill_in_pod(pod, item);
             }
         }
@@ -68,6 +76,13 @@ impl Plugin for LimitRanger {
         }
         Ok(())
     }
+}
+
+/// The bytes of the defaults, once for each container.
+fn most_added(pod: Pod<'_>, item: LimitRangeItem<'_>) -> usize {
+    let defaults = item.default_request().iter().chain(item.default().iter());
+    let each: usize = defaults.map(|(name, amount)| name.len() + amount.text().len()).sum();
+    each.saturating_mul(pod.spec().containers().len() + pod.spec().init_containers().len())
 }
 
 fn fill_in_pod(pod: &mut Value, item: LimitRangeItem<'_>) {

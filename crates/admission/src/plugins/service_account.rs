@@ -123,7 +123,11 @@ impl ServiceAccounts {
     /// A container that has something else at the token's path is left alone.
     fn mount_token(&self, spec: &mut PodSpecMut) {
         let mut names = spec.view().volumes().iter().map(|volume| volume.name().get());
-        let existing = names.find(|name| name.starts_with(VOLUME_PREFIX)).map(Into::into);
+        // The name has not been validated yet, and every container is about to repeat it.
+        let is_token = |name: &&str| {
+            name.starts_with(VOLUME_PREFIX) && keelson_object::names::dns1123_label(name).is_ok()
+        };
+        let existing = names.find(is_token).map(Into::into);
         drop(names);
         let needs_volume = existing.is_none();
         let name = existing.unwrap_or_else(|| generate_name(VOLUME_PREFIX));

@@ -68,6 +68,18 @@ async fn audit_annotations() {
 }
 
 #[tokio::test]
+async fn defaults_do_not_multiply_without_bound() {
+    let defaults: Vec<_> = (0..500).map(|n| format!("example.com/resource-{n}: 1")).collect();
+    let containers: Vec<_> = (0..500).map(|n| format!("{{name: c{n}, image: i}}")).collect();
+    let (defaults, containers) = (defaults.join(", "), containers.join(", "));
+    check(&format!(
+        "admin post limitranges/l {{spec: {{limits: [{{type: Container, default: {{{defaults}}}}}]}}}}\n\
+         admin post pods/p {{spec: {{containers: [{containers}]}}}} => 403 too large"
+    ))
+    .await;
+}
+
+#[tokio::test]
 async fn always_deny() {
     let mut cluster =
         Cluster::with(&AdmissionConfig { enable: vec!["AlwaysDeny".into()], ..Default::default() }).await;
