@@ -36,7 +36,11 @@ mod table;
 mod validation;
 mod workload;
 
-pub use self::core::service::{carry_over_service_allocations, validate_service_addresses};
+pub use self::core::pod::has_finished;
+pub use self::core::pod::scheduling::affinity_terms;
+pub use self::core::service::{
+    carry_over_service_allocations, has_health_check, may_have_node_ports, validate_service_addresses,
+};
 pub use self::core::toleration::check_tolerations;
 pub use admission_registration::{AdmissionCompiler, Purpose};
 pub use apiextensions::{
@@ -47,7 +51,7 @@ pub use catalog::resources;
 pub use certificates::documents::has_certificate;
 pub use equivalence::equivalent;
 pub use flowcontrol::{default_flow_schemas, default_priority_levels};
-pub use gates::{Gate, Gates, Setting, Stage, Step};
+pub use gates::{Gate, Gates};
 pub use resource::{Conversion, Custom, Lazy, Resource, Role, Storage, Subresource, Verb, lazy};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
 pub use scheduling::is_system_priority_class;

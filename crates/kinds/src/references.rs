@@ -10,6 +10,8 @@ use keelson_types::view::{Text, View};
 
 use crate::core::persistent_volume::CLASS_ANNOTATION;
 
+pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reference {
     ConfigMap,
@@ -21,7 +23,7 @@ pub enum Reference {
 
 /// Whether the Pod is a kubelet's report of one that it runs from a file.
 pub fn is_mirror(pod: Pod<'_>) -> bool {
-    pod.metadata().annotations().contains_key("kubernetes.io/config.mirror")
+    pod.metadata().annotations().contains_key(MIRROR)
 }
 
 /// Visits each name, with repeats. All are in the Pod's namespace.

@@ -1,15 +1,15 @@
 //! The table of every built-in resource, with groups and versions in their order in discovery.
 
 mod entry;
-mod outline;
 
 use std::sync::Arc;
 
 use entry::{Entry, Sub, cluster, namespaced};
-use outline::Plain;
+use keelson_types::meta::v1::PartialObjectMetadataMut;
 
 use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
+use crate::kind::Kind;
 use crate::storage::*;
 use crate::{
     Resource, Role, admission_registration, api_service, apiextensions, apps, autoscaling, batch,
@@ -27,6 +27,13 @@ pub fn resources() -> Vec<Arc<Resource>> {
         }
     }
     resources
+}
+
+/// A kind that is answered and never stored, so it has no rules of its own.
+struct Unstored;
+
+impl Kind for Unstored {
+    type Object = PartialObjectMetadataMut;
 }
 
 const ALL: &[&str] = &["all"];
@@ -70,7 +77,7 @@ const POD_SUBRESOURCES: &[Sub] = &[
 #[rustfmt::skip]
 const GROUPS: &[(&str, &[Entry])] = &[
     ("v1", &[
-        namespaced::<Plain>("Binding", "bindings").computed(POST),
+        namespaced::<Unstored>("Binding", "bindings").computed(POST),
         cluster::<component_status::ComponentStatuses>("ComponentStatus", "componentstatuses").short(&["cs"]).computed(&[Get, List])
             .deprecated("v1 ComponentStatus is deprecated in v1.19+"),
         namespaced::<config_map::ConfigMaps>("ConfigMap", "configmaps").short(&["cm"]),
@@ -123,14 +130,14 @@ const GROUPS: &[(&str, &[Entry])] = &[
             .creates_on_update().ignores_propagation().expires(),
     ]),
     ("authentication.k8s.io/v1", &[
-        cluster::<Plain>("SelfSubjectReview", "selfsubjectreviews").computed(POST),
-        cluster::<Plain>("TokenReview", "tokenreviews").computed(POST),
+        cluster::<Unstored>("SelfSubjectReview", "selfsubjectreviews").computed(POST),
+        cluster::<Unstored>("TokenReview", "tokenreviews").computed(POST),
     ]),
     ("authorization.k8s.io/v1", &[
-        namespaced::<Plain>("LocalSubjectAccessReview", "localsubjectaccessreviews").computed(POST),
-        cluster::<Plain>("SelfSubjectAccessReview", "selfsubjectaccessreviews").computed(POST),
-        cluster::<Plain>("SelfSubjectRulesReview", "selfsubjectrulesreviews").computed(POST),
-        cluster::<Plain>("SubjectAccessReview", "subjectaccessreviews").computed(POST),
+        namespaced::<Unstored>("LocalSubjectAccessReview", "localsubjectaccessreviews").computed(POST),
+        cluster::<Unstored>("SelfSubjectAccessReview", "selfsubjectaccessreviews").computed(POST),
+        cluster::<Unstored>("SelfSubjectRulesReview", "selfsubjectrulesreviews").computed(POST),
+        cluster::<Unstored>("SubjectAccessReview", "subjectaccessreviews").computed(POST),
     ]),
     ("autoscaling/v2", &[
         namespaced::<autoscaling::Autoscalers>("HorizontalPodAutoscaler", "horizontalpodautoscalers")

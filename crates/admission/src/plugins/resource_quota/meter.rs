@@ -201,7 +201,7 @@ fn has_ended(pod: Pod<'_>) -> bool {
     let metadata = pod.metadata();
     let deadline =
         metadata.deletion_timestamp().option().zip(metadata.deletion_grace_period_seconds().option());
-    matches!(pod.status().phase().get(), "Succeeded" | "Failed")
+    keelson_kinds::has_finished(pod)
         || deadline.is_some_and(|(deleted, grace)| {
             Timestamp::now().as_second() > deleted.as_second().saturating_add(grace)
         })

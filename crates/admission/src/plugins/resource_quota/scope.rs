@@ -1,9 +1,10 @@
 //! Which objects a quota with scopes is about.
 
+use keelson_kinds::affinity_terms;
 use keelson_kinds::footprint::qos_class;
 use keelson_object::Value;
 use keelson_types::core::v1::{
-    PersistentVolumeClaim, Pod, PodAffinity, PodSpec, ResourceQuotaSpec, ScopedResourceSelectorRequirement,
+    PersistentVolumeClaim, Pod, PodSpec, ResourceQuotaSpec, ScopedResourceSelectorRequirement,
 };
 use keelson_types::view::{ListOf, Text, View};
 
@@ -67,12 +68,5 @@ impl<'a> Scope<'a> {
 }
 
 fn looks_into_other_namespaces(pod: PodSpec<'_>) -> bool {
-    let both: [PodAffinity<'_>; 2] =
-        [pod.affinity().pod_affinity(), pod.affinity().pod_anti_affinity().cast()];
-    let mut terms = both.into_iter().flat_map(|affinity| {
-        let preferred = affinity.preferred_during_scheduling_ignored_during_execution().iter();
-        let required = affinity.required_during_scheduling_ignored_during_execution().iter();
-        required.chain(preferred.map(|weighted| weighted.pod_affinity_term()))
-    });
-    terms.any(|term| !term.namespaces().is_empty() || term.namespace_selector().is_set())
+    affinity_terms(pod).any(|term| !term.namespaces().is_empty() || term.namespace_selector().is_set())
 }

@@ -4,25 +4,19 @@ use std::cell::LazyCell;
 
 use keelson_object::{Map, Value};
 use keelson_types::core::v1::{PodSpec, Toleration};
-use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::{ListOf, MapOf, Text, View};
 use serde_json::Value as Json;
 
 use super::all_containers;
 use super::profiles::{self, CONTAINER_APPARMOR, CONTAINER_SECCOMP, POD_SECCOMP};
 use crate::core::toleration::validate_tolerations;
+use crate::references::MIRROR;
 use crate::validation::{Below, Errors, Place, Seen, Verdict, must};
 
 pub(super) type Annotations<'a> = MapOf<'a, Text<'a>>;
 
-const MIRROR: &str = "kubernetes.io/config.mirror";
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 const TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/tolerations";
-
-/// Whether the Pod only shows one that a kubelet runs from a file.
-pub(super) fn is_mirror(pod: ObjectMeta<'_>) -> bool {
-    pod.annotations().contains_key(MIRROR)
-}
 
 /// `old` is unset in a create.
 pub(super) fn validate<'a>(

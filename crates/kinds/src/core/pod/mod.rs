@@ -15,7 +15,7 @@ mod probes;
 mod profiles;
 mod resize;
 pub(crate) mod resources;
-mod scheduling;
+pub(crate) mod scheduling;
 mod security;
 mod spec;
 mod status;
@@ -35,7 +35,7 @@ pub(crate) use resources::validate_overhead;
 use self::spec::Setting;
 use crate::Context;
 use crate::kind::{Kind, Paths, Selectable};
-use crate::references::containers as all_containers;
+use crate::references::{containers as all_containers, is_mirror};
 use crate::table::Printed;
 use crate::validation::{Errors, Warnings, at};
 
@@ -119,7 +119,7 @@ impl Kind for Pods {
 
     fn validate_part(pod: Pod<'_>, old: Pod<'_>, context: &Context<'_>, errors: &mut Errors) {
         let is_resize = context.subresource == "resize";
-        let refusal = match annotations::is_mirror(old.metadata()) {
+        let refusal = match is_mirror(old) {
             true if is_resize => Some("static pods cannot be resized"),
             true => Some("static pods do not support ephemeral containers"),
             false => resize::obstacle(old.spec()).filter(|_| is_resize),
@@ -169,7 +169,8 @@ fn validate_whole(pod: Pod<'_>, old: Option<Pod<'_>>, context: &Context<'_>, err
     spec::validate(pod.spec(), &Setting::new(Some(meta), old.spec(), context), errors);
 }
 
-fn has_finished(pod: Pod<'_>) -> bool {
+/// Whether all of its containers have ended for good.
+pub fn has_finished(pod: Pod<'_>) -> bool {
     matches!(pod.status().phase().get(), "Succeeded" | "Failed")
 }
 

@@ -5,12 +5,13 @@ use keelson_types::core::v1::{PodSpec, PodSpecMut, ResourceRequirements, Resourc
 use keelson_types::view::{Editor, View};
 
 use super::spec::Setting;
-use super::{WHOLE_OBJECT, all_containers, annotations, is_windows};
+use super::{WHOLE_OBJECT, all_containers, is_windows};
 use crate::core::compute_resources::{
     CPU, HUGE_PAGES, MEMORY, ResourceList, can_overcommit, container_resource_name, resource_name,
     splits_huge_page, validate_amount,
 };
 use crate::footprint::{self, Amounts, amounts};
+use crate::references::MIRROR;
 use crate::validation::{Below, Errors, Place, Seen, at, dns_label, dns_subdomain};
 
 /// Whatever has a limit and no request, requests its limit.
@@ -203,7 +204,7 @@ fn validate_containers_fit(spec: PodSpec<'_>, errors: &mut Errors) {
 /// Gives the names by which containers may use the claims.
 fn validate_pod_claims<'a>(spec: PodSpec<'a>, setting: &Setting<'_>, errors: &mut Errors) -> Seen<&'a str> {
     let claims = spec.resource_claims();
-    if !claims.is_empty() && setting.pod.is_some_and(annotations::is_mirror) {
+    if !claims.is_empty() && setting.pod.is_some_and(|pod| pod.annotations().contains_key(MIRROR)) {
         errors.forbidden(at(WHOLE_OBJECT), "static pods do not support resource claims");
         return claims.iter().map(|claim| claim.name().get()).collect();
     }

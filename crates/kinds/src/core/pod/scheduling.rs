@@ -27,7 +27,7 @@ pub(super) fn validate(spec: PodSpec<'_>, tolerated: &Tolerated, errors: &mut Er
 }
 
 /// Every term about other Pods: for or against, required or preferred.
-pub(super) fn affinity_terms(spec: PodSpec<'_>) -> impl Iterator<Item = PodAffinityTerm<'_>> {
+pub fn affinity_terms(spec: PodSpec<'_>) -> impl Iterator<Item = PodAffinityTerm<'_>> {
     pod_affinities(spec).into_iter().flat_map(|terms| {
         let preferred = terms.preferred_during_scheduling_ignored_during_execution().iter();
         let required = terms.required_during_scheduling_ignored_during_execution().iter();

@@ -162,7 +162,7 @@ fn is_load_balancer(spec: ServiceSpec<'_>) -> bool {
     spec.r#type() == LOAD_BALANCER
 }
 
-fn may_have_node_ports(spec: ServiceSpec<'_>) -> bool {
+pub fn may_have_node_ports(spec: ServiceSpec<'_>) -> bool {
     matches!(spec.r#type().get(), NODE_PORT | LOAD_BALANCER)
 }
 
@@ -170,6 +170,6 @@ fn is_reachable_from_outside(spec: ServiceSpec<'_>) -> bool {
     may_have_node_ports(spec) || spec.r#type() == CLUSTER_IP && !spec.external_ips().is_empty()
 }
 
-fn has_health_check(spec: ServiceSpec<'_>) -> bool {
+pub fn has_health_check(spec: ServiceSpec<'_>) -> bool {
     is_load_balancer(spec) && spec.external_traffic_policy() == "Local"
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use keelson_kinds::{has_health_check, may_have_node_ports};
 use keelson_object::{FieldError, Status, Value, value};
 use keelson_store::{Attributes, Collection, Expected, Filter, Key, Write};
 use keelson_types::core::v1::{RANGE_ALLOCATION, RangeAllocation, Service, ServiceMut, ServiceSpec};
@@ -23,12 +24,12 @@ pub(super) fn reassign(
     dry_run: bool,
 ) -> Result<Option<Write>, Status> {
     let held: BTreeSet<_> = ports_of(old.spec()).collect();
-    if held.is_empty() && !has_node_ports(Service::new(service).spec()) {
+    if held.is_empty() && !may_have_node_ports(Service::new(service).spec()) {
         return Ok(None);
     }
     let mut pool = Pool::read(registry, dry_run)?;
     let before = pool.taken.clone();
-    if has_node_ports(Service::new(service).spec()) {
+    if may_have_node_ports(Service::new(service).spec()) {
         // The health check's port is held too, but no other port may take it over.
         let reusable = service_ports_of(old.spec()).collect();
         assign_service_ports(&mut pool, service, &reusable, !old.is_set())?;
@@ -101,21 +102,13 @@ fn assign_health_check_port(
     Ok(())
 }
 
-fn has_node_ports(spec: ServiceSpec<'_>) -> bool {
-    matches!(spec.r#type().get(), "NodePort" | "LoadBalancer")
-}
-
-fn has_health_check(spec: ServiceSpec<'_>) -> bool {
-    spec.r#type() == "LoadBalancer" && spec.external_traffic_policy() == "Local"
-}
-
 fn ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
     let health_check = has_health_check(spec).then(|| spec.health_check_node_port().get());
     service_ports_of(spec).chain(health_check.filter(|port| *port != 0))
 }
 
 fn service_ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
-    let ports = spec.ports().iter().filter(move |_| has_node_ports(spec));
+    let ports = spec.ports().iter().filter(move |_| may_have_node_ports(spec));
     ports.map(|port| port.node_port().get()).filter(|port| *port != 0)
 }
 
