@@ -158,10 +158,10 @@ fn check_mirror(pod: Pod<'_>) -> Verdict {
     references::of_pod(pod, |kind, _| {
         credentials |= matches!(kind, Reference::Secret | Reference::ServiceAccount)
     });
-    require!(!credentials, "a mirror pod may not reference service accounts or secrets");
+    require!(!credentials, "a mirror pod can be given no service account and no secret");
     let mut sources = pod.spec().volumes().iter().flat_map(|volume| volume.projected().sources().iter());
     let projects_token = sources.any(|source| source.service_account_token().is_set());
-    require!(!projects_token, "a mirror pod may not use ServiceAccountToken volume projections");
+    require!(!projects_token, "a mirror pod can be given no projected token");
     Ok(())
 }
 

@@ -69,7 +69,7 @@ pub(crate) fn resource_name(name: &str) -> Verdict {
         Some(("requests", bare)) => is_for_containers(bare) || bare == STORAGE,
         _ => is_for_containers(name) || name == STORAGE || COUNTED.contains(&name),
     };
-    must(is_standard || name.contains('/'), "must be a standard resource type or fully qualified")
+    must(is_standard || name.contains('/'), "must be a built-in resource, or have a domain as its prefix")
 }
 
 pub(crate) fn container_resource_name(name: &str) -> Verdict {

@@ -65,7 +65,7 @@ fn limit_type(name: &str) -> Verdict {
     qualified_name(name)?;
     must(
         name.contains('/') || matches!(name, POD | CONTAINER | CLAIM),
-        "must be a standard limit type or fully qualified",
+        "must be Pod, Container or PersistentVolumeClaim, or have a domain as its prefix",
     )
 }
 

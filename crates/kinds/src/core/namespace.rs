@@ -61,8 +61,8 @@ impl Kind for Namespaces {
 
     fn validate_status(namespace: Namespace<'_>, _: Namespace<'_>, _: &Context<'_>, errors: &mut Errors) {
         let (wanted, rule) = match namespace.metadata().deletion_timestamp().is_set() {
-            true => ("Terminating", "may only be 'Terminating' if `deletionTimestamp` is not empty"),
-            false => ("Active", "may only be 'Active' if `deletionTimestamp` is empty"),
+            true => ("Terminating", "must be 'Terminating' while the namespace is being deleted"),
+            false => ("Active", "must be 'Active' until the namespace is deleted"),
         };
         let phase = namespace.status().phase();
         if phase != wanted {

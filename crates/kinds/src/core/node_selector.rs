@@ -43,14 +43,12 @@ fn validate_operands(expression: NodeSelectorRequirement<'_>, errors: &mut Error
     let values = expression.values();
     match (expression.operator().get(), values.len()) {
         ("In" | "NotIn", 1..) | ("Exists" | "DoesNotExist", 0) | ("Gt" | "Lt", 1) => {}
-        ("In" | "NotIn", _) => {
-            errors.required(values, "must be specified when `operator` is 'In' or 'NotIn'")
-        }
+        ("In" | "NotIn", _) => errors.required(values, "'In' and 'NotIn' need at least one value"),
         ("Gt" | "Lt", _) => {
             errors.required(values, "must have exactly one value when `operator` is 'Gt' or 'Lt'")
         }
         ("Exists" | "DoesNotExist", _) => {
-            errors.forbidden(values, "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
+            errors.forbidden(values, "'Exists' and 'DoesNotExist' take no values");
         }
         _ => errors.invalid(expression.operator(), "not a valid selector operator"),
     }

@@ -122,8 +122,7 @@ fn validate_expression(
     match (operator, expression.values().is_empty()) {
         ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
         ("In" | "NotIn", true) => {
-            errors
-                .required(list.with_child("values"), "must be specified when `operator` is 'In' or 'NotIn'");
+            errors.required(list.with_child("values"), "'In' and 'NotIn' need at least one value");
         }
         ("Exists" | "DoesNotExist", false) => {
             errors.invalid(

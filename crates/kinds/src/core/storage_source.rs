@@ -157,7 +157,7 @@ fn azure_disk(source: AzureDiskVolumeSource<'_>, errors: &mut Errors) {
 }
 
 fn fibre_channel(source: FCVolumeSource<'_>, errors: &mut Errors) {
-    const RULE: &str = "must specify either targetWWNs or wwids, but not both";
+    const RULE: &str = "must have exactly one of `targetWWNs` and `wwids`";
     let targets = source.target_wwns();
     match (targets.is_empty(), source.wwids().is_empty()) {
         (true, true) => errors.required(targets, RULE),

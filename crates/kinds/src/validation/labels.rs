@@ -40,11 +40,10 @@ pub(crate) fn validate_selector_tolerating(
         let values = expression.values();
         match expression.operator().get() {
             "In" | "NotIn" if values.is_empty() => {
-                errors.required(values, "must be specified when `operator` is 'In' or 'NotIn'");
+                errors.required(values, "'In' and 'NotIn' need at least one value");
             }
             "Exists" | "DoesNotExist" if !values.is_empty() => {
-                errors
-                    .forbidden(values, "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
+                errors.forbidden(values, "'Exists' and 'DoesNotExist' take no values");
             }
             "In" | "NotIn" | "Exists" | "DoesNotExist" => {}
             _ => errors.invalid(expression.operator(), "not a valid selector operator"),

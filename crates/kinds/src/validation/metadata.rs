@@ -150,7 +150,7 @@ pub(crate) fn validate_qualified_finalizers<'a>(finalizers: ListOf<'a, Text<'a>>
 pub(crate) fn standard_or_qualified_finalizer(name: &str) -> Verdict {
     must(
         name.contains('/') || matches!(name, "kubernetes" | ORPHAN | FOREGROUND),
-        "name is neither a standard finalizer name nor is it fully qualified",
+        "must be a built-in finalizer, or have a domain as its prefix",
     )
 }
 

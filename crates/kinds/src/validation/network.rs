@@ -90,13 +90,13 @@ pub(crate) fn cidr(text: &str) -> Verdict {
 pub(crate) fn routable_ip(text: &str) -> Verdict {
     let Some(address) = parse_ip(text) else { return ip(text) };
     must(!address.is_unspecified(), "may not be unspecified (0.0.0.0, ::)")?;
-    must(!address.is_loopback(), "may not be in the loopback range (127.0.0.0/8, ::1/128)")?;
+    must(!address.is_loopback(), "must not be a loopback address")?;
     let (unicast, multicast) = match address {
         IpAddr::V4(v4) => (v4.is_link_local(), matches!(v4.octets(), [224, 0, 0, _])),
         IpAddr::V6(v6) => (v6.is_unicast_link_local(), v6.segments()[0] & 0xff0f == 0xff02),
     };
-    must(!unicast, "may not be in the link-local range (169.254.0.0/16, fe80::/10)")?;
-    must(!multicast, "may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)")
+    must(!unicast, "must not be a link-local address")?;
+    must(!multicast, "must not be a link-local multicast address")
 }
 
 /// Whether there is an address of each family.

@@ -144,7 +144,7 @@ pub(crate) fn wildcard_subdomain(name: &str) -> Verdict {
 pub(crate) fn fully_qualified_domain(name: &str) -> Verdict {
     let name = name.strip_suffix('.').unwrap_or(name);
     dns_subdomain(name)?;
-    must(name.contains('.'), "must be a domain with at least two segments separated by dots")?;
+    must(name.contains('.'), "must be a domain name with a dot in it")?;
     name.split('.').try_for_each(dns_label)
 }
 

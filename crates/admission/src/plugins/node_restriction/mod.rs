@@ -125,7 +125,7 @@ fn check_signing_request(node: &str, request: &Value) -> Verdict {
         let name = requested_user(spec)?.name;
         require!(
             name.strip_prefix("system:node:") == Some(node),
-            "can only create a node CSR with CN=system:node:{node}"
+            "the request's common name must be system:node:{node}"
         );
     }
     Ok(())

@@ -34,10 +34,10 @@ impl NodeRestriction {
         require!(bound.uid().same_as(&pod.metadata().uid()), "spec.boundObjectRef.uid is not the pod's UID");
         require!(
             pod.spec().node_name() == node,
-            "node requested token bound to a pod scheduled on a different node"
+            "spec.boundObjectRef names a pod that is on a different node"
         );
 
-        require!(spec.audiences().len() <= 1, "node may only request 0 or 1 audiences");
+        require!(spec.audiences().len() <= 1, "spec.audiences of a node's token has at most one entry");
         let audience = spec.audiences().at(0).get();
         if pod.spec().volumes().iter().any(|volume| self.needs_audience(pod, volume, audience)) {
             return Ok(());

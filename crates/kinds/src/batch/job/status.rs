@@ -81,10 +81,10 @@ impl<'a> Report<'a> {
         let fails_unannounced =
             now.failed && !now.will_fail && (!before.failed || self.changes(JobStatus::failed_indexes));
         for (is_broken, rule) in [
-            (withdrawn(|it| it.complete), "cannot disable the terminal Complete=True condition"),
-            (withdrawn(|it| it.failed), "cannot disable the terminal Failed=True condition"),
-            (withdrawn(|it| it.will_fail), "cannot disable the terminal FailureTarget=True condition"),
-            (withdrawn(|it| it.will_succeed), "cannot disable the SuccessCriteriaMet=True condition"),
+            (withdrawn(|it| it.complete), "Complete=True cannot be withdrawn"),
+            (withdrawn(|it| it.failed), "Failed=True cannot be withdrawn"),
+            (withdrawn(|it| it.will_fail), "FailureTarget=True cannot be withdrawn"),
+            (withdrawn(|it| it.will_succeed), "SuccessCriteriaMet=True cannot be withdrawn"),
             (newly(|it| it.complete && it.failed), "cannot have both Complete=True and Failed=True"),
             (
                 newly(|it| it.complete && it.will_fail),

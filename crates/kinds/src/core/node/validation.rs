@@ -29,7 +29,7 @@ pub(super) fn validate_registration(node: Node<'_>, errors: &mut Errors) {
             errors.internal(ranges, "cannot tell the IP families of malformed ranges");
         }
         if !readable || ranges.len() > 2 || !is_dual_stack(addresses) {
-            errors.invalid(ranges, "may specify no more than one CIDR for each IP family");
+            errors.invalid(ranges, "must be one range, or one of each IP family");
         }
     }
 }

@@ -53,7 +53,7 @@ pub(super) fn validate(
             validate_source(source, spec, metadata, errors);
         } else {
             let known_as = if source == "cephfs" { "cephFS" } else { source };
-            errors.forbidden(spec.with_child(known_as), "may not specify more than 1 volume type");
+            errors.forbidden(spec.with_child(known_as), "a volume has only one source");
         }
     }
 
@@ -65,7 +65,7 @@ pub(super) fn validate(
     }
     let policy = spec.persistent_volume_reclaim_policy();
     if policy == "Recycle" && is_root(spec.host_path().path().get()) {
-        errors.forbidden(policy, "may not be 'Recycle' for a hostPath mount of '/'");
+        errors.forbidden(policy, "'Recycle' would erase the host's root directory");
     }
 }
 

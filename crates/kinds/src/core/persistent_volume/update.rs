@@ -35,7 +35,10 @@ pub(super) fn validate(spec: PersistentVolumeSpec<'_>, old: PersistentVolumeSpec
         errors.changed(at("volumeMode").showing(spec.volume_mode().get()));
     }
     if old.node_affinity().is_set() && !keeps_affinity(spec, old) {
-        errors.invalid(at("nodeAffinity"), "field is immutable, except for updating from beta label to GA");
+        errors.invalid(
+            at("nodeAffinity"),
+            "field is immutable, but a beta label may give way to its successor",
+        );
     }
     if old.volume_attributes_class_name().is_set() && !spec.volume_attributes_class_name().is_set() {
         errors.forbidden(spec.volume_attributes_class_name(), "may not be removed once set");

@@ -70,7 +70,7 @@ pub(crate) fn validate_access_modes<'a>(modes: ListOf<'a, Text<'a>>, errors: &mu
         errors.unsupported(modes.showing(mode), known);
     }
     if modes.contains(EXCLUSIVE) && modes.strings().any(|mode| mode != EXCLUSIVE && known.contains(&mode)) {
-        errors.forbidden(modes, "may not use ReadWriteOncePod with other access modes");
+        errors.forbidden(modes, "ReadWriteOncePod must be the only mode");
     }
 }
 

@@ -51,7 +51,7 @@ pub(super) fn validate<'a>(
         } else {
             probes::forbid(
                 container,
-                "may not be set for init containers without restartPolicy=Always",
+                "an init container has this only if its `restartPolicy` is 'Always'",
                 errors,
             );
         }

@@ -102,7 +102,7 @@ impl Kind for Pods {
             let spec = pod.spec();
             errors.unset(spec.ephemeral_containers(), "cannot be set on create");
             if !spec.scheduling_gates().is_empty() {
-                errors.unset(spec.node_name(), "cannot be set until all schedulingGates have been cleared");
+                errors.unset(spec.node_name(), "a Pod with scheduling gates cannot have a node");
             }
             return profiles::validate_agreement(pod.metadata().annotations(), spec, errors);
         };

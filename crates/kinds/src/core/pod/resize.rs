@@ -47,7 +47,7 @@ fn renamed<'a>(containers: Containers<'a>, old: Containers<'_>) -> impl Iterator
 /// Why no resize of this Pod can be accepted.
 pub(super) fn obstacle(spec: PodSpec<'_>) -> Option<&'static str> {
     let has_own_resources = !spec.resources().limits().is_empty() || !spec.resources().requests().is_empty();
-    let own_resources = has_own_resources.then_some("pods with pod-level resources cannot be resized");
+    let own_resources = has_own_resources.then_some("a Pod that has `spec.resources` cannot be resized");
     own_resources.or(is_windows(spec).then_some("windows pods cannot be resized"))
 }
 
@@ -61,7 +61,7 @@ pub(super) fn validate<'a>(pod: Pod<'a>, old: Pod<'a>, errors: &mut Errors) {
     let running =
         old.status().container_statuses().iter().find(|container| container.state().running().is_set());
     if running.is_some_and(|container| !container.resources().is_set()) {
-        errors.forbidden(spec, "Pod running on node without support for resize");
+        errors.forbidden(spec, "the Pod's kubelet cannot resize containers");
     }
 
     let before = errors.len();
@@ -69,11 +69,11 @@ pub(super) fn validate<'a>(pod: Pod<'a>, old: Pod<'a>, errors: &mut Errors) {
         [(spec.containers(), old_spec.containers()), (spec.init_containers(), old_spec.init_containers())]
     {
         if containers.len() != old.len() {
-            errors.forbidden(containers, "may not be added or removed on resize");
+            errors.forbidden(containers, "a resize must keep the number of containers");
             continue;
         }
         for container in renamed(containers, old) {
-            errors.forbidden(container.name(), "containers may not be renamed or reordered on resize");
+            errors.forbidden(container.name(), "a resize must keep the containers' names and order");
         }
     }
     if errors.len() > before {
@@ -87,7 +87,7 @@ pub(super) fn validate<'a>(pod: Pod<'a>, old: Pod<'a>, errors: &mut Errors) {
         if is_sidecar(old) {
             validate_container(container, old, spec, errors);
         } else if !same::<ContainerMut>(container, old) {
-            errors.forbidden(spec, "resources for non-sidecar init containers are immutable");
+            errors.forbidden(spec, "of the init containers, only sidecars can be resized");
         }
     }
 }

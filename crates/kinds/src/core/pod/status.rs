@@ -86,7 +86,7 @@ pub(super) fn validate<'a>(
     errors.distinct(status.resource_claim_statuses().iter().map(|claim| claim.name()));
     for claim in status.resource_claim_statuses().iter() {
         if !declared.contains(&claim.name().get()) {
-            errors.invalid(claim.name(), "must match the name of an entry in `spec.resourceClaims`");
+            errors.invalid(claim.name(), "is not among `spec.resourceClaims`");
         }
         if let Some(generated) = claim.resource_claim_name().option() {
             errors.check_within(claim.name(), generated, dns_subdomain);
@@ -107,7 +107,7 @@ fn validate_addresses<'a>(addresses: ListOf<'a, PodIP<'a>>, old: ListOf<'a, PodI
         errors.internal(addresses, "cannot tell the families of invalid addresses");
     }
     if addresses.len() > 2 || !is_dual_stack(parsed.flatten()) {
-        errors.invalid(addresses, "may specify no more than one IP for each IP family");
+        errors.invalid(addresses, "must be one address, or one of each IP family");
     }
 }
 
@@ -144,7 +144,10 @@ fn validate_ended<'a>(
         now.iter().filter(|container| !has_ended(container)).map(|live| live.name().get()).collect();
     for ended in old.iter().filter(has_ended) {
         if live.contains(&ended.name().get()) && !may_restart(ended) {
-            errors.forbidden(ended.state(), "may not be transitioned to non-terminated state");
+            errors.forbidden(
+                ended.state(),
+                "the container has ended, and its restart policy does not start it again",
+            );
         }
     }
 }

@@ -19,7 +19,7 @@ pub(super) fn validate(spec: PodSpec<'_>, old: PodSpec<'_>, errors: &mut Errors)
         [(spec.containers(), old.containers()), (spec.init_containers(), old.init_containers())]
     {
         if containers.len() != old.len() {
-            return errors.forbidden(containers, "pod updates may not add or remove containers");
+            return errors.forbidden(containers, "an update must keep the number of containers");
         }
     }
     let (deadline, old_deadline) = (spec.active_deadline_seconds(), old.active_deadline_seconds());
@@ -114,7 +114,7 @@ fn validate_tolerations_stay<'a>(
 }
 
 fn validate_nodes_narrow<'a>(spec: PodSpec<'a>, old: PodSpec<'a>, errors: &mut Errors) {
-    const RULE: &str = "only additions are allowed (no mutations or deletions)";
+    const RULE: &str = "can be added to, but what it has must stay";
     if old.node_selector().strings().any(|(key, value)| spec.node_selector().get(key) != Some(value)) {
         errors.invalid(spec.node_selector(), RULE);
     }

@@ -31,7 +31,7 @@ pub(super) fn validate(spec: ServiceSpec<'_>, errors: &mut Errors) {
 
     let headless = addresses.at(0) == HEADLESS;
     if headless && addresses.len() > 1 {
-        errors.invalid(addresses, "'None' must be the first and only value");
+        errors.invalid(addresses, "'None' must stand alone");
     }
     let malformed =
         addresses.iter().skip(headless.into()).filter(|address| !errors.check(*address, ip)).count();
@@ -44,7 +44,7 @@ pub(super) fn validate(spec: ServiceSpec<'_>, errors: &mut Errors) {
 
     let parsed = addresses.strings().filter_map(parse_ip);
     if addresses.len() > 1 && !is_dual_stack(parsed.clone()) {
-        errors.invalid(addresses, "may specify no more than one IP for each IP family");
+        errors.invalid(addresses, "must be one address, or one of each IP family");
     }
     for ((field, address), family) in addresses.iter().zip(parsed).zip(families.strings()) {
         if family == if address.is_ipv4() { "IPv6" } else { "IPv4" } {

@@ -137,10 +137,7 @@ fn validate_addresses(spec: ServiceSpec<'_>, old: ServiceSpec<'_>, errors: &mut 
         released |= families.len() == 1 && old.ip_families().len() > 1;
     }
     if released && spec.ip_family_policy() != "SingleStack" {
-        errors.invalid(
-            spec.ip_family_policy(),
-            "must be set to 'SingleStack' when releasing the secondary address",
-        );
+        errors.invalid(spec.ip_family_policy(), "must be 'SingleStack' to give up the second address");
     }
 }
 

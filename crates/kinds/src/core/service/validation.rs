@@ -134,7 +134,7 @@ fn validate_traffic(spec: ServiceSpec<'_>, errors: &mut Errors) {
     if is_reachable_from_outside(spec) {
         errors.require_one_of(external, TRAFFIC_POLICIES);
     } else if external.is_set() {
-        errors.invalid(external, "may only be set for externally-accessible services");
+        errors.invalid(external, "is only for a Service that can be reached from outside the cluster");
     }
     if has_health_check(spec) {
         errors.require(health_check, port_number);

@@ -60,7 +60,7 @@ pub(super) fn log<'a>(pod: &str, query: &'a dyn Query) -> Result<LogOptions<'a>,
         match query.integer(key)? {
             None => {}
             Some(_) if key == "sinceSeconds" && since_time.is_some() => {
-                errors.push(forbidden("[]", "at most one of `sinceTime` or `sinceSeconds` may be specified"));
+                errors.push(forbidden("[]", "`sinceTime` and `sinceSeconds` exclude each other"));
             }
             Some(number) if number < least => {
                 errors.push(FieldError::invalid(FieldPath::new(key), number, rule))

@@ -22,7 +22,7 @@ pub(crate) fn file_path(path: &str) -> Verdict {
 }
 
 fn file_mode(mode: i64) -> Verdict {
-    must((0..=0o777).contains(&mode), "must be a number between 0 and 0777 (octal), both inclusive")
+    must((0..=0o777).contains(&mode), "must be a file mode from 0 to octal 0777")
 }
 
 pub(super) fn secret(source: SecretVolumeSource<'_>, errors: &mut Errors) {
@@ -54,7 +54,7 @@ pub(super) fn projected<'a>(volume: ProjectedVolumeSource<'a>, tolerated: &Toler
     };
     for source in volume.sources().iter() {
         if source.members().count() > 1 {
-            errors.forbidden(source, "may not specify more than 1 volume type per source");
+            errors.forbidden(source, "a projection has only one source");
         }
         let objects: [ConfigMapProjection; 2] = [source.secret().cast(), source.config_map()];
         for object in objects.into_iter().filter_map(View::if_set) {

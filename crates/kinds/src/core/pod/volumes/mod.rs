@@ -75,10 +75,7 @@ pub(super) fn validate<'a>(spec: PodSpec<'a>, setting: &Setting<'_>, errors: &mu
     }
     if setting.pod.is_some() && spec.service_account_name().is_empty() {
         for source in spec.volumes().iter().flat_map(|volume| volume.projected().sources().iter()) {
-            errors.unset(
-                source.service_account_token(),
-                "must not be specified when serviceAccountName is not set",
-            );
+            errors.unset(source.service_account_token(), "needs the Pod to have a `serviceAccountName`");
         }
     }
     volumes
@@ -100,7 +97,7 @@ fn validate_source(volume: Volume<'_>, setting: &Setting<'_>, errors: &mut Error
             "downwardAPI" => "downwarAPI",
             _ => extra,
         };
-        errors.forbidden(Below(volume, known_as), "may not specify more than 1 volume type");
+        errors.forbidden(Below(volume, known_as), "a volume has only one source");
     }
     errors.report(volume.name(), storage_source::iscsi_interface(volume.iscsi(), volume.name().get()));
 }
