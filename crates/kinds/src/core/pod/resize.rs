@@ -113,6 +113,7 @@ fn validate_container<'a>(
         if old.keys().any(|name| !list.contains_key(name)) {
             errors.forbidden(list, "resources cannot be removed");
         }
+        // Stock does not look at what is added to a list that was empty.
         only_cpu_and_memory &= old.is_empty() || others(list).eq(others(old));
     }
     if !only_cpu_and_memory {
