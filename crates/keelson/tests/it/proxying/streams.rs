@@ -247,6 +247,9 @@ async fn an_upgrade_needs_the_right_to_create() {
     for subresource in ["exec", "attach", "portforward"] {
         let (head, _) = site.upgrade(&format!("GET {POD}/{subresource}"), "websocket", &headers).await;
         assert!(head.starts_with("http/1.1 403"), "{head}");
+        // A HEAD is authorized as a read too.
+        let (head, _) = site.upgrade(&format!("HEAD {POD}/{subresource}"), "websocket", &headers).await;
+        assert!(head.starts_with("http/1.1 405"), "{head}");
     }
     assert!(kubelet.is_undisturbed());
 
