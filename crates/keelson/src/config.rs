@@ -48,6 +48,9 @@ pub struct Config {
     pub(crate) root_ca_file: Option<PathBuf>,
     /// Unset means none, but for a [`crate::LocalCluster`].
     pub(crate) controllers: Option<Vec<String>>,
+
+    /// Lines for the log, about flags that were given and change nothing.
+    pub(crate) notices: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -91,6 +94,7 @@ impl Default for Config {
             kubernetes_node_port: None,
             root_ca_file: None,
             controllers: None,
+            notices: Vec::new(),
         }
     }
 }

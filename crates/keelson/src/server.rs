@@ -1,6 +1,5 @@
 //! Puts a server together from its settings, and takes it apart again.
 
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
@@ -11,12 +10,12 @@ use keelson_auth::{Authenticator, Authorizer, Mode};
 use keelson_controllers::{Controllers, Selection, Trust};
 use keelson_kinds::Policy;
 use keelson_registry::{Backend, Objects, Registry, ServiceRanges, Wiring};
-use keelson_server::{Api, Backends, Check, Listener, Tls, TlsOptions};
+use keelson_server::{Api, Backends, Tls, TlsOptions};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Storage;
-use crate::{Config, Error, keys};
+use crate::{Config, Error, health, keys, listening};
 
 /// A running API server. Dropping it stops it too, but does not wait.
 pub struct Server {
@@ -34,6 +33,9 @@ pub struct Server {
 impl Server {
     /// Starts on the current Tokio runtime, and returns once the server is ready.
     pub async fn start(mut config: Config) -> Result<Self, Error> {
+        for notice in &config.notices {
+            tracing::info!("{notice}");
+        }
         let backend = backend(&config)?;
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
             .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
@@ -47,7 +49,7 @@ impl Server {
             keys::load_if_given(&config.proxy_client, ["proxy-client-cert-file", "proxy-client-key-file"])?;
         config.connections.front_proxy = front_proxy.map(|credential| Arc::new(credential.key));
         let backends = backends(&config)?;
-        let listener = listen(&config)?;
+        let listener = listening::listen(&config)?;
         let address = listener.address();
 
         let opened = spawn_blocking(|| Objects::open(backend)).await.map_err(Error::verbatim)?;
@@ -87,7 +89,7 @@ impl Server {
             authenticator,
             authorizer,
             backends,
-            checks: checks(&objects, &leaving),
+            checks: health::checks(&objects, &leaving),
             limits: config.limits,
             advertised: (advertise_address, address.port()).into(),
             stopping: stopping.clone(),
@@ -130,21 +132,6 @@ fn backend(config: &Config) -> Result<Backend, Error> {
         Some(Storage::Memory) => Ok(Backend::Memory),
         None => Err(Error::new("there is nowhere to keep the data", "give --data-dir, or run `keelson up`")),
     }
-}
-
-fn listen(config: &Config) -> Result<Listener, Error> {
-    let address =
-        SocketAddr::new(config.bind_address.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), config.secure_port);
-    Listener::bind(address.ip(), address.port()).map_err(|error| {
-        let remedy = match error.kind() {
-            io::ErrorKind::AddrInUse => {
-                "stop what listens there, or give another --secure-port (0 picks a free one)"
-            }
-            io::ErrorKind::PermissionDenied => "give a --secure-port of 1024 or more",
-            _ => "give a --bind-address that this machine has",
-        };
-        Error::new(format_args!("cannot listen on {address}: {error}"), remedy)
-    })
 }
 
 fn backends(config: &Config) -> Result<Backends, Error> {
@@ -202,17 +189,4 @@ fn trust(config: &Config) -> Result<Trust, Error> {
 fn certificates(flag: &str, file: Option<&Path>) -> Result<String, Error> {
     let read = file.map(keys::read_certificates).transpose().map_err(|error| error.of_flag(flag))?;
     Ok(read.map(|certificates| certificates.pem).unwrap_or_default())
-}
-
-fn checks(objects: &Objects, leaving: &CancellationToken) -> Vec<Check> {
-    let (objects, leaving) = (objects.clone(), leaving.clone());
-    let store = move || objects.store().health().map_err(|error| error.to_string());
-    let shutdown =
-        move || if leaving.is_cancelled() { Err("the server is shutting down".into()) } else { Ok(()) };
-    vec![
-        Check { name: "ping", is_for_readiness: false, run: Box::new(|| Ok(())) },
-        // Probes know the store's check by this name, as in `/livez?exclude=etcd`.
-        Check { name: "etcd", is_for_readiness: false, run: Box::new(store) },
-        Check { name: "shutdown", is_for_readiness: true, run: Box::new(shutdown) },
-    ]
 }

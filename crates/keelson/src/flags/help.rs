@@ -1,6 +1,6 @@
 //! The text of `--help`.
 
-use super::{pending, table};
+use super::table;
 
 const WIDTH: usize = 100;
 
@@ -20,17 +20,10 @@ pub(crate) fn help() -> String {
             text += format!("  --{} {}", flag.name, flag.value).trim_end();
             text +=
                 &if flag.default.is_empty() { "\n".into() } else { format!(" (default {})\n", flag.default) };
-            text += &wrap("        ", flag.about.split(' '));
+            text += &wrap("        ", flag.description().split(' '));
         }
     }
-    text += &format!("\nNames for --controllers:\n{}", wrap("  ", keelson_controllers::names()));
-    let fixed = pending::FIXED.iter().map(|(name, value)| format!("--{name}={value}"));
-    text += &format!("\nFlags of kube-apiserver that take only this value:\n{}", wrap("  ", fixed));
-    let refused = pending::refused().map(|name| format!("--{name}"));
-    text + &format!(
-        "\nFlags of kube-apiserver that are not supported yet, and are refused:\n{}",
-        wrap("  ", refused)
-    )
+    text + &format!("\nNames for --controllers:\n{}", wrap("  ", keelson_controllers::names()))
 }
 
 fn wrap(indent: &str, words: impl Iterator<Item = impl AsRef<str>>) -> String {

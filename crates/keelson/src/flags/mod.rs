@@ -1,7 +1,7 @@
 //! Reads a command line in kube-apiserver's syntax, which is that of Go's `pflag`.
 
 mod help;
-mod pending;
+mod row;
 mod table;
 mod values;
 
@@ -20,25 +20,14 @@ pub(crate) struct Options {
     pub(crate) version: bool,
 }
 
-struct Flag {
-    name: &'static str,
-    /// What the help calls the value. Empty for a switch, whose value can only follow an `=`.
-    value: &'static str,
-    /// For the help. A test checks it against [`Config::default`].
-    default: &'static str,
-    about: &'static str,
-    /// Fails with what it expected.
-    set: fn(&mut Options, &str) -> Result<(), String>,
-}
-
 pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Options, Error> {
     let mut options = Options::default();
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
         let Some((name, attached)) = split(argument.as_ref())? else { continue };
         let Some(flag) = table::flags().find(|flag| flag.name == name) else {
-            pending::check(&name, attached, || arguments.next())?;
-            continue;
+            let cause = format_args!("unknown flag --{}", name.escape_debug());
+            return Err(Error::new(cause, "`keelson --help` lists the flags"));
         };
         let next = if attached.is_none() && !flag.value.is_empty() {
             let missing =
@@ -48,8 +37,7 @@ pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Res
             None
         };
         let value = attached.or(next.as_ref().map(AsRef::as_ref)).unwrap_or("true");
-        (flag.set)(&mut options, value)
-            .map_err(|expected| Error::new(format_args!("--{name} cannot be {value:?}"), expected))?;
+        flag.apply(&mut options, value)?;
     }
     Ok(options)
 }
@@ -108,8 +96,7 @@ mod tests {
     #[test]
     fn refusals_name_the_flag() {
         for (line, expected) in [
-            ("--audit-log-path=x", "--audit-log-path is not supported yet"),
-            ("--profiling", "--profiling is supported only as --profiling=false"),
+            ("--peer-ca-file=x", "--peer-ca-file is refused"),
             ("--secure-prot=1", "unknown flag --secure-prot"),
             ("--secure-port=70000", r#"--secure-port cannot be "70000""#),
             ("--secure-port", "--secure-port has no value"),

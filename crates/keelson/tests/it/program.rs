@@ -184,7 +184,7 @@ async fn a_server_that_cannot_start_says_why_in_one_line() {
 
     for (arguments, expected) in [
         (String::new(), "give --data-dir"),
-        ("--etcd-servers=https://127.0.0.1:2379".into(), "--etcd-servers is not supported yet"),
+        ("--peer-ca-file=ca.crt".into(), "--peer-ca-file is refused"),
         (format!("up --secure-port={}", running.endpoint.address.port()), "another --secure-port"),
         ("up --secure-port=0 --dir=busy".into(), "in use by another keelson"),
         ("up --secure-port=0 --dir=busy/kubeconfig/below".into(), "cannot create"),

@@ -1,0 +1,10 @@
+//! The flags for Go's profiler, which keelson does not have.
+
+use crate::flags::row::{Flag, flags};
+use crate::flags::values::switch;
+
+pub(super) const FLAGS: &[Flag] = flags! {
+    "contention-profiling" "" = "false", "It is not supported yet.", refused;
+    "debug-socket-path" "FILE", "It is not supported yet.", refused;
+    "profiling" "" = "false", "It turns on Go's profiler, and keelson is not written in Go.", unused |_, text| switch(text)?;
+};
