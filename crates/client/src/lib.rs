@@ -1,4 +1,4 @@
-//! Outbound HTTP/1.1 and TLS.
+//! Outbound HTTP/1.1, gRPC and TLS.
 //!
 //! A [`Client`] sends a request to the [`Origin`] that it is given, and nowhere else: it follows no
 //! redirect, and reads no proxy setting from the environment.
@@ -6,6 +6,7 @@
 mod client;
 mod dial;
 mod error;
+pub mod grpc;
 pub mod handshake;
 mod kubeconfig;
 mod origin;
