@@ -6,7 +6,8 @@ use keelson_kinds::Resource;
 use keelson_object::protobuf::Lifecycle;
 use keelson_object::{Cause, Reason, Status, Value, protobuf};
 use keelson_store::{
-    Backend, Collection, Entry, Error, Filter, Key, Observed, OpenError, Revision, Store, Subscription,
+    Backend, Collection, Entry, Error, Filter, Key, Observed, OpenError, Options, Revision, Sealing, Store,
+    Subscription,
 };
 use keelson_types::meta;
 
@@ -42,8 +43,14 @@ pub struct Change<'a> {
 impl Objects {
     /// Loads and verifies everything that is stored. It blocks.
     pub fn open(backend: Backend) -> Result<Self, OpenError> {
+        Self::open_sealed(backend, Sealing::default())
+    }
+
+    /// The same, with encryption at rest.
+    pub fn open_sealed(backend: Backend, sealing: Sealing) -> Result<Self, OpenError> {
+        let options = Options { sealing, ..Options::default() };
         let catalog = Arc::new(Catalog::new(keelson_kinds::resources()));
-        let store = Store::open(backend, Arc::new(ObjectCodec::new(&catalog)), Default::default())?;
+        let store = Store::open(backend, Arc::new(ObjectCodec::new(&catalog)), options)?;
         let definitions = catalog.definitions().ok().and_then(|it| Some((it.clone(), it.prefix()?)));
         let view = definitions.map(|(resource, prefix)| {
             let catalog = catalog.clone();
@@ -218,6 +225,6 @@ pub(crate) fn store_failure(error: Error) -> Status {
             Status::new(Reason::ServiceUnavailable, "the server is shutting down").with_retry_after(1)
         }
         Error::Conflict { .. } => Status::new(Reason::Conflict, error),
-        Error::Full | Error::Failed(_) => Status::internal(error),
+        Error::Full | Error::Failed(_) | Error::Unsealed(_) => Status::internal(error),
     }
 }

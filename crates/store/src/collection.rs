@@ -85,6 +85,12 @@ impl Collection {
         self.0.state.read().entries.get(key).cloned()
     }
 
+    /// Whether the entry is stored under another key than a write would use now. A write that changes
+    /// nothing must then be committed all the same: that is how keys are rotated.
+    pub fn needs_resealing(&self, entry: &Entry) -> bool {
+        entry.seal != self.0.shared.sealing.current_seal(self.name())
+    }
+
     /// The collection as it is now, at the store's latest revision. It costs no copy.
     pub fn snapshot(&self) -> Snapshot {
         let state = self.0.state.read();

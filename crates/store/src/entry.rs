@@ -7,6 +7,8 @@ use bytes::Bytes;
 use keelson_object::Str;
 use parking_lot::Mutex;
 
+use crate::Seal;
+
 pub(crate) const NAME_FIELD: &str = "metadata.name";
 pub(crate) const NAMESPACE_FIELD: &str = "metadata.namespace";
 
@@ -18,6 +20,7 @@ pub struct Entry {
     /// The object as it is served, with its resourceVersion.
     pub bytes: Bytes,
     pub attributes: Attributes,
+    pub(crate) seal: Seal,
     /// Boxed, because nearly all entries have none.
     renditions: Mutex<Option<Box<Renditions>>>,
 }
@@ -27,7 +30,11 @@ struct Renditions(Vec<(u64, Arc<Entry>)>);
 
 impl Entry {
     pub fn new(key: Key, revision: Revision, bytes: Bytes, attributes: Attributes) -> Self {
-        Self { key, revision, bytes, attributes, renditions: Mutex::default() }
+        Self { key, revision, bytes, attributes, seal: Seal::PLAIN, renditions: Mutex::default() }
+    }
+
+    pub(crate) fn under(self, seal: Seal) -> Self {
+        Self { seal, ..self }
     }
 
     /// The same object in another form, such as another version, if one was kept under this number.

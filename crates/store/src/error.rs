@@ -26,6 +26,9 @@ pub enum Error {
     /// The write may or may not be on disk, and no further write is accepted.
     #[error("the store has stopped taking writes: {0}; check the disk, then restart the server")]
     Failed(Arc<str>),
+    /// Nothing was written.
+    #[error("cannot encrypt the object: {0}")]
+    Unsealed(Arc<str>),
     #[error("the store is closed")]
     Closed,
 }
@@ -55,6 +58,10 @@ pub enum OpenError {
         "cannot decode the stored object {key}: {cause}; run the keelson that wrote it, or restore a backup"
     )]
     Undecodable { key: String, cause: String },
+    #[error(
+        "cannot decrypt the stored object {key}: {cause}; give an --encryption-provider-config that has its key"
+    )]
+    Undecryptable { key: String, cause: String },
     #[error("cannot start the store's thread: {0}; raise the limits on processes and open files")]
     Thread(io::Error),
 }

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use crate::change::EncodingBudget;
 use crate::journal::Record;
 use crate::writer::Deadlines;
-use crate::{Codec, Collection, Entry, Error, Key, Loaded, OpenError, Options, Revision};
+use crate::{Codec, Collection, Entry, Error, Key, Loaded, OpenError, Options, Revision, Sealing};
 
 pub(crate) struct Index {
     pub(crate) shared: Arc<Shared>,
@@ -22,6 +22,7 @@ pub(crate) struct Index {
 /// What every collection needs of the store.
 pub(crate) struct Shared {
     pub(crate) codec: Arc<dyn Codec>,
+    pub(crate) sealing: Sealing,
     pub(crate) encodings: EncodingBudget,
     revision: AtomicU64,
     /// History begins here: what happened before the store was opened is not known.
@@ -97,6 +98,7 @@ impl Loader {
     pub(crate) fn new(codec: Arc<dyn Codec>, options: &Options) -> Self {
         let shared = Shared {
             codec,
+            sealing: options.sealing.clone(),
             encodings: EncodingBudget::new(options),
             revision: AtomicU64::default(),
             opened_at: AtomicU64::default(),
@@ -110,13 +112,14 @@ impl Loader {
     pub(crate) fn add(&self, record: Record<'_>) -> Result<(), OpenError> {
         let Some(stored) = record.bytes else { return Ok(()) };
         let (key, revision) = (Key::new(record.namespace, record.name), record.revision);
-        let Loaded { bytes, attributes } =
-            (self.index.shared.codec.load(record.collection, stored, revision)).map_err(|cause| {
-                OpenError::Undecodable { key: format!("{}/{key}", record.collection), cause }
-            })?;
+        let (shared, path) = (&self.index.shared, || format!("{}/{key}", record.collection));
+        let opened = (shared.sealing.open_blocking(record.collection, &key, stored))
+            .map_err(|cause| OpenError::Undecryptable { key: path(), cause: cause.to_string() })?;
+        let Loaded { bytes, attributes } = (shared.codec.load(record.collection, &opened.plain, revision))
+            .map_err(|cause| OpenError::Undecodable { key: path(), cause })?;
         let collection = self.index.collection(record.collection);
         self.deadlines.lock().set(&collection, &key, revision, record.deadline);
-        collection.load(Arc::new(Entry::new(key, revision, bytes, attributes)));
+        collection.load(Arc::new(Entry::new(key, revision, bytes, attributes).under(opened.seal)));
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 //! A write travels `store` > `writer` > `journal` (`embedded`) > `collection` > observers > `watch`.
 
 mod change;
+mod cipher;
 mod collection;
 mod embedded;
 mod entry;
@@ -19,6 +20,7 @@ mod write;
 mod writer;
 
 pub use change::{Event, EventKind};
+pub use cipher::{Cipher, DEFAULT_PREFIX, ENCRYPTED, Opened, Place, Seal, Sealing, Unopened};
 pub use collection::{Collection, Observed, Subscription};
 pub use entry::{Attributes, Entry, Key, Revision};
 pub use error::{Error, OpenError};

@@ -10,7 +10,7 @@ use crate::embedded::Embedded;
 use crate::index::{Index, Loader};
 use crate::journal::{Journal, Memory};
 use crate::writer::Writer;
-use crate::{Attributes, Collection, Entry, Error, OpenError, Revision, Write};
+use crate::{Attributes, Collection, Entry, Error, OpenError, Revision, Sealing, Write};
 
 /// Cheap to clone. Dropping the last clone closes it.
 #[derive(Clone)]
@@ -36,11 +36,17 @@ pub struct Options {
     pub history_age: Duration,
     /// The size at which the embedded back end moves its log into its checkpoint.
     pub log_bytes: u32,
+    pub sealing: Sealing,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { history_bytes: 32 << 20, history_age: Duration::from_secs(5 * 60), log_bytes: 4 << 20 }
+        Self {
+            history_bytes: 32 << 20,
+            history_age: Duration::from_secs(5 * 60),
+            log_bytes: 4 << 20,
+            sealing: Sealing::default(),
+        }
     }
 }
 
@@ -104,11 +110,11 @@ impl Store {
     /// Commits all of the writes or none, at consecutive revisions. Each key may appear only once.
     pub fn commit_all(
         &self,
-        writes: Vec<Write>,
+        mut writes: Vec<Write>,
     ) -> impl Future<Output = Result<Vec<Arc<Entry>>, Error>> + Send + use<> {
-        let reply = self.writer.submit(writes);
+        let reply = self.index.shared.sealing.seal_all(&mut writes).map(|()| self.writer.submit(writes));
         // Only a panic leaves a request unanswered. It may be durable, so it must not invite a retry.
-        async { reply.await.unwrap_or_else(|_| Err(Error::writer_panicked())) }
+        async { reply?.await.unwrap_or_else(|_| Err(Error::writer_panicked())) }
     }
 
     /// The latest revision that reads can see.

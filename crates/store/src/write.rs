@@ -6,7 +6,7 @@ use bytes::Bytes;
 use keelson_object::Value;
 
 use crate::journal::Deadline;
-use crate::{Attributes, Collection, Key, Revision};
+use crate::{Attributes, Collection, Key, Revision, Seal};
 
 /// One compare-and-swap, for [`Store::commit`](crate::Store::commit).
 pub struct Write {
@@ -14,6 +14,8 @@ pub struct Write {
     pub(crate) key: Key,
     pub(crate) expected: Expected,
     pub(crate) action: Action,
+    /// What a put stores in place of its bytes, if those are encrypted.
+    pub(crate) sealed: Option<(Vec<u8>, Seal)>,
     pub(crate) deadline: Option<Deadline>,
     pub(crate) tree: Option<Value>,
     pub(crate) urgent: bool,
@@ -65,13 +67,17 @@ impl Write {
 
     fn new(collection: &Collection, key: Key, expected: Expected, action: Action) -> Self {
         let collection = collection.clone();
-        Self { collection, key, expected, action, deadline: None, tree: None, urgent: false }
+        Self { collection, key, expected, action, sealed: None, deadline: None, tree: None, urgent: false }
+    }
+
+    pub(crate) fn seal(&self) -> Seal {
+        self.sealed.as_ref().map_or(Seal::PLAIN, |(_, seal)| *seal)
     }
 
     /// What is to be stored, or `None` for a deletion.
     pub(crate) fn stored_bytes(&self) -> Option<&[u8]> {
         match &self.action {
-            Action::Put { bytes, .. } => Some(bytes),
+            Action::Put { bytes, .. } => Some(self.sealed.as_ref().map_or(bytes, |(sealed, _)| sealed)),
             Action::Delete => None,
         }
     }

@@ -121,10 +121,10 @@ impl Registry {
 
     /// It goes by what is stored, and not by what is served, so a stale object is written anew.
     fn is_stored_as(&self, old: &Stored, bytes: &[u8]) -> bool {
-        let stored = self.objects().get(&old.resource, old.namespace(), old.name());
-        stored
-            .filter(|stored| !codec::is_stale(&stored.entry))
-            .is_some_and(|stored| codec::stamped(stored.message(), "") == codec::message_of(bytes))
+        let Ok(collection) = self.objects().collection(&old.resource) else { return false };
+        (collection.get(&old.entry.key))
+            .filter(|entry| !codec::is_stale(entry) && !collection.needs_resealing(entry))
+            .is_some_and(|entry| codec::stamped(&entry.bytes, "") == codec::message_of(bytes))
     }
 
     /// A write that changes nothing commits nothing, as long as what it read is still the latest.

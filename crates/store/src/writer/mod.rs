@@ -131,6 +131,7 @@ impl Sequencer {
     }
 
     fn publish(&mut self, write: Write) -> Option<Arc<Entry>> {
+        let seal = write.seal();
         let Write { collection, key, action, deadline, tree, .. } = write;
         let revision = self.index.shared.revision().next();
         let old = collection.get(&key);
@@ -139,7 +140,7 @@ impl Sequencer {
             Action::Put { bytes, attributes } => {
                 self.deadlines.set(&collection, &key, revision, deadline);
                 let bytes = self.index.shared.codec.stamp(collection.name(), &bytes, revision);
-                Change::new(old, Entry::new(key, revision, bytes, attributes), false)
+                Change::new(old, Entry::new(key, revision, bytes, attributes).under(seal), false)
             }
             Action::Delete => {
                 let entry = departed(&collection, old.as_ref()?, revision);
