@@ -134,7 +134,7 @@ async fn converse(
     let service = service_fn(|request| {
         connection.used.store(true, Ordering::Relaxed);
         let connection = connection.clone();
-        async move { Ok::<_, Infallible>(crate::pipeline::answer(&connection, request).await) }
+        async move { Ok::<_, Infallible>(crate::pipeline::answer(connection, request).await) }
     });
 
     let stream = TokioIo::new(stream);

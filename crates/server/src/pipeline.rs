@@ -3,43 +3,45 @@
 use std::sync::Arc;
 
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
-use http::{HeaderName, HeaderValue, Method};
+use http::{HeaderValue, Method};
 use hyper::body::Incoming;
 use keelson_auth::{Access, ResourceAccess};
 use keelson_kinds::{Role, Verb};
 use keelson_object::Status;
 use keelson_object::selector::FieldSelector;
 use keelson_registry::{Query as _, UserInfo, Warnings};
+use keelson_timeline::{Phase, enter};
 use percent_encoding::percent_decode_str;
-use uuid::Uuid;
 
 use crate::deadline::Deadline;
 use crate::exchange::Exchange;
 use crate::listener::Connection;
 use crate::proxy::{self, Inbound, aggregated};
 use crate::query::Query;
+use crate::record::{AUDIT_ID, Record};
 use crate::response::{self, Response};
 use crate::target::Target;
+use crate::upgrade::OnUpgrade;
 use crate::{Api, gzip, input, route, verbs, warnings, watch};
 
-const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
-
-pub(crate) async fn answer(connection: &Connection, request: http::Request<Incoming>) -> Response {
+pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<Incoming>) -> Response {
     let (mut head, body) = request.into_parts();
     // The proxy takes it away.
     let mut body = Some(body);
+    let upgrade = OnUpgrade::take(&mut head.extensions);
+    let tunnel = upgrade.as_ref().map(|upgrade| upgrade.tunnel.clone());
     let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
     let query = Query::parse(head.uri.query().unwrap_or_default());
+    let target = Target::parse(&head.method, &path, &query);
     let mut exchange = Exchange { method: &head.method, path: &path, query, headers: head.headers };
+    let mut record = Record::open(connection.clone(), &exchange, &head.uri, target.as_ref());
     let warnings = Warnings::default();
 
-    let inbound = Inbound {
-        uri: &head.uri,
-        from: connection.remote.ip(),
-        body: &mut body,
-        upgrade: head.extensions.remove(),
+    let inbound = Inbound { uri: &head.uri, from: connection.remote.ip(), body: &mut body, upgrade };
+    let outcome = {
+        let timeline = record.timeline.clone();
+        timeline.follow(process(&connection, &mut exchange, target, inbound, &warnings, &mut record)).await
     };
-    let outcome = process(connection, &mut exchange, inbound, &warnings).await;
     let mut response = outcome.unwrap_or_else(|status| exchange.failure(&status));
 
     // A client that sent `Expect` holds its body back until it is asked for.
@@ -47,52 +49,64 @@ pub(crate) async fn answer(connection: &Connection, request: http::Request<Incom
         && !http_body::Body::is_end_stream(&body)
         && !exchange.headers.contains_key(EXPECT)
     {
+        record.timeline.enter(Phase::Receive);
         input::discard(body).await;
     }
     if head.method == Method::HEAD {
         response::drop_body(&mut response);
     }
     let headers = response.headers_mut();
-    headers.insert(AUDIT_ID, exchange.headers.remove(AUDIT_ID).unwrap_or_else(new_audit_id));
+    headers.insert(AUDIT_ID, record.id.clone());
     headers.entry(CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache, private") });
     for warning in warnings::headers(&warnings.take()) {
         headers.append(WARNING, warning);
     }
-    // No query: that of an exec or of a proxied request may hold a secret.
-    tracing::debug!(from = %connection.remote, "{} {:?} {}", head.method, head.uri.path(), response.status().as_u16());
-    response
+    record.close_with(response, tunnel)
 }
 
 async fn process(
     connection: &Connection,
     exchange: &mut Exchange<'_>,
+    target: Option<Target<'_>>,
     inbound: Inbound<'_>,
     warnings: &Warnings,
+    record: &mut Record,
 ) -> Result<Response, Status> {
     let api = &*connection.api;
-    let target = Target::parse(exchange.method, exchange.path, &exchange.query);
 
-    let user = api.authenticator.authenticate(&connection.peer, &mut exchange.headers, warnings).await?;
-    let user = api.authorizer.impersonate(user, &mut exchange.headers).await?;
+    let sender = api.authenticator.authenticate(&connection.peer, &mut exchange.headers, warnings).await?;
+    record.user = Some(sender.clone());
+    let user = api.authorizer.impersonate(sender.clone(), &mut exchange.headers).await?;
+    record.impersonated = (!Arc::ptr_eq(&user, &sender)).then(|| user.clone());
+
+    enter(Phase::Authorization);
     authorize(api, &user, exchange, target.as_ref()).await?;
 
     if let Some(remote) = aggregated::find(api.registry.aggregator(), exchange.path) {
+        enter(Phase::Proxy);
         // Both servers know the request by one ID.
-        exchange.headers.entry(AUDIT_ID).or_insert_with(new_audit_id);
+        exchange.headers.insert(AUDIT_ID, record.id.clone());
         return Box::pin(aggregated::forward(api, &remote, &user, exchange, target.as_ref(), inbound)).await;
     }
     let response = match target {
-        None => api.document(exchange).await?,
-        Some(target) => match route::resolve(api, exchange.method, &target, user, warnings)? {
-            (Verb::Watch, request) => return watch::start(api, exchange, &request, inbound.upgrade).await,
-            (_, request) if request.subresource().is_some_and(|part| part.role == Role::Connection) => {
+        None => {
+            enter(Phase::Encode);
+            api.document(exchange).await?
+        }
+        Some(target) => {
+            let (verb, request) = route::resolve(api, exchange.method, &target, user, warnings)?;
+            record.resource = Some(request.resource.clone());
+            if request.subresource().is_some_and(|part| part.role == Role::Connection) {
+                enter(Phase::Proxy);
                 return Box::pin(proxy::connect(api, exchange, &request, inbound)).await;
             }
-            (verb, request) => {
-                let deadline = Deadline::new(&api.limits, &exchange.query)?;
-                deadline.run(verbs::perform(&api.registry, verb, exchange, &request, inbound.body)).await?
+            enter(Phase::Storage);
+            if verb == Verb::Watch {
+                return watch::start(api, exchange, &request, inbound.upgrade).await;
             }
-        },
+            let deadline = Deadline::new(&api.limits, &exchange.query)?;
+            deadline.run(verbs::perform(&api.registry, verb, exchange, &request, inbound.body)).await?
+        }
     };
     Ok(gzip::compress_if_large(response, || gzip::is_accepted(exchange.header(ACCEPT_ENCODING))))
 }
@@ -120,13 +134,4 @@ async fn authorize(
         access.name = if route::is_safe_name(only) { only } else { "" };
     }
     api.authorizer.authorize(&Access::resource(user, verb.map_or("", Verb::as_str), access)).await
-}
-
-fn new_audit_id() -> HeaderValue {
-    let mut text = Uuid::encode_buffer();
-    let text = Uuid::new_v4().hyphenated().encode_lower(&mut text);
-    let mut id = HeaderValue::from_str(text).unwrap_or(HeaderValue::from_static(""));
-    // It never repeats, so it is kept out of HTTP/2's table of recent headers.
-    id.set_sensitive(true);
-    id
 }

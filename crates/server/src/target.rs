@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 
 use crate::query::Query;
 
+/// The subresources whose answers have no time limit.
+pub(crate) const STREAMS: [&str; 5] = ["attach", "exec", "log", "portforward", "proxy"];
+
 /// A request under `/api/VERSION/` or `/apis/GROUP/VERSION/`. Parts that are not given are empty.
 pub(crate) struct Target<'a> {
     /// `None` for a method that has no meaning in the API.

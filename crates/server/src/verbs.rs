@@ -8,6 +8,7 @@ use keelson_object::Status;
 use keelson_registry::{
     ListOptions, Patch, PatchType, Query as _, Registry, Request, WriteKind, WriteOptions, Written,
 };
+use keelson_timeline::{Phase, enter};
 
 use crate::exchange::{Exchange, wrong_method};
 use crate::input;
@@ -25,10 +26,14 @@ pub(crate) async fn perform(
     let query = &exchange.query;
     match verb {
         Verb::Get => {
-            presenter.object(StatusCode::OK, &registry.get(request, query.text("resourceVersion")).await?)
+            let object = registry.get(request, query.text("resourceVersion")).await?;
+            enter(Phase::Encode);
+            presenter.object(StatusCode::OK, &object)
         }
         Verb::List => {
-            presenter.list(registry.list(request, &ListOptions::from_query(query, false)?).await?).await
+            let listing = registry.list(request, &ListOptions::from_query(query, false)?).await?;
+            enter(Phase::Encode);
+            presenter.list(listing).await
         }
         // A write's state is large. Boxed, it is not part of every request's task, and of every watch's.
         _ => Box::pin(write(registry, verb, exchange, request, body, presenter)).await,
@@ -43,10 +48,12 @@ async fn write(
     body: &mut Option<Incoming>,
     presenter: Presenter,
 ) -> Result<Response, Status> {
+    enter(Phase::Receive);
     let body = match body {
         Some(body) => input::read(body).await?,
         None => Default::default(),
     };
+    enter(Phase::Decode);
     let options = |kind| WriteOptions::from_query(&exchange.query, kind, exchange.header(USER_AGENT));
     let written = match verb {
         Verb::Create => {
@@ -79,5 +86,6 @@ async fn write(
         }
         Verb::Get | Verb::List | Verb::Watch => return Err(wrong_method()),
     };
+    enter(Phase::Encode);
     presenter.object(if written.created { StatusCode::CREATED } else { StatusCode::OK }, &written.object)
 }

@@ -9,8 +9,6 @@ use http::header::{
     UPGRADE,
 };
 use http::{HeaderMap, HeaderValue, StatusCode};
-use hyper::upgrade::{OnUpgrade, Upgraded};
-use hyper_util::rt::TokioIo;
 use keelson_object::Status;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
@@ -19,6 +17,7 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 
 use crate::exchange::Exchange;
 use crate::response::{self, Response};
+use crate::upgrade::{ClientSocket, OnUpgrade};
 
 /// Enough for a client that has nothing to say but pings and a goodbye.
 pub(crate) const LISTENER_BYTES: usize = 4096;
@@ -26,7 +25,7 @@ const MAX_READ_BUFFER: usize = 32 << 10;
 /// Closing a socket while the other side still writes can discard what that side has not yet read.
 pub(crate) const LINGER: Duration = Duration::from_secs(30);
 
-pub(crate) type WebSocket = WebSocketStream<TokioIo<Upgraded>>;
+pub(crate) type WebSocket = WebSocketStream<ClientSocket>;
 /// Why a stream broke off. No response can carry it any more, so it is only logged.
 pub(crate) type Broken = Box<dyn Error + Send + Sync>;
 
@@ -67,7 +66,7 @@ pub(crate) async fn open(upgrade: OnUpgrade, max_incoming_bytes: usize) -> Resul
         .read_buffer_size(max_incoming_bytes.min(MAX_READ_BUFFER))
         .max_frame_size(Some(max_incoming_bytes))
         .max_message_size(Some(max_incoming_bytes));
-    Ok(WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await?), Role::Server, Some(config)).await)
+    Ok(WebSocketStream::from_raw_socket(upgrade.socket().await?, Role::Server, Some(config)).await)
 }
 
 pub(crate) async fn close(mut socket: WebSocket) -> Result<(), Broken> {

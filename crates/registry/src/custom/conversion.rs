@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use keelson_kinds::{Resource, label_and_annotation_errors};
 use keelson_object::{Reason, Status, Value, json, normalize, value};
+use keelson_timeline::Purpose;
 use keelson_types::apiextensions::v1::WebhookConversion;
 
 use super::Definition;
@@ -118,8 +119,9 @@ impl Registry {
             "request": {"uid": uid.as_str(), "desiredAPIVersion": &target.api_version, "objects": sent},
             "response": {"uid": "", "convertedObjects": Value::Null, "result": {"metadata": {}}},
         });
+        let post = converter.webhook.post(self, json::to_vec(&review).into(), TIMEOUT, MAX_ANSWER_BYTES);
         let answer =
-            converter.webhook.post(self, json::to_vec(&review).into(), TIMEOUT, MAX_ANSWER_BYTES).await?;
+            keelson_timeline::call(Purpose::Conversion, &target.qualified().to_string(), post).await?;
         let answer = json::parse(&answer).map_err(|error| format!("its answer is not JSON: {error}"))?;
 
         let text =

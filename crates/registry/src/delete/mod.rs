@@ -9,6 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use keelson_object::{Details, Qualified, Reason, Status, Value};
 use keelson_store::{Entry, Error, Write};
+use keelson_timeline::{Phase, enter};
 use keelson_types::core::v1::Namespace;
 use keelson_types::view::View;
 use marking::Outcome;
@@ -92,6 +93,7 @@ impl Registry {
         options: &DeleteOptions,
         admit: Admit,
     ) -> Result<Option<Deleted>, Status> {
+        enter(Phase::Storage);
         let stored = self.current(request).await?.ok_or_else(|| request.not_found())?;
         let live = stored.to_value();
         let subject = if request.is_for("namespaces") || custom::defines(&request.resource) {
@@ -110,7 +112,9 @@ impl Registry {
             };
             let attempt =
                 Attempt { request, operation: Operation::Delete, name, old: Some(&live), dry_run, options };
+            enter(Phase::Mutation);
             self.wiring().admission.mutate(&attempt, None).await?;
+            enter(Phase::Admission);
             self.wiring().admission.validate(&attempt, None).await?;
         }
         match outcome {
@@ -170,6 +174,7 @@ impl Registry {
         if dry_run {
             return Ok(Some(stored.clone()));
         }
+        enter(Phase::Storage);
         let mut writes = kinds::release(self, request, live)?;
         writes.push(self.removal(stored)?);
         match self.objects().store().commit_all(writes).await {

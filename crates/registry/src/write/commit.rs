@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use keelson_object::{Reason, Status, Value};
 use keelson_store::{Entry, Error, Expected, Key, Revision, Write};
+use keelson_timeline::{Phase, enter};
 
 use crate::objects::store_failure;
 use crate::{Registry, Request, Served, Stored, codec, metadata, metadata_mut};
@@ -47,6 +48,7 @@ impl Registry {
         mut draft: Draft<'_>,
         dry_run: bool,
     ) -> Result<Option<Served>, Status> {
+        enter(Phase::Storage);
         let resource = &request.resource;
         if draft.replaces.is_none()
             && !dry_run

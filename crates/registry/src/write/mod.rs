@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use keelson_kinds::{Context, Role, Storage, equivalent};
 use keelson_object::{Status, Value, ownership};
 use keelson_store::Write;
+use keelson_timeline::{Phase, enter};
 pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
@@ -88,7 +89,9 @@ impl Registry {
         options: &WriteOptions,
     ) -> Result<Option<Written>, Status> {
         let now = Timestamp::now();
+        enter(Phase::Storage);
         let stored = self.target(request, proposal).await?;
+        enter(Phase::Decode);
         let live = stored.as_ref().map(|stored| stored.to_value());
         let live = live.as_ref();
         let scaled = live.filter(|_| request.subresource().is_some_and(|part| part.role == Role::Scale));
@@ -109,14 +112,17 @@ impl Registry {
         if live.is_none() {
             self.check_creatable(&request.resource, attempt.name)?;
         }
+        enter(Phase::Mutation);
         self.mutate(&attempt, &mut subject).await?;
 
+        enter(Phase::Validation);
         let mut object = match scaled {
             Some(parent) => kinds::scale::into_parent(self, request, &subject, parent)?,
             None => subject,
         };
         let Finished { mut claims, stale } = self.finish(request, live, &mut object, options.dry_run, now)?;
 
+        enter(Phase::Admission);
         let new_scale = scaled.map(|_| kinds::scale::of(request, &object)).transpose()?;
         if live.is_none() && !matches!(proposal, Proposal::Create(_)) {
             self.wiring().authorizer.authorize_create(request).await?;

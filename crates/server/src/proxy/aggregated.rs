@@ -14,11 +14,9 @@ use crate::Api;
 use crate::deadline::Deadline;
 use crate::exchange::Exchange;
 use crate::response::Response;
-use crate::target::Target;
+use crate::target::{STREAMS, Target};
 
 const OPENAPI: &str = "/openapi/v3";
-/// Their answers have no time limit.
-const STREAMS: [&str; 5] = ["attach", "exec", "log", "portforward", "proxy"];
 
 /// The remote API that a path belongs to, or whose OpenAPI it is.
 pub(crate) fn find(aggregator: &Aggregator, path: &str) -> Option<Arc<RemoteApi>> {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt, TryStreamExt};
-use hyper::upgrade::OnUpgrade;
 use keelson_object::{Status, json};
 use keelson_registry::Streams;
 use tokio::io::{self, ReadHalf, WriteHalf};
@@ -18,6 +17,7 @@ use super::relay::{self, Relay, Socket, Upgrade};
 use super::spdy::{self, Event, Reader, Writer};
 use crate::exchange::Exchange;
 use crate::response::Response;
+use crate::upgrade::OnUpgrade;
 use crate::websocket::{self, Broken, WebSocket};
 
 pub(super) const PROTOCOL: &str = "v5.channel.k8s.io";

@@ -5,7 +5,6 @@ use std::pin::pin;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{SinkExt, StreamExt};
 use hyper::body::Incoming;
-use hyper::upgrade::OnUpgrade;
 use keelson_object::{Qualified, Reason, Status};
 use keelson_registry::Request;
 use tokio_tungstenite::tungstenite::Message;
@@ -13,6 +12,7 @@ use tokio_tungstenite::tungstenite::Message;
 use super::relay::{self, Relay};
 use crate::exchange::Exchange;
 use crate::response::{self, Response};
+use crate::upgrade::OnUpgrade;
 use crate::websocket;
 
 const BINARY: &str = "binary.k8s.io";

@@ -17,7 +17,6 @@ use std::time::Duration;
 use http::header::{HOST, LOCATION};
 use http::{HeaderValue, Method, StatusCode, Uri};
 use hyper::body::Incoming;
-use hyper::upgrade::OnUpgrade;
 use keelson_client::{Client, Options, Trust};
 use keelson_kinds::Gate;
 use keelson_object::{Reason, Status};
@@ -28,6 +27,7 @@ use self::links::Links;
 use self::relay::Relay;
 use crate::exchange::Exchange;
 use crate::response::{self, Response};
+use crate::upgrade::OnUpgrade;
 use crate::{Api, websocket};
 
 const WORKLOAD_CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

@@ -8,7 +8,7 @@ use http::header::{CONNECTION, CONTENT_LENGTH, UPGRADE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use keelson_client::{Client, Origin};
 use keelson_object::{Reason, Status};
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::{headers, stopped};
 use crate::exchange::Exchange;
 use crate::response::{self, Body, Response};
+use crate::upgrade::OnUpgrade;
 use crate::websocket::{Broken, LINGER};
 
 pub(super) struct Relay<'a> {
@@ -58,7 +59,7 @@ impl Relay<'_> {
             Upgrade::Refused(response) => return Ok(response),
         };
         detach(stopping, async {
-            let (from_client, to_client) = io::split(TokioIo::new(client.await?));
+            let (from_client, to_client) = io::split(client.socket().await?);
             let (from_backend, to_backend) = io::split(backend);
             both_ways(pump(from_client, to_backend), pump(from_backend, to_client)).await
         });

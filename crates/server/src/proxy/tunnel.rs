@@ -1,7 +1,6 @@
 //! Port forwarding: the client speaks SPDY inside a WebSocket, and the kubelet speaks it bare.
 
 use futures_util::{SinkExt, StreamExt, TryStreamExt};
-use hyper::upgrade::OnUpgrade;
 use keelson_object::Status;
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
 use tokio_tungstenite::tungstenite::Message;
@@ -10,6 +9,7 @@ use super::relay::{self, Relay, Upgrade};
 use super::spdy;
 use crate::exchange::Exchange;
 use crate::response::Response;
+use crate::upgrade::OnUpgrade;
 use crate::websocket::{self, Broken};
 
 pub(super) const PROTOCOL: &str = "SPDY/3.1+portforward.k8s.io";

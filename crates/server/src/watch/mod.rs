@@ -6,7 +6,6 @@ mod websocket;
 
 use std::time::Duration;
 
-use hyper::upgrade::OnUpgrade;
 use keelson_kinds::Verb;
 use keelson_object::Status;
 use keelson_registry::{ListOptions, Request};
@@ -17,6 +16,7 @@ use crate::exchange::Exchange;
 use crate::media::Format;
 use crate::render::Presenter;
 use crate::response::{self, Response};
+use crate::upgrade::OnUpgrade;
 
 pub(crate) async fn start(
     api: &Api,

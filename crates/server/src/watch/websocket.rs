@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
-use hyper::upgrade::OnUpgrade;
 use keelson_object::Status;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::Message;
@@ -13,6 +12,7 @@ use super::Feed;
 use crate::exchange::Exchange;
 use crate::media::Format;
 use crate::response::Response;
+use crate::upgrade::OnUpgrade;
 use crate::websocket::{self, Broken};
 
 /// In a stream, a protobuf event follows its length. A message has its own.

@@ -2,6 +2,7 @@
 
 use keelson_object::{Cause, Details, Status, Value, json, names};
 use keelson_registry::{Attempt, Objects};
+use keelson_timeline::Purpose;
 use keelson_types::admission::v1::{ADMISSION_REVIEW, AdmissionResponse, AdmissionReview};
 use keelson_types::meta::v1 as meta;
 use keelson_types::view::View;
@@ -55,7 +56,9 @@ impl Hook {
             let why = format!("admission webhook {:?} does not support dry run", self.name);
             return Err(Fault::Refusal(Status::bad_request(why)));
         }
-        let answer = self.exchange(objects, subject, phase).await.map_err(Fault::Call)?;
+        let purpose = if phase == Phase::Validating { Purpose::Validation } else { Purpose::Mutation };
+        let exchange = self.exchange(objects, subject, phase);
+        let answer = keelson_timeline::call(purpose, &self.name, exchange).await.map_err(Fault::Call)?;
         let response = AdmissionReview::new(&answer).response();
         self.pass_on_remarks(subject.attempt, response);
         if !response.allowed().get() {

@@ -1,0 +1,17 @@
+//! All who read the record of a request, one line each.
+
+use super::{Record, slow};
+
+/// The request is over. This runs on its task, or in a `Drop`: a reader must be quick, and cannot wait.
+pub(super) fn ended(record: &Record) {
+    let times = record.timeline.read();
+    slow::log(record, &times);
+    // No query: that of an exec or of a proxied request may hold a secret.
+    tracing::debug!(
+        from = %record.connection.remote,
+        code = record.code.map(|code| code.as_u16()),
+        bytes = record.bytes_sent,
+        took = ?times.total(),
+        "{} {:?}", record.method, record.uri.path()
+    );
+}
