@@ -1,9 +1,10 @@
 //! The settings of authentication. Each field is one of stock's flags, and has that flag's default.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use keelson_config::ConfigError;
+use keelson_config::Files;
 use x509_parser::pem::Pem;
 
 #[derive(Clone, Debug)]
@@ -84,17 +85,6 @@ impl Default for ServiceAccountConfig {
     }
 }
 
-/// One line that names a flag, what is wrong with it, and the remedy.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
-
-impl ConfigError {
-    pub fn new(flag: &str, cause: impl Display, remedy: &str) -> Self {
-        Self(format!("--{flag}: {cause}; {remedy}"))
-    }
-}
-
 /// Reads and parses the file that a flag names. `expected` says what the file should hold.
 pub(crate) fn load<T>(
     flag: &str,
@@ -102,16 +92,7 @@ pub(crate) fn load<T>(
     expected: &str,
     parse: impl FnOnce(&[u8]) -> Result<T, String>,
 ) -> Result<T, ConfigError> {
-    let bytes = std::fs::read(path).map_err(|error| {
-        ConfigError::new(
-            flag,
-            format_args!("cannot read {path:?}: {error}"),
-            "check the path and its permissions",
-        )
-    })?;
-    parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|cause| {
-        ConfigError::new(flag, format_args!("{path:?}: {cause}"), &format!("give a file with {expected}"))
-    })
+    Files::default().parse(flag, path, expected, parse)
 }
 
 pub(crate) fn pem_blocks(file: &[u8]) -> Result<Vec<Pem>, String> {

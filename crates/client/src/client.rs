@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::header::HOST;
 use http::uri::PathAndQuery;
@@ -11,10 +12,9 @@ use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::sign::CertifiedKey;
 
 use crate::dial::Dialer;
-use crate::{Error, Origin, Trust, tls};
+use crate::{Error, Identity, Origin, Tls, Trust};
 
 /// Go's servers commonly hang up after 90 s. A request sent at that very moment would fail.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -22,9 +22,6 @@ const MAX_IDLE_PER_ORIGIN: usize = 25;
 
 /// A request's body: at hand, or still arriving from someone else.
 pub type Body = Either<Full<Bytes>, Incoming>;
-
-/// A client certificate and its key.
-pub type Identity = Arc<CertifiedKey>;
 
 #[derive(Clone)]
 pub struct Options {
@@ -37,19 +34,48 @@ pub struct Options {
 
 /// Clones share their connections.
 #[derive(Clone)]
-pub struct Client(legacy::Client<Dialer, Body>);
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    tls: Arc<Tls>,
+    dialer: Dialer,
+    pool: ArcSwap<Pool>,
+}
+
+struct Pool {
+    tls_version: u64,
+    connections: legacy::Client<Dialer, Body>,
+}
+
+impl Pool {
+    fn new(tls_version: u64, dialer: Dialer) -> Arc<Self> {
+        let connections = legacy::Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
+            .http1_title_case_headers(true)
+            .build(dialer);
+        Arc::new(Self { tls_version, connections })
+    }
+}
 
 impl Client {
     pub fn new(options: Options) -> Result<Self, Error> {
-        let dialer = Dialer::new(tls::config(options.trust, options.identity)?, options.connect_timeout);
-        Ok(Self(
-            legacy::Client::builder(TokioExecutor::new())
-                .pool_timer(TokioTimer::new())
-                .pool_idle_timeout(IDLE_TIMEOUT)
-                .pool_max_idle_per_host(MAX_IDLE_PER_ORIGIN)
-                .http1_title_case_headers(true)
-                .build(dialer),
-        ))
+        let tls = Arc::new(Tls::new(options.trust, options.identity, b"http/1.1")?);
+        let dialer = Dialer::new(tls.clone(), options.connect_timeout);
+        let pool = Pool::new(tls.version(), dialer.clone()).into();
+        Ok(Self(Arc::new(Shared { tls, dialer, pool })))
+    }
+
+    /// A reload starts a new pool: a busy connection would otherwise show its old certificate until that
+    /// expired. Requests that are under way finish where they are.
+    fn pool(&self) -> Arc<Pool> {
+        let Shared { tls, dialer, pool } = &*self.0;
+        let version = tls.version();
+        if pool.load().tls_version != version {
+            pool.store(Pool::new(version, dialer.clone()));
+        }
+        pool.load_full()
     }
 
     /// Returns once the answer's head has come, however long that takes. Of the request's URI only the
@@ -65,7 +91,7 @@ impl Client {
             let host = HeaderValue::try_from(origin.to_string());
             request.headers_mut().insert(HOST, host.map_err(|_| Error::Host(origin.to_string()))?);
         }
-        let answer = self.0.request(request).await;
+        let answer = self.pool().connections.request(request).await;
         answer.map_err(|error| Error::Transport(format!("{origin}: {}", Error::root_cause(&error))))
     }
 

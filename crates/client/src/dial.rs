@@ -10,7 +10,6 @@ use http::Uri;
 use http::uri::Scheme;
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::rt::TokioIo;
-use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
@@ -18,8 +17,8 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tower_service::Service;
 
-use crate::Error;
 use crate::origin::server_name;
+use crate::{Error, Tls};
 
 /// A quiet stream may be open for days. This notices when its other end is gone.
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -29,17 +28,17 @@ type Failure = Box<dyn std::error::Error + Send + Sync>;
 #[derive(Clone)]
 pub(crate) struct Dialer {
     tcp: HttpConnector,
-    tls: TlsConnector,
+    tls: Arc<Tls>,
     timeout: Duration,
 }
 
 impl Dialer {
-    pub(crate) fn new(tls: ClientConfig, timeout: Duration) -> Self {
+    pub(crate) fn new(tls: Arc<Tls>, timeout: Duration) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
-        Self { tcp, tls: Arc::new(tls).into(), timeout }
+        Self { tcp, tls, timeout }
     }
 
     async fn dial(mut self, uri: Uri) -> Result<Box<dyn Socket>, Failure> {
@@ -48,7 +47,7 @@ impl Dialer {
             return Ok(Box::new(stream));
         }
         let name = ServerName::try_from(server_name(&uri).unwrap_or_default())?.to_owned();
-        Ok(Box::new(Lenient(self.tls.connect(name, stream).await?)))
+        Ok(Box::new(Lenient(TlsConnector::from(self.tls.config()?).connect(name, stream).await?)))
     }
 }
 

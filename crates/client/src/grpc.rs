@@ -21,7 +21,7 @@ use tokio::sync::Mutex;
 use tower_service::Service;
 
 use crate::dial::{Dialer, Socket};
-use crate::{Error, Options, Origin, tls};
+use crate::{Error, Options, Origin, Tls};
 
 /// A flag for compression, and the length.
 const PREFIX: usize = 5;
@@ -93,8 +93,7 @@ enum Route {
 impl Channel {
     /// With TLS if the origin's scheme is `Https`.
     pub fn tcp(origin: Origin, options: Options) -> Result<Self, Error> {
-        let mut tls = tls::config(options.trust, options.identity)?;
-        tls.alpn_protocols = vec![b"h2".to_vec()];
+        let tls = Arc::new(Tls::new(options.trust, options.identity, b"h2")?);
         let scheme = origin.uri(PathAndQuery::from_static("/"))?.scheme_str().unwrap_or_default().to_owned();
         let base = format!("{scheme}://{origin}/").parse().map_err(|_| Error::Host(origin.to_string()))?;
         Ok(Self::new(Route::Tcp(Dialer::new(tls, options.connect_timeout), origin), base))

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -15,7 +14,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
-use crate::{Client, Error, Options, Origin, Scheme, Trust, handshake};
+use crate::{Client, Error, Identity, Options, Origin, Scheme, Trust, handshake};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 3 << 20;
@@ -58,7 +57,7 @@ impl Remote {
         let mut options = Options { trust: Trust::Anyone, identity: None, connect_timeout: TIMEOUT };
         // No credential is sent in the clear.
         if scheme == Scheme::Https {
-            (options.trust, options.identity) = (cluster.trust()?, user.identity()?.map(Arc::new));
+            (options.trust, options.identity) = (cluster.trust()?, user.identity()?.map(Identity::new));
             headers.extend(user.authorization()?.map(|value| (AUTHORIZATION, value)));
         }
         Ok(Self { client: Client::new(options).map_err(|error| error.to_string())?, origin, url, headers })
@@ -83,7 +82,7 @@ pub struct Keyring {
 
 #[derive(Clone, Default)]
 pub struct Credentials {
-    pub identity: Option<Arc<CertifiedKey>>,
+    pub identity: Option<Identity>,
     pub authorization: Option<HeaderValue>,
 }
 
@@ -95,7 +94,7 @@ impl Keyring {
                 let user = Section { fields: fields.get("user").unwrap_or(&Value::Null), ..file };
                 user.check_supported()?;
                 let credentials = Credentials {
-                    identity: user.identity()?.map(Arc::new),
+                    identity: user.identity()?.map(Identity::new),
                     authorization: user.authorization()?,
                 };
                 users.insert(Section { fields, ..file }.text("name").to_owned(), credentials);

@@ -12,8 +12,8 @@ mod kubeconfig;
 mod origin;
 mod tls;
 
-pub use client::{Body, Client, Identity, Options, read_body};
+pub use client::{Body, Client, Options, read_body};
 pub use error::Error;
 pub use kubeconfig::{Credentials, Keyring, Remote};
 pub use origin::{Origin, Scheme};
-pub use tls::Trust;
+pub use tls::{Identity, Tls, Trust};

@@ -1,7 +1,9 @@
-//! Which servers a client believes.
+//! Which servers a client believes, and what it shows them.
 
 use std::sync::{Arc, LazyLock};
 
+use arc_swap::ArcSwap;
+use keelson_config::Live;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs};
@@ -14,12 +16,17 @@ use x509_parser::prelude::{FromDer, X509Certificate};
 
 use crate::handshake;
 
+/// A certificate chain and its key.
+pub type Identity = Live<CertifiedKey>;
+
 #[derive(Clone, Debug)]
 pub enum Trust {
     /// The connection is encrypted, but whoever answers is believed.
     Anyone,
     /// The server's certificate names its host, and is one of these or is issued by one.
     Authorities(Vec<CertificateDer<'static>>),
+    /// As [`Self::Authorities`], from a file that may change.
+    Reloaded(Live<Vec<CertificateDer<'static>>>),
     /// The server's certificate names its host, and is issued by one of this machine's authorities.
     System,
 }
@@ -43,7 +50,50 @@ impl Trust {
     }
 }
 
-pub(crate) fn config(trust: Trust, identity: Option<Arc<CertifiedKey>>) -> Result<ClientConfig, Error> {
+/// A client's TLS settings, which follow reloads of its identity and its authorities.
+#[derive(Debug)]
+pub struct Tls {
+    trust: Trust,
+    identity: Option<Identity>,
+    protocol: &'static [u8],
+    /// With the [`version`] that it was made from.
+    made: ArcSwap<(u64, Arc<ClientConfig>)>,
+}
+
+impl Tls {
+    /// `protocol` is for ALPN, such as `b"h2"`.
+    pub fn new(trust: Trust, identity: Option<Identity>, protocol: &'static [u8]) -> Result<Self, Error> {
+        let made = (version(&trust, identity.as_ref()), config(&trust, identity.as_ref(), protocol)?);
+        Ok(Self { trust, identity, protocol, made: ArcSwap::from_pointee(made) })
+    }
+
+    /// For the next connection. A reload gives a new one, which resumes no session of the old identity.
+    pub fn config(&self) -> Result<Arc<ClientConfig>, Error> {
+        let (version, made) = (self.version(), self.made.load());
+        if made.0 == version {
+            return Ok(made.1.clone());
+        }
+        let config = config(&self.trust, self.identity.as_ref(), self.protocol)?;
+        self.made.store(Arc::new((version, config.clone())));
+        Ok(config)
+    }
+
+    /// Grows with each reload. Connections that are older should then be retired.
+    pub fn version(&self) -> u64 {
+        version(&self.trust, self.identity.as_ref())
+    }
+}
+
+fn version(trust: &Trust, identity: Option<&Identity>) -> u64 {
+    let of_trust = if let Trust::Reloaded(authorities) = trust { authorities.version() } else { 0 };
+    of_trust + identity.map_or(0, Live::version)
+}
+
+fn config(trust: &Trust, identity: Option<&Identity>, protocol: &[u8]) -> Result<Arc<ClientConfig>, Error> {
+    let trust = match trust {
+        Trust::Reloaded(authorities) => Trust::Authorities(authorities.get().to_vec()),
+        fixed => fixed.clone(),
+    };
     let provider = Arc::new(aws_lc_rs::default_provider());
     let mut roots = RootCertStore::empty();
     if let Trust::Authorities(authorities) = &trust {
@@ -56,11 +106,13 @@ pub(crate) fn config(trust: Trust, identity: Option<Arc<CertifiedKey>>) -> Resul
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
     let mut config = match identity {
-        Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
+        Some(identity) => {
+            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.current())))
+        }
         None => builder.with_no_client_auth(),
     };
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    Ok(config)
+    config.alpn_protocols = vec![protocol.to_vec()];
+    Ok(Arc::new(config))
 }
 
 #[derive(Debug)]

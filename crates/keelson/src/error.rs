@@ -31,3 +31,9 @@ impl Error {
         Self(format!("--{flag}: {self}"))
     }
 }
+
+impl From<keelson_config::ConfigError> for Error {
+    fn from(error: keelson_config::ConfigError) -> Self {
+        Self::verbatim(error)
+    }
+}

@@ -24,11 +24,6 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>, Error> {
     }
 }
 
-pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    read_if_present(path)?
-        .ok_or_else(|| Error::new(format_args!("there is no file {path:?}"), "check the path"))
-}
-
 /// For a file that the next start would make again. Readers see it whole, but a crash may empty it.
 pub(crate) fn write_private(path: &Path, text: &str) -> Result<(), Error> {
     if fs::read(path).is_ok_and(|present| present == text.as_bytes()) {

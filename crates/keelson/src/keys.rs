@@ -4,6 +4,8 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use keelson_client::handshake::public_key;
+use keelson_client::{Identity, Trust};
+use keelson_config::{ConfigError, Files, Reloader};
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -20,7 +22,6 @@ pub(crate) struct Credential {
 }
 
 pub(crate) struct Certificates {
-    pub(crate) chain: Vec<CertificateDer<'static>>,
     /// Only the certificates: their file may hold a key as well.
     pub(crate) pem: String,
 }
@@ -50,9 +51,31 @@ pub(crate) fn load_serving(config: &Config) -> Result<Option<Credential>, Error>
     load_if_given(&config.serving, ["tls-cert-file", "tls-private-key-file"])
 }
 
-pub(crate) fn load_if_given(given: &KeyFiles, flags: [&str; 2]) -> Result<Option<Credential>, Error> {
+fn load_if_given(given: &KeyFiles, flags: [&str; 2]) -> Result<Option<Credential>, Error> {
+    pair(given, flags)?.map(|[certificate, key]| load(certificate, key, flags)).transpose()
+}
+
+/// A certificate and its key, which are reloaded. `flags` name the two files.
+pub(crate) fn identity(
+    reloader: &Reloader,
+    given: &KeyFiles,
+    flags: [&'static str; 2],
+) -> Result<Option<Identity>, Error> {
+    let Some([certificate, key]) = pair(given, flags)?.map(|paths| paths.map(Path::to_owned)) else {
+        return Ok(None);
+    };
+    Ok(Some(reloader.load(move |files| read_pair(files, &certificate, &key, flags))?))
+}
+
+/// Believes the authorities in a file, which is reloaded.
+pub(crate) fn trust(reloader: &Reloader, flag: &'static str, file: &Path) -> Result<Trust, Error> {
+    let file = file.to_owned();
+    Ok(Trust::Reloaded(reloader.load(move |files| read_chain(files, flag, &file))?))
+}
+
+fn pair<'a>(given: &'a KeyFiles, flags: [&str; 2]) -> Result<Option<[&'a Path; 2]>, Error> {
     match (&given.certificate, &given.key) {
-        (Some(certificate), Some(key)) => load(certificate, key, flags).map(Some),
+        (Some(certificate), Some(key)) => Ok(Some([certificate, key])),
         (None, None) => Ok(None),
         _ => Err(Error::new(
             format_args!("only one of --{} and --{} is given", flags[0], flags[1]),
@@ -61,42 +84,52 @@ pub(crate) fn load_if_given(given: &KeyFiles, flags: [&str; 2]) -> Result<Option
     }
 }
 
-fn load(
+fn load(certificate: &Path, key: &Path, flags: [&str; 2]) -> Result<Credential, Error> {
+    let key = read_pair(&mut Files::default(), certificate, key, flags)?;
+    Ok(Credential { certificates: Certificates { pem: key.cert.iter().map(to_pem).collect() }, key })
+}
+
+fn read_pair(
+    files: &mut Files,
     certificate: &Path,
     key: &Path,
     [certificate_flag, key_flag]: [&str; 2],
-) -> Result<Credential, Error> {
-    let certificates = read_certificates(certificate).map_err(|error| error.of_flag(certificate_flag))?;
-    let pair = || {
-        let unusable = || {
-            let remedy = "give an RSA, ECDSA or Ed25519 key in PEM, without a passphrase";
-            Error::new(format_args!("{key:?} holds no usable key"), remedy)
-        };
-        let der = PrivateKeyDer::from_pem_slice(files::read(key)?.as_bytes()).map_err(|_| unusable())?;
-        let signer = aws_lc_rs::sign::any_supported_type(&der).map_err(|_| unusable())?;
-        // Not by `CertifiedKey::keys_match`, which refuses X.509 v1.
-        let certified = certificates.chain.first().and_then(public_key);
-        if certified.is_none() || certified != signer.public_key() {
-            return Err(Error::new(
-                format_args!("{key:?} is not the key of {certificate:?}"),
-                "give a matching pair",
-            ));
-        }
-        Ok(CertifiedKey::new(certificates.chain.clone(), signer))
-    };
-    let key = pair().map_err(|error| error.of_flag(key_flag))?;
-    Ok(Credential { certificates, key })
+) -> Result<CertifiedKey, ConfigError> {
+    let chain = read_chain(files, certificate_flag, certificate)?;
+    let der = PrivateKeyDer::from_pem_slice(&files.read(key_flag, key)?).ok();
+    let signer = der.and_then(|der| aws_lc_rs::sign::any_supported_type(&der).ok()).ok_or_else(|| {
+        let remedy = "give an RSA, ECDSA or Ed25519 key in PEM, without a passphrase";
+        ConfigError::new(key_flag, format_args!("{key:?} holds no usable key"), remedy)
+    })?;
+    // Not by `CertifiedKey::keys_match`, which refuses X.509 v1.
+    let certified = chain.first().and_then(public_key);
+    if certified.is_none() || certified != signer.public_key() {
+        let cause = format_args!("{key:?} is not the key of {certificate:?}");
+        return Err(ConfigError::new(key_flag, cause, "give a matching pair"));
+    }
+    Ok(CertifiedKey::new(chain, signer))
 }
 
-pub(crate) fn read_certificates(path: &Path) -> Result<Certificates, Error> {
-    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(files::read(path)?.as_bytes()).collect();
+pub(crate) fn read_certificates(flag: &str, path: &Path) -> Result<Certificates, Error> {
+    Ok(Certificates { pem: read_chain(&mut Files::default(), flag, path)?.iter().map(to_pem).collect() })
+}
+
+fn read_chain(
+    files: &mut Files,
+    flag: &str,
+    path: &Path,
+) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&files.read(flag, path)?).collect();
     let is_whole = |chain: &Vec<CertificateDer<'_>>| {
         !chain.is_empty() && chain.iter().all(|certificate| public_key(certificate).is_some())
     };
-    let unusable =
-        || Error::new(format_args!("{path:?} holds no usable certificate"), "give certificates in PEM");
-    let chain = chain.ok().filter(is_whole).ok_or_else(unusable)?;
-    Ok(Certificates { pem: chain.iter().map(to_pem).collect(), chain })
+    chain.ok().filter(is_whole).ok_or_else(|| {
+        ConfigError::new(
+            flag,
+            format_args!("{path:?} holds no usable certificate"),
+            "give certificates in PEM",
+        )
+    })
 }
 
 fn to_pem(certificate: &CertificateDer<'_>) -> String {

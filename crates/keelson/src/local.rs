@@ -118,7 +118,7 @@ fn hide_from_git(path: &Path, is_all_ours: bool) -> Result<(), Error> {
 fn trust_clients_of(authority: &Identity, config: &mut Config) -> Result<(), Error> {
     let mut trusted = authority.certificate_file.clone();
     if let Some(given) = &config.authentication.client_ca_file {
-        let given = keys::read_certificates(given).map_err(|error| error.of_flag("client-ca-file"))?;
+        let given = keys::read_certificates("client-ca-file", given)?;
         trusted.set_file_name("client-ca.crt");
         files::write_private(&trusted, &[&*authority.certificate, &given.pem].concat())?;
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use keelson_admission::Chain;
 use keelson_auth::{Authenticator, Authorizer, Mode};
+use keelson_config::Reloader;
 use keelson_controllers::{Controllers, Selection, Trust};
 use keelson_kinds::Policy;
 use keelson_registry::{Backend, Objects, Registry, ServiceRanges, Wiring};
@@ -28,6 +29,7 @@ pub struct Server {
     /// Once dropped, watches end and connections wind down.
     stopping: DropGuard,
     shutdown_delay: Duration,
+    _reloader: Reloader,
 }
 
 impl Server {
@@ -45,10 +47,13 @@ impl Server {
             config.authentication.anonymous = false;
         }
         let credential = keys::serving(&config)?;
-        let front_proxy =
-            keys::load_if_given(&config.proxy_client, ["proxy-client-cert-file", "proxy-client-key-file"])?;
-        config.connections.front_proxy = front_proxy.map(|credential| Arc::new(credential.key));
-        let backends = backends(&config)?;
+        let reloader = Reloader::default();
+        config.connections.front_proxy = keys::identity(
+            &reloader,
+            &config.proxy_client,
+            ["proxy-client-cert-file", "proxy-client-key-file"],
+        )?;
+        let backends = backends(&config, &reloader)?;
         let listener = listening::listen(&config)?;
         let address = listener.address();
 
@@ -96,7 +101,16 @@ impl Server {
         });
         let serving = tokio::spawn(listener.serve(tls, api));
         let (stopping, shutdown_delay) = (stopping.drop_guard(), config.shutdown_delay);
-        Ok(Self { address, objects, controllers, serving, leaving, stopping, shutdown_delay })
+        Ok(Self {
+            address,
+            objects,
+            controllers,
+            serving,
+            leaving,
+            stopping,
+            shutdown_delay,
+            _reloader: reloader,
+        })
     }
 
     /// Where a client on this machine connects, with the port that was picked if 0 was asked for.
@@ -134,16 +148,17 @@ fn backend(config: &Config) -> Result<Backend, Error> {
     }
 }
 
-fn backends(config: &Config) -> Result<Backends, Error> {
+fn backends(config: &Config, reloader: &Reloader) -> Result<Backends, Error> {
     const AUTHORITY: &str = "kubelet-certificate-authority";
-    let identity =
-        keys::load_if_given(&config.kubelet_client, ["kubelet-client-certificate", "kubelet-client-key"])?;
-    let authorities = config.kubelet_ca_file.as_deref().map(keys::read_certificates).transpose();
-    let trust = match authorities.map_err(|error| error.of_flag(AUTHORITY))? {
-        Some(authorities) => keelson_client::Trust::Authorities(authorities.chain),
+    let identity = keys::identity(
+        reloader,
+        &config.kubelet_client,
+        ["kubelet-client-certificate", "kubelet-client-key"],
+    )?;
+    let trust = match &config.kubelet_ca_file {
+        Some(file) => keys::trust(reloader, AUTHORITY, file)?,
         None => keelson_client::Trust::Anyone,
     };
-    let identity = identity.map(|credential| Arc::new(credential.key));
     Backends::new(keelson_client::Options { trust, identity, connect_timeout: config.kubelet_timeout })
         .map_err(|error| Error::verbatim(error).of_flag(AUTHORITY))
 }
@@ -187,6 +202,6 @@ fn trust(config: &Config) -> Result<Trust, Error> {
 
 /// Empty if the flag is not given.
 fn certificates(flag: &str, file: Option<&Path>) -> Result<String, Error> {
-    let read = file.map(keys::read_certificates).transpose().map_err(|error| error.of_flag(flag))?;
+    let read = file.map(|file| keys::read_certificates(flag, file)).transpose()?;
     Ok(read.map(|certificates| certificates.pem).unwrap_or_default())
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use keelson_config::Setting;
 use keelson_object::{Reason, Status, Value};
 use keelson_registry::Attempt;
 use keelson_types::core::v1::Event;
@@ -11,7 +12,6 @@ use parking_lot::Mutex;
 
 use crate::plugin::{Phase, Plugin, Setup, Verdict, writes};
 use crate::recent::Recent;
-use crate::settings::Setting;
 
 const TYPES: [(&str, &str); 1] = [("eventratelimit.admission.k8s.io/v1alpha1", "Configuration")];
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use keelson_client::Remote;
+use keelson_config::Setting;
 use keelson_object::{Map, Value, json, value};
 use keelson_registry::{Attempt, metadata_mut};
 use keelson_types::core::v1::{Container, Pod};
@@ -14,7 +15,6 @@ use parking_lot::Mutex;
 
 use crate::plugin::{Phase, Plugin, Setup, Verdict, forbid, require, target, writes};
 use crate::recent::Recent;
-use crate::settings::Setting;
 
 const AUDIT_PREFIX: &str = "imagepolicywebhook.image-policy.k8s.io/";
 const FAILED_OPEN: &str = "alpha.image-policy.k8s.io/failed-open";

@@ -32,7 +32,7 @@ pub(crate) use self::parameter_access::ParameterAccess;
 pub(crate) use self::resource_quota::Quotas;
 use crate::dynamic::{Policies, ValidatingWebhooks};
 use crate::plugin::{Plugin, Rule, Setup};
-use crate::settings::Setting;
+use keelson_config::Setting;
 
 pub(crate) struct Known {
     pub(crate) name: &'static str,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use async_trait::async_trait;
+use keelson_config::Setting;
 use keelson_object::{Str, Value, names};
 use keelson_registry::{Attempt, Lookup};
 use keelson_types::core::v1::Pod;
@@ -11,7 +12,6 @@ use keelson_types::view::View;
 
 use super::runtime_class::select_nodes;
 use crate::plugin::{Phase, Plugin, Setup, Verdict, creates, fail, require};
-use crate::settings::Setting;
 
 const ANNOTATION: &str = "scheduler.alpha.kubernetes.io/node-selector";
 

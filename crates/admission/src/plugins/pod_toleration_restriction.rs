@@ -1,6 +1,7 @@
 //! Gives a namespace's Pods its default tolerations, and limits those that they may have.
 
 use async_trait::async_trait;
+use keelson_config::Setting;
 use keelson_kinds::footprint::qos_class;
 use keelson_object::{Value, json, normalize, value};
 use keelson_registry::{Attempt, Lookup, Operation};
@@ -9,7 +10,6 @@ use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::View;
 
 use crate::plugin::{Phase, Plugin, Refusal, Setup, Verdict, fail, writes};
-use crate::settings::Setting;
 use crate::tolerations::{self, Tolerations};
 
 const TYPES: [(&str, &str); 1] = [("podtolerationrestriction.admission.k8s.io/v1alpha1", "Configuration")];

@@ -194,7 +194,7 @@ async fn a_server_that_cannot_start_says_why_in_one_line() {
         ("up --secure-port=0 --token-auth-file=missing".into(), "--token-auth-file"),
         ("up --secure-port=0 --proxy-client-cert-file=busy/pki/ca.crt".into(), "--proxy-client-key-file"),
         (serve(format!("{key} --data-dir=busy/data")), "in use by another process"),
-        (serve("--data-dir=d --tls-private-key-file=missing".into()), "there is no file"),
+        (serve("--data-dir=d --tls-private-key-file=missing".into()), "cannot read"),
         (serve("--data-dir=d --tls-private-key-file=busy/pki/ca.crt".into()), "holds no usable key"),
         (serve("--data-dir=d --tls-private-key-file=busy/pki/ca.key".into()), "is not the key of"),
     ] {

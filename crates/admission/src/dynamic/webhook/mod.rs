@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use keelson_auth::Authorizer;
 use keelson_client::Keyring;
+use keelson_config::Setting;
 use keelson_kinds::AdmissionCompiler;
 use keelson_object::{Status, Str, Value};
 use keelson_registry::{Attempt, Objects, Webhook};
@@ -23,7 +24,6 @@ use super::evaluation::{Conditions, Evaluator};
 use super::matching::Criteria;
 use super::subject::{Subject, Subjects, name_of};
 use crate::plugin::{Setup, target};
-use crate::settings::Setting;
 
 const SETTINGS: [(&str, &str); 2] = [
     ("apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"),

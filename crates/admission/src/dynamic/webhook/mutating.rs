@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use keelson_config::Setting;
 use keelson_object::patch::JsonPatch;
 use keelson_object::{Status, Value, json, normalize, value};
 use keelson_registry::{Attempt, BodyType};
@@ -12,7 +13,6 @@ use super::{Hook, HookList, Hooks, in_order};
 use crate::dynamic::configurations::Snapshot;
 use crate::dynamic::subject::{Subject, Subjects};
 use crate::plugin::{Phase, Setup};
-use crate::settings::Setting;
 
 pub(crate) struct MutatingWebhooks(Hooks);
 

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use keelson_config::Setting;
 use keelson_object::{Status, Value};
 use keelson_registry::Attempt;
 
@@ -9,7 +10,6 @@ use super::review::Fault;
 use super::{Hook, Hooks, in_order};
 use crate::dynamic::subject::{Subject, Subjects};
 use crate::plugin::{Phase, Plugin, Setup, Verdict};
-use crate::settings::Setting;
 
 pub(crate) struct ValidatingWebhooks(Hooks);
 

@@ -8,6 +8,7 @@ mod standards;
 use std::collections::HashSet;
 
 use async_trait::async_trait;
+use keelson_config::Setting;
 use keelson_kinds::references::containers;
 use keelson_object::{Str, Value, names};
 use keelson_registry::{Attempt, Lookup, Operation};
@@ -18,7 +19,6 @@ use keelson_types::view::View;
 use self::offenders::listed;
 use self::policy::{LABELS, Level, PREFIX, Policy, Standard, Version};
 use crate::plugin::{Phase, Plugin, Setup, Verdict, forbid, target};
-use crate::settings::Setting;
 
 const TYPES: [(&str, &str); 3] = [
     ("pod-security.admission.config.k8s.io/v1", "PodSecurityConfiguration"),

@@ -1,5 +1,6 @@
 //! What the server's configuration reserves for namespaces that have a quota for it.
 
+use keelson_config::Setting;
 use keelson_object::{Str, Value};
 use keelson_types::core::v1::ResourceQuota;
 use keelson_types::view::View;
@@ -7,7 +8,6 @@ use keelson_types::view::View;
 use super::meter::{Meter, Usage};
 use super::scope::Scope;
 use crate::plugin::{Verdict, fail, require};
-use crate::settings::Setting;
 
 const TYPES: [(&str, &str); 3] = [
     ("apiserver.config.k8s.io/v1", "ResourceQuotaConfiguration"),

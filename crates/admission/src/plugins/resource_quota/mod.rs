@@ -10,6 +10,7 @@ mod scope;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+use keelson_config::Setting;
 use keelson_kinds::footprint::{CPU, MEMORY};
 use keelson_object::{Map, Quantity, Value};
 use keelson_registry::{Attempt, Charges, Lookup, Stored};
@@ -21,7 +22,6 @@ use self::limited::Limited;
 use self::meter::{Meter, Metered, Usage};
 use self::scope::Scope;
 use crate::plugin::{Refusal, Setup, Verdict, forbid, require, target};
-use crate::settings::Setting;
 
 const QUEUES: usize = 256;
 

@@ -1,0 +1,152 @@
+//! Rebuilds what was made from files, when they change.
+//!
+//! It asks `stat` once a second. Unlike inotify, that sees through any chain of symlinks and mounts,
+//! works on network file systems, and draws on no per-user limit.
+
+use std::sync::OnceLock;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+
+use crate::{ConfigError, Files, Live};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// Files must be left alone for this long: half of a policy may be a valid policy.
+const SETTLING: Duration = Duration::from_millis(100);
+/// A reload may also fail for a reason outside its files.
+const RETRY: Duration = Duration::from_secs(60);
+
+/// Owns one thread, which starts with the first file to follow, and ends when this is dropped.
+#[derive(Debug, Default)]
+pub struct Reloader(OnceLock<Sender<Followed>>);
+
+type Reload = Box<dyn FnMut(&mut Files) -> Result<(), ConfigError> + Send>;
+
+struct Followed {
+    files: Files,
+    reload: Reload,
+    failed_at: Option<Instant>,
+}
+
+impl Reloader {
+    /// Builds a value now, and again whenever a file that `build` has read changes. If that fails,
+    /// the old value stays and the error is logged.
+    pub fn load<T: Send + Sync + 'static>(
+        &self,
+        mut build: impl FnMut(&mut Files) -> Result<T, ConfigError> + Send + 'static,
+    ) -> Result<Live<T>, ConfigError> {
+        let mut files = Files::default();
+        let live = Live::new(build(&mut files)?);
+        let followed = live.clone();
+        self.follow(files, move |files| build(files).map(|value| followed.set(value)));
+        Ok(live)
+    }
+
+    /// Calls `reload` whenever one of `files` changes, or later one that `reload` has read. It runs
+    /// on the reloader's thread, where it may use [`Handle::current`], and block on it.
+    pub fn follow(
+        &self,
+        files: Files,
+        reload: impl FnMut(&mut Files) -> Result<(), ConfigError> + Send + 'static,
+    ) {
+        if files.paths().next().is_some() && files.can_be_read_again() {
+            _ = self.0.get_or_init(start).send(Followed { files, reload: Box::new(reload), failed_at: None });
+        }
+    }
+}
+
+fn start() -> Sender<Followed> {
+    let (sender, additions) = channel();
+    let runtime = Handle::try_current().ok();
+    let started = thread::Builder::new().name("reloader".into()).spawn(move || {
+        let _entered = runtime.as_ref().map(Handle::enter);
+        run(&additions);
+    });
+    if let Err(error) = started {
+        tracing::error!("no file will be reloaded, because a thread cannot be started: {error}");
+    }
+    sender
+}
+
+fn run(additions: &Receiver<Followed>) {
+    let mut all = Vec::new();
+    loop {
+        match additions.recv_timeout(INTERVAL) {
+            Ok(followed) => all.push(followed),
+            Err(RecvTimeoutError::Timeout) => all.iter_mut().for_each(Followed::check),
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
+
+impl Followed {
+    fn check(&mut self) {
+        if !self.files.have_changed() && self.failed_at.is_none_or(|then| then.elapsed() < RETRY) {
+            return;
+        }
+        self.files.restamp();
+        thread::sleep(SETTLING);
+        if self.files.have_changed() {
+            return;
+        }
+        let earlier = std::mem::take(&mut self.files);
+        self.failed_at = match (self.reload)(&mut self.files) {
+            Ok(()) => {
+                tracing::info!("reloaded {:?}", self.files.paths().collect::<Vec<_>>());
+                None
+            }
+            Err(error) => {
+                tracing::error!("the old configuration stays in use: {error}");
+                // It may have stopped before it came to the file that will be mended.
+                self.files.include(earlier);
+                Some(Instant::now())
+            }
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_value_follows_its_file_through_a_swapped_symlink_and_outlasts_a_bad_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name);
+        // As a kubelet updates a mounted Secret.
+        let publish = |text: &str| {
+            fs::create_dir(at(text)).unwrap();
+            fs::write(at(text).join("number"), text).unwrap();
+            symlink(text, at("next")).unwrap();
+            fs::rename(at("next"), at("data")).unwrap();
+        };
+        publish("1");
+        symlink("data/number", at("number")).unwrap();
+
+        let (reloader, path, (attempted, attempts)) = (Reloader::default(), at("number"), channel());
+        let number = reloader.load(move |files| {
+            let number = files.document("number", &path, |file| file.number());
+            attempted.send(number.is_ok()).unwrap();
+            number
+        });
+        let number = number.unwrap();
+        let mut changes = number.changes();
+        let attempt = || attempts.recv_timeout(Duration::from_secs(60));
+        assert_eq!(attempt(), Ok(true));
+
+        publish("x");
+        assert_eq!((attempt(), **number.get()), (Ok(false), 1));
+        publish("2");
+        assert_eq!(attempt(), Ok(true));
+        changes.changed().await.unwrap();
+        assert_eq!((**number.get(), number.version()), (2, 1));
+
+        drop(reloader);
+        assert_eq!(attempt(), Err(RecvTimeoutError::Disconnected));
+    }
+}
