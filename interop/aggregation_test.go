@@ -5,8 +5,6 @@ package interop
 import (
 	"encoding/base64"
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -33,13 +31,8 @@ spec:
 
 func TestAggregation(t *testing.T) {
 	c := startCluster(t, "--controllers=namespace-controller")
-	manifest := func(format string, arguments ...any) string {
-		path := filepath.Join(t.TempDir(), "manifest.yaml")
-		check(t, os.WriteFile(path, fmt.Appendf(nil, format, arguments...), 0o600))
-		return path
-	}
 	kite := func(name string) string {
-		return manifest("apiVersion: %s\nkind: Kite\nmetadata: {namespace: park, name: %s}", toys, name)
+		return manifest(t, "apiVersion: %s\nkind: Kite\nmetadata: {namespace: park, name: %s}", toys, name)
 	}
 
 	// The server has only the rights that its installers usually grant.
@@ -47,7 +40,7 @@ func TestAggregation(t *testing.T) {
 	c.expect(t, 0, "kubectl -n kube-system create rolebinding toys --role=extension-apiserver-authentication-reader --user=toys")
 	server := startToyServer(t, c.kubeconfigOf(t, "toys"), "toys.default.svc")
 	c.expect(t, 0, "kubectl create service externalname toys --external-name=127.0.0.1")
-	c.expect(t, 0, "kubectl create -f "+manifest(toysAPIService, server.port, base64.StdEncoding.EncodeToString(server.certificate)))
+	c.expect(t, 0, "kubectl create -f "+manifest(t, toysAPIService, server.port, base64.StdEncoding.EncodeToString(server.certificate)))
 	c.expect(t, 0, "kubectl wait apiservice/v1.toys.example.com --for=condition=Available --timeout=3m")
 	c.expect(t, 0, "kubectl api-resources --api-group=toys.example.com", "kites toys.example.com/v1 true Kite")
 	c.expect(t, 0, "kubectl create namespace park")

@@ -130,3 +130,10 @@ func (c *cluster) expect(t *testing.T, exitCode int, line string, phrases ...str
 		}
 	}
 }
+
+// manifest writes a file for kubectl, and gives its path.
+func manifest(t *testing.T, format string, arguments ...any) string {
+	path := filepath.Join(t.TempDir(), "manifest.yaml")
+	check(t, os.WriteFile(path, fmt.Appendf(nil, format, arguments...), 0o600))
+	return path
+}

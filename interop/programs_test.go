@@ -53,7 +53,7 @@ func run(t *testing.T, environment []string, program string, arguments ...string
 	return string(output), command.ProcessState.ExitCode()
 }
 
-// A daemon runs until it is killed, or its test ends. A failed test shows the end of its log.
+// A daemon runs until it is killed, or its test ends.
 type daemon struct {
 	name    string
 	logFile string
@@ -63,9 +63,7 @@ type daemon struct {
 
 func startDaemon(t *testing.T, program string, arguments ...string) *daemon {
 	t.Helper()
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	check(t, err)
-	defer log.Close()
+	log := createLog(t, filepath.Base(program))
 	command := exec.Command(program, arguments...)
 	command.Stdout, command.Stderr = log, log
 	check(t, command.Start())
@@ -75,13 +73,7 @@ func startDaemon(t *testing.T, program string, arguments ...string) *daemon {
 		_ = command.Wait()
 		close(d.ended)
 	}()
-	t.Cleanup(func() {
-		d.kill()
-		if t.Failed() {
-			log := d.log(t)
-			t.Logf("%s:\n%s", d.name, bytes.TrimSpace(log[max(0, len(log)-4000):]))
-		}
-	})
+	t.Cleanup(d.kill)
 	return d
 }
 
@@ -103,6 +95,21 @@ func (d *daemon) log(t *testing.T) []byte {
 	log, err := os.ReadFile(d.logFile)
 	check(t, err)
 	return log
+}
+
+// createLog gives a file whose end is shown if the test fails.
+func createLog(t *testing.T, name string) *os.File {
+	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	check(t, err)
+	t.Cleanup(func() {
+		check(t, file.Close())
+		if t.Failed() {
+			log, err := os.ReadFile(file.Name())
+			check(t, err)
+			t.Logf("%s:\n%s", name, bytes.TrimSpace(log[max(0, len(log)-4000):]))
+		}
+	})
+	return file
 }
 
 // eventually waits until a condition has nothing to object.
