@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use keelson_kinds::Resource;
+use keelson_metrics::Metrics;
 use keelson_object::protobuf::Lifecycle;
 use keelson_object::{Cause, Reason, Status, Value, protobuf};
 use keelson_store::{
@@ -20,6 +21,7 @@ use crate::{Catalog, Registry, Request, Served};
 pub struct Objects {
     catalog: Arc<Catalog>,
     store: Store,
+    metrics: Metrics,
     _catalog_view: Arc<Option<Subscription>>,
     /// Weak, because the registry owns the plugins that own this.
     pub(crate) registry: Arc<OnceLock<Weak<Parts>>>,
@@ -58,7 +60,13 @@ impl Objects {
                 .collection(prefix)
                 .observe(move |observed| catalog.follow(&Change { resource: &resource, observed }))
         });
-        Ok(Self { catalog, store, _catalog_view: Arc::new(view), registry: Arc::default() })
+        Ok(Self {
+            catalog,
+            store,
+            metrics: Metrics::default(),
+            _catalog_view: Arc::new(view),
+            registry: Arc::default(),
+        })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -68,6 +76,11 @@ impl Objects {
     /// For its health, its revision, and closing it.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// Where every part of this server declares what it measures.
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
     }
 
     /// The verbs, for a plugin or an authenticator that writes while it serves a request.
