@@ -12,6 +12,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use x509_parser::oid_registry::{OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
 use crate::handshake;
@@ -134,7 +135,8 @@ impl ServerCertVerifier for Verifier {
         if !matches!(self.trust, Trust::Anyone) {
             let parsed = ParsedCertificate::try_from(leaf)?;
             // `openssl req -x509` marks its certificate as a CA, and no path may start at a CA.
-            if matches!(&self.trust, Trust::Authorities(all) if all.iter().any(|one| one == leaf)) {
+            if matches!(&self.trust, Trust::Authorities(all) if all.iter().any(|one| one == leaf || has_issued_ca(one, leaf)))
+            {
                 check_validity(leaf, now)?;
             } else {
                 let algorithms = self.algorithms.all;
@@ -172,6 +174,22 @@ impl ServerCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
+}
+
+/// Whether `leaf` is marked as a CA, may serve, and comes straight from an authority that constrains no names.
+fn has_issued_ca(authority: &CertificateDer<'_>, leaf: &CertificateDer<'_>) -> bool {
+    let (Ok((_, authority)), Ok((_, leaf))) =
+        (X509Certificate::from_der(authority), X509Certificate::from_der(leaf))
+    else {
+        return false;
+    };
+    leaf.is_ca()
+        && leaf.extended_key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.server_auth))
+        && ![OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA].contains(&leaf.signature_algorithm.algorithm)
+        && authority.is_ca()
+        && matches!(authority.name_constraints(), Ok(None))
+        && leaf.issuer() == authority.subject()
+        && leaf.verify_signature(Some(authority.public_key())).is_ok()
 }
 
 fn check_validity(certificate: &CertificateDer<'_>, now: UnixTime) -> Result<(), CertificateError> {

@@ -45,6 +45,13 @@ impl Authority {
         (parameters.signed_by(&key, &self.issuer).unwrap(), key)
     }
 
+    /// As `openssl req -x509 -CA` makes it, unless it is told otherwise.
+    pub(crate) fn issue_marked_as_ca(&self, host: &str) -> (Certificate, KeyPair) {
+        let (mut parameters, key) = Self::draft(host);
+        parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        (parameters.signed_by(&key, &self.issuer).unwrap(), key)
+    }
+
     pub(crate) fn itself(&self) -> (Certificate, KeyPair) {
         (self.certificate.clone(), KeyPair::from_pem(&self.issuer.key().serialize_pem()).unwrap())
     }

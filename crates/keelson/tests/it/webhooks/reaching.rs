@@ -41,6 +41,26 @@ async fn the_certificate_must_be_from_the_bundle_and_name_the_host() {
 }
 
 #[tokio::test]
+async fn a_certificate_that_is_marked_as_a_ca_is_held_to_the_same_rules() {
+    let (site, _) = Site::start(&[]).await;
+    // The stranger has the authority's name, but not its key.
+    for (issuer, host, is_believed) in [
+        (&site.authority, "127.0.0.1", true),
+        (&site.authority, "localhost", false),
+        (&Authority::new(), "127.0.0.1", false),
+    ] {
+        let mut mock = Mock::secure(issuer.issue_marked_as_ca(host), issuer).await;
+        let client = format!("clientConfig: {{url: 'https://127.0.0.1:{}'}}", mock.port);
+        site.configure(VALIDATING, &[("main", &client)]).await;
+        if is_believed {
+            reviewed(site.try_write(), &mut mock, "").await.0.expect(201);
+        } else {
+            assert_refused(site.try_write().await, 500, &["certificate"]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_external_name_is_dialled_but_the_service_is_verified() {
     let (site, mut mock) = Site::serving(&[], SERVICE_NAME).await;
     configure_service(&site, mock.port).await;
