@@ -1,11 +1,11 @@
 //! Calls the server that a `clientConfig` names, for admission or for conversion.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
-use http::{HeaderValue, Request, Response, Uri};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use keelson_client::{Client, Credentials, Keyring, Options, Origin, Scheme, Trust};
 use keelson_object::{Str, Value};
 use keelson_types::admissionregistration::v1::WebhookClientConfig;
@@ -17,6 +17,7 @@ const HTTPS_PORT: u16 = 443;
 /// Each call's own timeout is at most this.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_QUOTED_BYTES: usize = 256;
+const MAX_RETRIES: u32 = 10;
 
 /// Making one costs nothing, and cannot fail. It keeps its connections for as long as it lives.
 pub struct Webhook {
@@ -69,15 +70,28 @@ impl Webhook {
                 registry.route_to_service(namespace, name, *port).map_err(|status| status.message.clone())?
             }
         };
-        let mut request = Request::post(format!("/{path}?timeout={}s", timeout.as_millis().div_ceil(1000)))
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "application/json, */*")
-            .header(USER_AGENT, "kube-apiserver-admission")
-            .body(json)
-            .map_err(|error| format!("the path is unusable: {error}"))?;
-        request.headers_mut().extend(authorization.clone().map(|value| (AUTHORIZATION, value)));
-        let answer = client.fetch(&origin, request, timeout, max_answer_bytes).await;
-        successful(answer.map_err(|error| error.to_string())?)
+        let deadline = Instant::now() + timeout;
+        let (mut remaining, mut retries) = (timeout, 0);
+        loop {
+            let mut request =
+                Request::post(format!("/{path}?timeout={}s", timeout.as_millis().div_ceil(1000)))
+                    .header(CONTENT_TYPE, "application/json")
+                    .header(ACCEPT, "application/json, */*")
+                    .header(USER_AGENT, "kube-apiserver-admission")
+                    .body(json.clone())
+                    .map_err(|error| format!("the path is unusable: {error}"))?;
+            request.headers_mut().extend(authorization.clone().map(|value| (AUTHORIZATION, value)));
+            let answer = client.fetch(&origin, request, remaining, max_answer_bytes).await;
+            let answer = answer.map_err(|error| error.to_string())?;
+            remaining = deadline.saturating_duration_since(Instant::now());
+            match retry_after(&answer).filter(|pause| *pause < remaining && retries < MAX_RETRIES) {
+                Some(pause) => {
+                    tokio::time::sleep(pause).await;
+                    (remaining, retries) = (remaining - pause, retries + 1);
+                }
+                None => return successful(answer),
+            }
+        }
     }
 
     fn prepare(&self) -> Result<Prepared, String> {
@@ -111,6 +125,13 @@ fn locate(config: WebhookClientConfig<'_>) -> Result<(Address, &str), String> {
     let host = authority.host().unwrap_or_default().trim_matches(['[', ']']);
     let origin = Origin::new(Scheme::Https, host, authority.port_u16().unwrap_or(HTTPS_PORT));
     Ok((Address::Fixed(origin.map_err(|error| error.to_string())?), path))
+}
+
+/// The pause after which a busy server asks to be called again.
+fn retry_after(answer: &Response<Bytes>) -> Option<Duration> {
+    let is_busy = answer.status() == StatusCode::TOO_MANY_REQUESTS || answer.status().is_server_error();
+    let seconds = answer.headers().get(RETRY_AFTER).filter(|_| is_busy)?;
+    seconds.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
 fn successful(answer: Response<Bytes>) -> Result<Bytes, String> {

@@ -83,3 +83,24 @@ async fn hanging_up_ends_an_answer_only_if_it_states_no_length() {
         answer.expect(code);
     }
 }
+
+#[tokio::test]
+async fn a_busy_webhook_is_asked_again_if_it_says_when() {
+    let (site, mut mock) = Site::start(&[]).await;
+    site.configure(VALIDATING, &[("main", "timeoutSeconds: 30")]).await;
+    let (answer, _) = tokio::join!(site.try_write(), async {
+        mock.next().await.reply(429, &[("retry-after", "0")], "");
+        mock.next().await.reply(503, &[("retry-after", "0")], "");
+        Review::next(&mut mock).await.respond("")
+    });
+    answer.expect(201);
+
+    for (seconds, calls) in [("0", 11), ("30", 1), ("soon", 1)] {
+        let (answer, ()) = tokio::join!(site.try_write(), async {
+            for _ in 0..calls {
+                mock.next().await.reply(429, &[("retry-after", seconds)], "");
+            }
+        });
+        assert_refused(answer, 500, &["main.example.com", "429"]);
+    }
+}
