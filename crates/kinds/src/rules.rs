@@ -13,6 +13,18 @@ pub trait Rules: Send + Sync {
     /// Fills in defaults. It is idempotent, and keeps the object in normal form.
     fn default(&self, object: &mut Value);
 
+    /// The same, but a custom resource's stray nulls are not dropped: they are left for validation to judge.
+    fn default_keeping_nulls(&self, object: &mut Value) {
+        self.default(object);
+    }
+
+    /// Whether there is a null that a custom resource's schema neither allows nor has a default for.
+    fn has_stray_null(&self, _object: &Value) -> bool {
+        false
+    }
+
+    fn drop_stray_nulls(&self, _object: &mut Value) {}
+
     /// Sets what the server owns, and undoes changes that this request may not make: a status
     /// through the main resource, a spec through `status`. It also keeps the generation.
     fn prepare(&self, object: &mut Value, old: Option<&Value>, context: &Context<'_>);

@@ -66,7 +66,11 @@ impl<'a> Subjects<'a> {
         if is_there || object.is_null() || !self.attempt.request.carries_own_kind() {
             return Ok(object);
         }
-        self.objects.registry()?.convert(object, version).await
+        self.objects
+            .registry()?
+            .convert(object, version)
+            .await
+            .map_err(|status| Status::internal(&status.message))
     }
 }
 

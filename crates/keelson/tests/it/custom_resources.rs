@@ -273,3 +273,15 @@ async fn a_list_takes_one_conversion_and_a_failed_one_spares_the_storage_version
     assert_eq!(read(admin, &format!("{WIDGETS_V2}/a")).await.get("spec"), Some(&value!({"color": "green"})));
     assert!(webhook.is_undisturbed());
 }
+
+#[tokio::test]
+async fn an_apply_may_empty_a_map() {
+    let Cluster { admin, .. } = &Cluster::start(&[]).await;
+    admin.create(DEFINITIONS, &definition("widgets")).await;
+    for (spec, code) in [(value!({"size": 1}), 201), (value!({}), 200)] {
+        let call = admin.request("PATCH", &format!("{WIDGETS}/a?fieldManager=me"));
+        let call = call.header("content-type", "application/apply-patch+yaml");
+        call.body(json::to_vec(&widget("a", spec))).send().await.expect(code);
+    }
+    assert_eq!(read(admin, &format!("{WIDGETS}/a")).await.get("spec"), None);
+}

@@ -72,7 +72,7 @@ fn the_deepest_schema_is_walked_within_the_stack() {
         (value!({"type": "array", "items": items}), value!([item]))
     });
     let root = Node::read(&schema);
-    let object = root.with_defaults(&object).unwrap();
+    let object = root.with_defaults(&object, super::schema::StrayNulls::Dropped).unwrap();
     assert_eq!(root.validate_value(&object, None, Location::ROOT), []);
 
     let mut evaluation = super::schema::expressions::Evaluation::new(true);

@@ -94,6 +94,7 @@ impl Registry {
                 for object in foreign {
                     object.ensure_map().insert("apiVersion", &target.api_version);
                     normalize(object, &target.schema).map_err(Status::internal)?;
+                    target.rules.drop_stray_nulls(object);
                 }
             }
         }
@@ -158,6 +159,7 @@ impl Registry {
 fn accept(original: &Value, mut converted: Value, target: &Resource) -> Result<Value, String> {
     normalize(&mut converted, &target.schema)
         .map_err(|error| format!("it returned a bad object: {error}"))?;
+    target.rules.drop_stray_nulls(&mut converted);
     if codec::type_meta_of(&converted).api_version != target.api_version {
         return Err(format!("it returned an object that is not of {}", target.api_version));
     }

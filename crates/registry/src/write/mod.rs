@@ -176,7 +176,7 @@ impl Registry {
         if request.carries_own_kind() {
             let stored = request.resource.stored();
             *object = version::normalized(std::mem::take(object), &stored.schema)?;
-            stored.rules.default(object);
+            stored.rules.default_keeping_nulls(object);
         }
         // An update's own rules keep the name. A creation that was authorized by name must keep it too.
         if attempt.old.is_none() && request.subresource.is_empty() {

@@ -17,7 +17,11 @@ pub(super) enum Proposal {
 
 impl Proposal {
     pub(super) fn is_apply(&self) -> bool {
-        matches!(self, Self::Patch(patch) if patch.configuration().is_some())
+        self.configuration().is_some()
+    }
+
+    fn configuration(&self) -> Option<&Value> {
+        if let Self::Patch(patch) = self { patch.configuration() } else { None }
     }
 }
 
@@ -84,8 +88,13 @@ impl Registry {
             crate::metadata_mut(&mut object).resource_version().clear();
         }
         identity::drop_repeated_owners(&mut object, &request.warnings);
-        if own_kind {
-            resource.rules.default(&mut object);
+        match proposal.configuration() {
+            _ if !own_kind => {}
+            // A null that an applier sends is judged. One that stands for a map it has emptied is dropped.
+            Some(sent) if resource.rules.has_stray_null(sent) => {
+                resource.rules.default_keeping_nulls(&mut object)
+            }
+            _ => resource.rules.default(&mut object),
         }
         // This is how a client clears the entries.
         if !proposal.is_apply() && request.was_sent_empty("metadata.managedFields") {

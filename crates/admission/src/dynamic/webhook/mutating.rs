@@ -143,7 +143,7 @@ fn apply(hook: &Hook, subject: &Subject<'_>, patch: &Value) -> Result<Option<Val
     }
     normalize(&mut object, body.schema).map_err(|error| refuse(&error))?;
     if subject.attempt.request.carries_own_kind() {
-        subject.version.rules.default(&mut object);
+        subject.version.rules.default_keeping_nulls(&mut object);
     }
     Ok((object != subject.object).then_some(object))
 }

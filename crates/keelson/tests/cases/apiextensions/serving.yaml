@@ -79,3 +79,63 @@
     - {strategic: "widgets.v2.$ns.example.com/a", body: {}}
     - {get: "widgets.v2.$ns.example.com/a/status"}
     - {get: "widgets.v2.$ns.example.com?fieldSelector=spec.size=1"}
+
+- case: a quota counts objects in every version
+  steps:
+    - {post: customresourcedefinitions, body: *widgets, quiet: true}
+    - *established
+    - {post: resourcequotas, body: {metadata: {name: q}, spec: {hard: &two {count/widgets.$ns.example.com: "2"}}}, quiet: true}
+    - {merge: resourcequotas/q/status, body: {status: {hard: *two, used: {count/widgets.$ns.example.com: "0"}}}, quiet: true}
+    - {post: "widgets.v1.$ns.example.com", body: {metadata: {name: a}}, settle: true, quiet: true}
+    - {apply: "widgets.v2.$ns.example.com/b?fieldManager=m", body: {spec: {size: 1}}, quiet: true}
+    - {post: "widgets.v2.$ns.example.com", body: {metadata: {name: c}}, says: exceeded quota}
+    - {merge: "widgets.v2.$ns.example.com/a", body: {spec: {size: 1}}, quiet: true}
+    - {get: resourcequotas/q, pick: [status]}
+
+- case: a condition follows the approval of a protected group
+  steps:
+    - post: customresourcedefinitions
+      quiet: true
+      body:
+        metadata: {name: widgets.$ns.k8s.io, annotations: {api-approved.kubernetes.io: "https://example.com/1"}}
+        spec:
+          group: $ns.k8s.io
+          scope: Cluster
+          names: {plural: widgets, kind: Widget}
+          versions: [{name: v1, served: true, storage: true, schema: *schema}]
+    - {get: &protected customresourcedefinitions/widgets.$ns.k8s.io, until: InitialNamesAccepted, quiet: true}
+    - {get: *protected, until: ApprovedAnnotation, quiet: true}
+    - {merge: *protected, body: {metadata: {annotations: null}}}
+    - {merge: *protected, body: {metadata: {annotations: {api-approved.kubernetes.io: unapproved}}}, quiet: true}
+    - {get: *protected, until: UnapprovedAnnotation, quiet: true}
+
+- case: a version drops the nulls that only another allows, and adds no default of its own
+  steps:
+    - post: customresourcedefinitions
+      quiet: true
+      body:
+        metadata: {name: widgets.$ns.example.com}
+        spec:
+          group: $ns.example.com
+          scope: Namespaced
+          names: {plural: widgets, kind: Widget}
+          versions:
+            - name: v1
+              served: true
+              storage: true
+              schema:
+                openAPIV3Schema:
+                  type: object
+                  properties: {a: &nullable {type: string, nullable: true}, b: *nullable, c: *nullable, d: {type: string}}
+            - name: v2
+              served: true
+              storage: false
+              schema:
+                openAPIV3Schema:
+                  type: object
+                  properties: {a: {type: string}, b: &defaulted {type: string, default: x}, c: *defaulted, d: *nullable}
+    - *established
+    - {post: "widgets.v1.$ns.example.com", body: {metadata: {name: a}, a: null, b: null}, settle: true}
+    - {get: "widgets.v2.$ns.example.com/a"}
+    - {post: "widgets.v2.$ns.example.com", body: {metadata: {name: b}, d: null}}
+    - {get: "widgets.v1.$ns.example.com/b"}

@@ -167,3 +167,39 @@
     - {post: *dry, body: {metadata: {name: a}, spec: {anything: {a: 1, b: {c: 1}}, kept: {a: {b: null}, pruned: {a: 1}}, keptItems: [{a: 1}]}}}
     - {post: "widgets.$ns.example.com?dryRun=All&fieldValidation=Strict", body: {metadata: {name: a}, spec: {other: 1}}, says: unknown field}
     - {apply: "widgets.$ns.example.com/a?dryRun=All&fieldManager=m", body: {metadata: {name: a}, spec: {kept: {a: {b: [1]}, pruned: {a: 1}}, values: {a: b}}}, managedFields: true}
+
+- case: a null that is applied is judged, not dropped
+  steps:
+    - post: customresourcedefinitions
+      quiet: true
+      body:
+        metadata: {name: widgets.$ns.example.com}
+        spec:
+          group: $ns.example.com
+          scope: Namespaced
+          names: {plural: widgets, kind: Widget}
+          versions:
+            - name: v1
+              served: true
+              storage: true
+              schema:
+                openAPIV3Schema:
+                  type: object
+                  properties:
+                    spec:
+                      type: object
+                      required: [any]
+                      properties:
+                        any: {x-kubernetes-preserve-unknown-fields: true}
+                        plain: *text
+                        nullable: {type: string, nullable: true}
+                        defaulted: {type: string, default: d}
+                        either: {x-kubernetes-int-or-string: true}
+                        values: {type: object, additionalProperties: *text}
+                        items: {type: array, items: {type: object, properties: {a: *text}}}
+    - {get: customresourcedefinitions/widgets.$ns.example.com, until: InitialNamesAccepted, quiet: true}
+    - {post: "widgets.$ns.example.com", body: {metadata: {name: a}, spec: {any: null}}, settle: true}
+    - {apply: &applied "widgets.$ns.example.com/a?fieldManager=m", body: {spec: {any: null, nullable: null, defaulted: null}}}
+    - {apply: *applied, body: {spec: {any: 1, plain: null, either: null, values: {a: null}, items: [{a: null}]}}}
+    - {apply: *applied, body: {spec: null}}
+    - {merge: "widgets.$ns.example.com/a", body: {spec: {any: 1, items: [{a: null}]}}}

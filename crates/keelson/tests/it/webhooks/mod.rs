@@ -1,5 +1,6 @@
 //! Admission webhooks, against mocks whose every answer the test writes. Every address is on loopback.
 
+mod custom;
 mod failures;
 mod mutating;
 mod reaching;

@@ -17,7 +17,7 @@ use self::compiled::Compiled;
 use self::scale::ScalePaths;
 use super::location::Location;
 use super::schema::expressions::Evaluation;
-use super::schema::{Keyword, Node};
+use super::schema::{Keyword, Node, StrayNulls};
 use crate::json_path::{self, JsonPath};
 use crate::shared::put_back;
 use crate::validation::{Errors, NameRule, Seen, Warnings, metadata};
@@ -65,14 +65,34 @@ struct CustomRules {
     columns: Columns,
 }
 
+impl CustomRules {
+    fn fill(&self, object: &mut Value, nulls: StrayNulls) {
+        if let Some(filled) = self.compiled.root.with_defaults(object, nulls) {
+            *object = filled;
+        }
+    }
+}
+
 impl Rules for CustomRules {
     fn behaviour(&self) -> &Behaviour {
         &Behaviour { needs_resource_version: true, ..Behaviour::USUAL }
     }
 
     fn default(&self, object: &mut Value) {
-        if let Some(filled) = self.compiled.root.with_defaults(object) {
-            *object = filled;
+        self.fill(object, StrayNulls::Dropped);
+    }
+
+    fn default_keeping_nulls(&self, object: &mut Value) {
+        self.fill(object, StrayNulls::Kept);
+    }
+
+    fn has_stray_null(&self, object: &Value) -> bool {
+        self.compiled.root.has_stray_null(object)
+    }
+
+    fn drop_stray_nulls(&self, object: &mut Value) {
+        if self.has_stray_null(object) {
+            self.compiled.root.drop_stray_nulls(object);
         }
     }
 
@@ -142,9 +162,12 @@ impl Rules for CustomRules {
             old.iter().flat_map(|old| metadata::of(old).finalizers().strings()).collect();
         for name in finalizers.strings() {
             if metadata::standard_or_qualified_finalizer(name).is_err() && known.insert(name) {
-                let advice =
-                    "prefer a domain-qualified finalizer name, such as example.com/name, to avoid conflicts";
-                warnings.at(finalizers, format_args!("{name:?}: {advice}"));
+                let path = if name.contains('.') { " including a path (/)" } else { "" };
+                let reason = "to avoid accidental conflicts with other finalizer writers";
+                warnings.at(
+                    finalizers,
+                    format_args!("{name:?}: prefer a domain-qualified finalizer name{path} {reason}"),
+                );
             }
         }
         warnings.into()

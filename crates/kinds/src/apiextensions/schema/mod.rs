@@ -13,6 +13,7 @@ mod values;
 
 use std::sync::Arc;
 
+pub(super) use defaults::StrayNulls;
 pub(super) use formats::Format;
 use keelson_cel::Pattern;
 use keelson_object::{Ordered, Str, Value};
