@@ -30,6 +30,7 @@ mod val;
 
 pub use bindings::{AccessCheck, Authorizer, Bindings, Budget, Decision, Definition};
 pub use error::{CompileError, EvalError};
+pub use library::semver::Version as SemanticVersion;
 pub use pattern::Pattern;
 pub use program::{Environment, Program};
 pub use types::{ListType, Type};

@@ -8,9 +8,11 @@ use std::time::Duration;
 use ipnet::IpNet;
 use keelson_admission::AdmissionConfig;
 use keelson_auth::{AuthenticationConfig, Mode};
+use keelson_kinds::Gates;
 use keelson_registry::ConnectionPolicy;
 use keelson_server::{Limits, TlsVersion};
 
+use crate::release::ReleaseFlags;
 use crate::{Error, flags};
 
 /// What the command-line flags say. `keelson --help` describes each of them.
@@ -48,6 +50,10 @@ pub struct Config {
     pub(crate) root_ca_file: Option<PathBuf>,
     /// Unset means none, but for a [`crate::LocalCluster`].
     pub(crate) controllers: Option<Vec<String>>,
+
+    pub(crate) release: ReleaseFlags,
+    /// What `release` comes to.
+    pub(crate) gates: Gates,
 
     /// Lines for the log, about flags that were given and change nothing.
     pub(crate) notices: Vec<String>,
@@ -94,6 +100,8 @@ impl Default for Config {
             kubernetes_node_port: None,
             root_ca_file: None,
             controllers: None,
+            release: ReleaseFlags::default(),
+            gates: Gates::default(),
             notices: Vec::new(),
         }
     }

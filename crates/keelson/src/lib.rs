@@ -27,6 +27,7 @@ mod listening;
 mod local;
 mod pki;
 mod program;
+mod release;
 mod server;
 
 pub use config::Config;

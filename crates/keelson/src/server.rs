@@ -16,7 +16,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Storage;
-use crate::{Config, Error, health, keys, listening};
+use crate::{Config, Error, health, keys, listening, release};
 
 /// A running API server. Dropping it stops it too, but does not wait.
 pub struct Server {
@@ -38,7 +38,7 @@ impl Server {
         for notice in &config.notices {
             tracing::info!("{notice}");
         }
-        let backend = backend(&config)?;
+        let (catalog, backend) = (release::catalog(&config)?, backend(&config)?);
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
             .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
         let advertise_address = config.resolve_advertise_address()?;
@@ -57,7 +57,9 @@ impl Server {
         let listener = listening::listen(&config)?;
         let address = listener.address();
 
-        let opened = spawn_blocking(|| Objects::open(backend)).await.map_err(Error::verbatim)?;
+        let opened = spawn_blocking(|| Objects::open_as(catalog, backend, Default::default()))
+            .await
+            .map_err(Error::verbatim)?;
         let objects = opened.map_err(Error::verbatim)?;
         let authenticator =
             Arc::new(Authenticator::new(&config.authentication, &objects).map_err(Error::verbatim)?);
@@ -170,7 +172,7 @@ fn registry(
     authorizer: &Arc<Authorizer>,
 ) -> Result<Registry, Error> {
     let settings = keelson_registry::Config {
-        policy: Policy { allow_privileged: config.allow_privileged == Some(true), ..Policy::default() },
+        policy: Policy { allow_privileged: config.allow_privileged == Some(true), gates: config.gates },
         event_time_to_live: config.event_ttl,
         services: ServiceRanges {
             cluster_ips: config.service_ranges.clone(),

@@ -36,19 +36,18 @@ impl Kind for Events {
 }
 
 pub(crate) fn to_core(event: Value) -> Value {
-    rename(event, "v1", RENAMED)
+    rename(event, RENAMED)
 }
 
 pub(crate) fn from_core(event: Value) -> Value {
-    rename(event, "events.k8s.io/v1", RENAMED.map(|(here, core)| (core, here)))
+    rename(event, RENAMED.map(|(here, core)| (core, here)))
 }
 
-fn rename(mut event: Value, api_version: &'static str, names: [(&str, &'static str); 7]) -> Value {
+fn rename(mut event: Value, names: [(&str, &'static str); 7]) -> Value {
     let fields = event.ensure_map();
     for (from, to) in names {
         let value = fields.remove(from);
         fields.assign(Str::new_static(to), value);
     }
-    fields.insert("apiVersion", Str::new_static(api_version));
     event
 }

@@ -26,6 +26,7 @@ mod networking;
 mod policy;
 mod rbac;
 pub mod references;
+mod release;
 mod resource;
 mod rules;
 mod runtime_class;
@@ -47,11 +48,12 @@ pub use apiextensions::{
     Approval, CustomVersion, api_approval, custom_version, is_protected_group, structural_errors,
 };
 pub use autoscaling::{scale_columns, scale_row, validate_scale};
-pub use catalog::resources;
+pub use catalog::{RuntimeConfig, resources, resources_of};
 pub use certificates::documents::has_certificate;
 pub use equivalence::equivalent;
 pub use flowcontrol::{default_flow_schemas, default_priority_levels};
 pub use gates::{Gate, Gates};
+pub use release::Release;
 pub use resource::{Conversion, Custom, Lazy, Resource, Role, Storage, Subresource, Verb, lazy};
 pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
 pub use scheduling::is_system_priority_class;

@@ -22,6 +22,8 @@ pub struct Resource {
     pub verbs: &'static [Verb],
     pub subresources: Vec<Subresource>,
     pub storage: Storage,
+    /// Clients can reach it. One that they cannot may still hold the objects of another version.
+    pub is_served: bool,
     /// The warning that every request for a deprecated resource gets.
     pub deprecation: Option<Str>,
     pub rules: Lazy<Arc<dyn Rules>>,
@@ -41,6 +43,8 @@ pub enum Storage {
     Collection {
         /// Stock's etcd prefix, such as `services/specs`.
         prefix: Str,
+        /// The `apiVersion` that stock's release writes to etcd, which may be an earlier one.
+        at_rest: Str,
     },
     /// Another view of a stored resource. Only this version's defaults and field labels apply: a
     /// write is prepared and validated, and a table is made, in the storage version.
@@ -66,7 +70,7 @@ pub struct Custom {
 
 pub struct Conversion {
     pub stored: Arc<Resource>,
-    /// Both conversions set `apiVersion`. The registry normalizes their results.
+    /// The registry sets the `apiVersion` of their results, and normalizes them.
     pub to_stored: fn(Value) -> Value,
     pub from_stored: fn(Value) -> Value,
 }
@@ -139,7 +143,7 @@ impl Resource {
     /// The collection that holds its objects, unless they are computed or belong to [`Self::stored`].
     pub fn prefix(&self) -> Option<&Str> {
         match &self.storage {
-            Storage::Collection { prefix } | Storage::Custom(Custom { prefix, .. }) => Some(prefix),
+            Storage::Collection { prefix, .. } | Storage::Custom(Custom { prefix, .. }) => Some(prefix),
             Storage::None | Storage::Converted(_) => None,
         }
     }

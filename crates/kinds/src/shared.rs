@@ -8,9 +8,10 @@ use keelson_object::{FieldError, Map, Schema, Str, Value, normalize};
 use keelson_types::view::{Editor, View};
 
 use crate::equivalence::equivalent;
+use crate::gates::fields::Withheld;
 use crate::kind::{Kind, Paths, ViewOf};
 use crate::validation::{Errors, Warnings, metadata};
-use crate::{Behaviour, Column, Context, Row, Rules};
+use crate::{Behaviour, Column, Context, Gates, Row, Rules};
 
 const STATUS: &str = "status";
 
@@ -28,17 +29,22 @@ pub(crate) struct Traits {
     pub(crate) namespaced: bool,
     pub(crate) has_status: bool,
     pub(crate) schema: &'static Schema,
+    pub(crate) gates: Gates,
+    /// For a version that has the rules of another, the conversions to that one and back.
+    pub(crate) via: Option<[fn(Value) -> Value; 2]>,
 }
 
 pub(crate) fn rules<K: Kind>(traits: Traits) -> Arc<dyn Rules> {
     let columns =
         K::COLUMNS.iter().map(|column| column.describe()).filter(|column| !column.name.is_empty()).collect();
     let empty_status = traits.empty_status().filter(|_| !K::CREATED_WITH_STATUS);
-    Arc::new(Adapter::<K> { traits, columns, empty_status, kind: PhantomData })
+    let withheld = Withheld::of(traits.schema, &traits.gates);
+    Arc::new(Adapter::<K> { traits, withheld, columns, empty_status, kind: PhantomData })
 }
 
 struct Adapter<K> {
     traits: Traits,
+    withheld: Withheld,
     columns: Vec<Column>,
     empty_status: Option<Value>,
     kind: PhantomData<fn() -> K>,
@@ -50,40 +56,26 @@ impl<K: Kind> Rules for Adapter<K> {
     }
 
     fn default(&self, object: &mut Value) {
+        if let Some([there, back]) = self.traits.via {
+            let mut converted = there(std::mem::take(object));
+            K::default(K::Object::new(&mut converted));
+            *object = back(converted);
+            // It was of this schema, and defaults are of the right types.
+            _ = normalize(object, self.traits.schema);
+            return;
+        }
+        let given = self.withheld.have_defaults().then(|| object.clone());
         K::default(K::Object::new(object));
+        if given.is_some() {
+            self.withheld.drop_from(object, given.as_ref());
+        }
     }
 
     fn prepare(&self, object: &mut Value, old: Option<&Value>, context: &Context<'_>) {
-        let Some(old) = old else {
-            if let Some(status) = &self.empty_status {
-                object.ensure_map().insert(Str::new_static(STATUS), status);
-            }
-            if K::COUNTS_GENERATIONS {
-                metadata::next_generation(object, View::unset());
-            }
-            return K::prepare(K::Object::new(object), None, context);
-        };
-
-        put_back(object, old, &["metadata", "generation"]);
-        match context.subresource {
-            STATUS => {
-                K::KEPT_BY_STATUS.iter().for_each(|path| keep(object, old, path));
-                return K::prepare_status(K::Object::new(object), View::new(old), context);
-            }
-            "" | "scale" => {
-                if self.traits.has_status && !K::UPDATED_WITH_STATUS {
-                    put_back(object, old, &[STATUS]);
-                }
-                K::prepare(K::Object::new(object), Some(View::new(old)), context);
-            }
-            _ => K::prepare_part(K::Object::new(object), View::new(old), context),
-        }
-        if K::COUNTS_GENERATIONS
-            && K::is_new_generation(View::new(object), View::new(old))
-                .unwrap_or_else(|| self.traits.spec_differs(object, old))
-        {
-            metadata::next_generation(object, metadata::of(old));
-        }
+        self.withheld.drop_from(object, old);
+        self.prepare_kind(object, old, context);
+        // The server's own fields can be behind a gate too.
+        self.withheld.drop_from(object, old);
     }
 
     fn validate(&self, object: &Value, old: Option<&Value>, context: &Context<'_>) -> Vec<FieldError> {
@@ -161,6 +153,41 @@ impl<K: Kind> Rules for Adapter<K> {
         Row {
             cells: K::COLUMNS.iter().map(|column| column.cell(object, now)).collect(),
             conditions: K::row_conditions(View::new(object), now),
+        }
+    }
+}
+
+impl<K: Kind> Adapter<K> {
+    fn prepare_kind(&self, object: &mut Value, old: Option<&Value>, context: &Context<'_>) {
+        let Some(old) = old else {
+            if let Some(status) = &self.empty_status {
+                object.ensure_map().insert(Str::new_static(STATUS), status);
+            }
+            if K::COUNTS_GENERATIONS {
+                metadata::next_generation(object, View::unset());
+            }
+            return K::prepare(K::Object::new(object), None, context);
+        };
+
+        put_back(object, old, &["metadata", "generation"]);
+        match context.subresource {
+            STATUS => {
+                K::KEPT_BY_STATUS.iter().for_each(|path| keep(object, old, path));
+                return K::prepare_status(K::Object::new(object), View::new(old), context);
+            }
+            "" | "scale" => {
+                if self.traits.has_status && !K::UPDATED_WITH_STATUS {
+                    put_back(object, old, &[STATUS]);
+                }
+                K::prepare(K::Object::new(object), Some(View::new(old)), context);
+            }
+            _ => K::prepare_part(K::Object::new(object), View::new(old), context),
+        }
+        if K::COUNTS_GENERATIONS
+            && K::is_new_generation(View::new(object), View::new(old))
+                .unwrap_or_else(|| self.traits.spec_differs(object, old))
+        {
+            metadata::next_generation(object, metadata::of(old));
         }
     }
 }

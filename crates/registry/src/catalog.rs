@@ -5,13 +5,15 @@ use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use imbl::OrdMap;
-use keelson_kinds::Resource;
+use keelson_kinds::{Gates, Resource, RuntimeConfig};
 use keelson_object::{Status, Str};
 
 use crate::Change;
 use crate::custom::{self, Definition, version_rank};
 
 pub struct Catalog {
+    gates: Gates,
+    /// Those that are not served too: the server itself may use any.
     built_in: Vec<Arc<Resource>>,
     by_plural: HashMap<Str, Vec<Arc<Resource>>>,
     built_in_versions: HashSet<Str>,
@@ -28,14 +30,29 @@ struct Definitions {
     resources: OnceLock<Arc<[Arc<Resource>]>>,
 }
 
+impl Default for Catalog {
+    /// The newest release, with its defaults.
+    fn default() -> Self {
+        let gates = Gates::default();
+        Self::new(gates, keelson_kinds::resources_of(gates, &RuntimeConfig::default()).unwrap_or_default())
+    }
+}
+
 impl Catalog {
-    pub(crate) fn new(built_in: Vec<Arc<Resource>>) -> Self {
+    /// An error says what is wrong with `config`.
+    pub fn of(gates: Gates, config: &RuntimeConfig) -> Result<Self, String> {
+        Ok(Self::new(gates, keelson_kinds::resources_of(gates, config)?))
+    }
+
+    fn new(gates: Gates, built_in: Vec<Arc<Resource>>) -> Self {
         let mut by_plural: HashMap<_, Vec<_>> = HashMap::new();
         for resource in &built_in {
             by_plural.entry(resource.plural.clone()).or_default().push(resource.clone());
         }
-        let built_in_versions = built_in.iter().map(|resource| resource.api_version.clone()).collect();
+        let built_in_versions =
+            built_in.iter().filter(|it| it.is_served).map(|it| it.api_version.clone()).collect();
         Self {
+            gates,
             built_in,
             by_plural,
             built_in_versions,
@@ -44,12 +61,17 @@ impl Catalog {
         }
     }
 
-    /// Every version of every resource, in discovery's order: a group's preferred version is its first.
+    /// The release that is served, and its feature gates.
+    pub fn gates(&self) -> &Gates {
+        &self.gates
+    }
+
+    /// Every served version of every resource, in discovery's order: a group's preferred version is its first.
     /// The same allocation is given until something changes.
     pub fn resources(&self) -> Arc<[Arc<Resource>]> {
         let custom = self.custom.load();
         let arrange = || {
-            let mut resources = self.built_in.clone();
+            let mut resources: Vec<_> = self.built_in.iter().filter(|it| it.is_served).cloned().collect();
             for group in custom.groups.values() {
                 let mut served: Vec<_> =
                     group.values().flat_map(|definition| definition.served.clone()).collect();
@@ -61,7 +83,7 @@ impl Catalog {
         custom.resources.get_or_init(arrange).clone()
     }
 
-    /// The first part of [`Self::resources`], which never changes.
+    /// Every version of every built-in resource, served or not.
     pub fn built_in(&self) -> &[Arc<Resource>] {
         &self.built_in
     }
@@ -70,10 +92,10 @@ impl Catalog {
     pub fn find(&self, group: &str, version: &str, plural: &str) -> Option<Arc<Resource>> {
         let is_it = |resource: &&Arc<Resource>| resource.group == group && resource.version == version;
         let custom = || self.definition(group, plural)?.served.iter().find(is_it).cloned();
-        self.named(plural).find(is_it).cloned().or_else(custom)
+        self.named(plural).find(is_it).filter(|it| it.is_served).cloned().or_else(custom)
     }
 
-    /// A built-in resource in its preferred version.
+    /// A built-in resource in its preferred version, served or not.
     pub fn resource(&self, group: &str, plural: &str) -> Option<&Arc<Resource>> {
         self.named(plural).find(|resource| resource.group == group)
     }
@@ -104,12 +126,14 @@ impl Catalog {
     /// The resource of an object, or of an owner reference.
     pub fn for_kind(&self, api_version: &str, kind: &str) -> Option<Arc<Resource>> {
         let is_it = |resource: &&Arc<Resource>| resource.kind == kind && resource.api_version == api_version;
-        if self.has_built_in_version(api_version) {
-            return self.built_in.iter().find(is_it).cloned();
-        }
-        let custom = self.custom.load();
-        let group = custom.groups.get(api_version.split_once('/')?.0)?;
-        group.values().flat_map(|definition| &definition.served).find(is_it).cloned()
+        let custom = || {
+            let custom = self.custom.load();
+            let group = custom.groups.get(api_version.split_once('/')?.0)?;
+            group.values().flat_map(|definition| &definition.served).find(is_it).cloned()
+        };
+        // A definition may take a built-in version that is not served.
+        let defined = if self.has_built_in_version(api_version) { None } else { custom() };
+        defined.or_else(|| self.built_in.iter().find(is_it).cloned())
     }
 
     /// Every version of the objects that `resource` stores, those in other groups or not served included.

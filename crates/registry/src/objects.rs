@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
-use keelson_kinds::Resource;
+use keelson_kinds::{Gates, Resource};
 use keelson_metrics::Metrics;
 use keelson_object::protobuf::Lifecycle;
 use keelson_object::{Cause, Reason, Status, Value, protobuf};
@@ -50,8 +50,13 @@ impl Objects {
 
     /// The same, with encryption at rest.
     pub fn open_sealed(backend: Backend, sealing: Sealing) -> Result<Self, OpenError> {
+        Self::open_as(Catalog::default(), backend, sealing)
+    }
+
+    /// The same, as the release that `catalog` is of.
+    pub fn open_as(catalog: Catalog, backend: Backend, sealing: Sealing) -> Result<Self, OpenError> {
         let options = Options { sealing, ..Options::default() };
-        let catalog = Arc::new(Catalog::new(keelson_kinds::resources()));
+        let catalog = Arc::new(catalog);
         let store = Store::open(backend, Arc::new(ObjectCodec::new(&catalog)), options)?;
         let definitions = catalog.definitions().ok().and_then(|it| Some((it.clone(), it.prefix()?)));
         let view = definitions.map(|(resource, prefix)| {
@@ -71,6 +76,11 @@ impl Objects {
 
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.catalog
+    }
+
+    /// The release that is served, and its feature gates.
+    pub fn gates(&self) -> &Gates {
+        self.catalog.gates()
     }
 
     /// For its health, its revision, and closing it.

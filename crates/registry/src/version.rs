@@ -11,12 +11,17 @@ use crate::{Registry, Request};
 
 pub(crate) fn to_stored(resource: &Resource, object: Value) -> Result<Value, Status> {
     let Storage::Converted(conversion) = &resource.storage else { return Ok(object) };
-    normalized((conversion.to_stored)(object), &conversion.stored.schema)
+    as_one_of(&conversion.stored, (conversion.to_stored)(object))
 }
 
 pub(crate) fn from_stored(resource: &Resource, object: Value) -> Result<Value, Status> {
     let Storage::Converted(conversion) = &resource.storage else { return Ok(object) };
-    normalized((conversion.from_stored)(object), &resource.schema)
+    as_one_of(resource, (conversion.from_stored)(object))
+}
+
+fn as_one_of(resource: &Resource, mut object: Value) -> Result<Value, Status> {
+    object.ensure_map().insert("apiVersion", &resource.api_version);
+    normalized(object, &resource.schema)
 }
 
 /// The normal form of a tree that the server made itself, so that a misfit is its own fault.

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use keelson_object::schema::{ListType, Omit, Wire, WireContent};
-use keelson_object::{Schema, Value, value};
+use keelson_object::{Schema, Value, normalize, protobuf, value};
 
 use crate::core::v1::{POD, Pod, PodMut, PullPolicy};
 use crate::openapi::{Definitions, Dialect};
 use crate::view::{Editor, Node, View};
-use crate::{kinds, meta, schema_of};
+use crate::{in_release, kinds, meta, schema_of};
 
 #[test]
 fn views_know_their_values_and_paths() {
@@ -72,6 +72,22 @@ fn schemas_carry_the_facts_of_the_table() {
     assert_eq!(meta::v1::OBJECT_META.field("creationTimestamp").unwrap().omit, Omit::Zero);
     assert!(at("spec.resourceClaims.name").is_some());
     assert!(at("spec.resourceClaims.source").is_none(), "it was removed in 1.31");
+}
+
+#[test]
+fn an_older_release_lacks_the_later_fields() {
+    let pod =
+        value!({"spec": {"securityContext": {"appArmorProfile": {"type": "Unconfined"}, "runAsUser": 1}}});
+    let unknown = |minor| normalize(&mut pod.clone(), in_release(&POD, minor)).unwrap().to_string();
+    assert_eq!(unknown(29), r#"unknown field "spec.securityContext.appArmorProfile""#);
+    assert_eq!(unknown(30), "");
+    assert!(std::ptr::eq(in_release(&POD, 34), &POD));
+
+    let (mut newer, mut older, mut message) = (pod.clone(), pod.clone(), Vec::new());
+    normalize(&mut newer, &POD).unwrap();
+    normalize(&mut older, in_release(&POD, 29)).unwrap();
+    protobuf::encode(&newer, &POD, &mut message);
+    assert_eq!(protobuf::decode(&message, in_release(&POD, 29)).unwrap(), older);
 }
 
 #[test]

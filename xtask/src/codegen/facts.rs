@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::go::{Body, Declaration, Markers, Member};
 use super::table::{Entry, File, Line, Table};
-use super::upstream::Package;
+use super::upstream::{Package, is_wanted};
 
 /// Go types that the table has a word for, by import path and name.
 const PRIMITIVES: &[(&str, &str)] = &[
@@ -40,6 +40,7 @@ pub(super) fn of(packages: &BTreeMap<&'static str, Package>, minor: u8) -> Resul
         let roots = package.source.types.iter().filter(|(name, declaration)| {
             is_kind(declaration) || declaration.markers.has("enum") || UNTYPED_ROOTS.contains(&name.as_str())
         });
+        let roots = roots.filter(|(type_name, _)| is_wanted(name, type_name));
         reader.wanted.extend(roots.map(|(type_name, _)| (name, type_name.as_str())));
     }
     while let Some((package, name)) = reader.wanted.pop() {

@@ -24,31 +24,62 @@ const MODULES: &[(&str, &str, &[&str])] = &[
             "admission/v1",
             "admission/v1beta1",
             "admissionregistration/v1",
+            "admissionregistration/v1beta1",
             "apidiscovery/v2",
             "apps/v1",
             "authentication/v1",
+            "authentication/v1beta1",
             "authorization/v1",
             "autoscaling/v1",
             "autoscaling/v2",
             "batch/v1",
             "certificates/v1",
             "coordination/v1",
+            "coordination/v1beta1",
             "core/v1",
             "discovery/v1",
+            "discovery/v1beta1",
             "events/v1",
             "flowcontrol/v1",
             "flowcontrol/v1beta2",
             "flowcontrol/v1beta3",
             "networking/v1",
+            "networking/v1beta1",
             "node/v1",
             "policy/v1",
             "rbac/v1",
             "resource/v1",
+            "resource/v1beta1",
+            "resource/v1beta2",
             "scheduling/v1",
             "storage/v1",
+            "storage/v1beta1",
         ],
     ),
 ];
+
+/// Packages that still declare kinds which no release since 1.28 serves, each with the kinds to take.
+const IN_PART: &[(&str, &[&str])] = &[
+    (
+        "admissionregistration/v1beta1",
+        &[
+            "MutatingAdmissionPolicy",
+            "MutatingAdmissionPolicyBinding",
+            "ValidatingAdmissionPolicy",
+            "ValidatingAdmissionPolicyBinding",
+        ],
+    ),
+    ("authentication/v1beta1", &["SelfSubjectReview"]),
+    ("coordination/v1beta1", &["LeaseCandidate"]),
+    ("networking/v1beta1", &["IPAddress", "ServiceCIDR"]),
+    ("storage/v1beta1", &["VolumeAttributesClass"]),
+];
+
+/// Whether a kind or an enumeration goes into the table even if nothing refers to it.
+pub(super) fn is_wanted(package: &str, type_name: &str) -> bool {
+    let kind = type_name.strip_suffix("List").unwrap_or(type_name);
+    IN_PART.iter().all(|(name, kinds)| *name != package || kinds.contains(&kind))
+}
 
 /// Directories whose groups have no options or watch events of their own.
 const UNREGISTERED: &[&str] = &["apidiscovery", "meta", "testapigroup"];

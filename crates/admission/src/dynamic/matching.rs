@@ -88,6 +88,7 @@ impl Criteria {
             return None;
         }
         let mut versions = objects.catalog().versions_of(own);
+        versions.retain(|version| version.is_served || version.custom().is_some());
         versions.retain(|version| subresource.is_empty() || version.subresource(subresource).is_some());
         candidates.find_map(|rule| versions.iter().find(|version| rule.names_version(version)).cloned())
     }

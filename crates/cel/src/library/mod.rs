@@ -11,7 +11,7 @@ mod network;
 mod operators;
 mod optionals;
 mod quantity;
-mod semver;
+pub(crate) mod semver;
 mod signature;
 mod strings;
 pub(crate) mod template;

@@ -22,10 +22,17 @@ pub(super) const ROWS: &[Row] = &[
 
 /// The derived order is the specification's. Build metadata has no part in it, and is not kept.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Version {
+pub struct Version {
     numbers: [u64; 3],
     is_release: bool,
     prerelease: Vec<Identifier>,
+}
+
+impl Version {
+    /// Takes only what the specification allows.
+    pub fn parse(text: &str) -> Option<Self> {
+        parse(text, false)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

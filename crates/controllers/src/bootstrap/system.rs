@@ -22,36 +22,49 @@ const PRIORITY_CLASSES: [(&str, i32, &str); 2] = [
 ];
 
 /// Each API's group, version, and their priorities. Aggregated APIs rank themselves against these.
-const APIS: [(&str, &str, i32, i32); 21] = [
+const APIS: &[(&str, &str, i32, i32)] = &[
     ("", "v1", 18000, 1),
     ("apps", "v1", 17800, 15),
     ("events.k8s.io", "v1", 17750, 15),
     ("authentication.k8s.io", "v1", 17700, 15),
+    ("authentication.k8s.io", "v1beta1", 17700, 9),
     ("authorization.k8s.io", "v1", 17600, 15),
     ("autoscaling", "v2", 17500, 30),
     ("autoscaling", "v1", 17500, 15),
     ("batch", "v1", 17400, 15),
     ("certificates.k8s.io", "v1", 17300, 15),
     ("networking.k8s.io", "v1", 17200, 15),
+    ("networking.k8s.io", "v1beta1", 17200, 9),
     ("policy", "v1", 17100, 15),
     ("rbac.authorization.k8s.io", "v1", 17000, 15),
     ("storage.k8s.io", "v1", 16800, 15),
+    ("storage.k8s.io", "v1beta1", 16800, 9),
     ("admissionregistration.k8s.io", "v1", 16700, 15),
+    ("admissionregistration.k8s.io", "v1beta1", 16700, 12),
     ("apiextensions.k8s.io", "v1", 16700, 15),
     ("scheduling.k8s.io", "v1", 16600, 15),
     ("coordination.k8s.io", "v1", 16500, 15),
+    ("coordination.k8s.io", "v1beta1", 16500, 13),
     ("node.k8s.io", "v1", 16300, 15),
     ("resource.k8s.io", "v1", 16200, 21),
+    ("resource.k8s.io", "v1beta2", 16200, 15),
+    ("resource.k8s.io", "v1beta1", 16200, 9),
     ("discovery.k8s.io", "v1", 16200, 15),
     ("flowcontrol.apiserver.k8s.io", "v1", 16100, 21),
+    ("flowcontrol.apiserver.k8s.io", "v1beta3", 16100, 18),
+    ("flowcontrol.apiserver.k8s.io", "v1beta2", 16100, 15),
 ];
 
 pub(super) fn objects(catalog: &Catalog) -> impl Iterator<Item = Wanted> {
     let namespaces =
         NAMESPACES.map(|name| value!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
-    let served: BTreeSet<_> =
-        catalog.built_in().iter().map(|resource| (&*resource.group, &*resource.version)).collect();
-    let apis = APIS.into_iter().filter(move |(group, version, ..)| served.contains(&(group, version)));
+    let served: BTreeSet<_> = catalog
+        .built_in()
+        .iter()
+        .filter(|it| it.is_served)
+        .map(|resource| (&*resource.group, &*resource.version))
+        .collect();
+    let apis = APIS.iter().copied().filter(move |(group, version, ..)| served.contains(&(group, version)));
     let once = PRIORITY_CLASSES
         .map(priority_class)
         .into_iter()

@@ -39,6 +39,7 @@ pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Res
         let value = attached.or(next.as_ref().map(AsRef::as_ref)).unwrap_or("true");
         flag.apply(&mut options, value)?;
     }
+    crate::release::settle(&mut options.config)?;
     Ok(options)
 }
 

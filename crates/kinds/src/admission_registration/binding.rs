@@ -57,7 +57,7 @@ impl Kind for PolicyBindings {
     }
 }
 
-fn validate_reference(reference: ParamRef<'_>, errors: &mut Errors) {
+pub(super) fn validate_reference(reference: ParamRef<'_>, errors: &mut Errors) {
     const EXCLUSIVE: &str = "name and selector are mutually exclusive";
     let (name, selector) = (reference.name(), reference.selector());
     errors.check(name, path_segment);
@@ -73,7 +73,7 @@ fn validate_reference(reference: ParamRef<'_>, errors: &mut Errors) {
     errors.require_one_of(reference.parameter_not_found_action(), &["Deny", "Allow"]);
 }
 
-fn parameters(reference: ParamRef<'_>) -> String {
+pub(super) fn parameters(reference: ParamRef<'_>) -> String {
     match (reference.name().non_empty(), reference.selector().if_set()) {
         (Some(name), _) => format!("{}/{name}", or(reference.namespace(), "*")),
         (None, Some(selector)) => as_go_struct(selector),

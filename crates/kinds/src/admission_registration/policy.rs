@@ -29,10 +29,7 @@ impl Kind for Policies {
         typed("Validations", "integer", "How many validations it has.", |policy| count(
             policy.spec().validations().len()
         )),
-        text("ParamKind", "The kind of its parameters.", |policy| {
-            let kind = policy.spec().param_kind().if_set();
-            kind.map_or_else(|| UNSET.to_owned(), |kind| format!("{}/{}", kind.api_version(), kind.kind()))
-        }),
+        text("ParamKind", "The kind of its parameters.", |policy| parameter_kind(policy.spec().param_kind())),
         AGE,
     ];
 
@@ -103,7 +100,11 @@ impl Kind for Policies {
     }
 }
 
-fn validate_parameter_kind(kind: ParamKind<'_>, errors: &mut Errors) {
+pub(super) fn parameter_kind(kind: ParamKind<'_>) -> String {
+    kind.if_set().map_or_else(|| UNSET.to_owned(), |kind| format!("{}/{}", kind.api_version(), kind.kind()))
+}
+
+pub(super) fn validate_parameter_kind(kind: ParamKind<'_>, errors: &mut Errors) {
     errors.require(kind.api_version(), |api_version| {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         if group.is_empty() { Ok(()) } else { dns_subdomain(group) }.and(dns1035_label(version))
@@ -141,7 +142,7 @@ fn validate_audit_annotations(
     errors.distinct(annotations.iter().map(|annotation| annotation.key()));
 }
 
-fn cel_identifier(name: &str) -> Verdict {
+pub(super) fn cel_identifier(name: &str) -> Verdict {
     c_identifier(name)?;
     must(!RESERVED_WORDS.split(' ').any(|word| word == name), "must not be a reserved word of CEL")
 }

@@ -1,32 +1,56 @@
 //! The table of every built-in resource, with groups and versions in their order in discovery.
 
 mod entry;
+mod selection;
+mod versions;
 
 use std::sync::Arc;
 
 use entry::{Entry, Sub, cluster, namespaced};
 use keelson_types::meta::v1::PartialObjectMetadataMut;
+pub use selection::RuntimeConfig;
+use versions::EARLIER;
 
 use crate::Verb::{self, Create, Delete, Get, List, Patch, Update, Watch};
 use crate::core::*;
 use crate::kind::Kind;
 use crate::storage::*;
 use crate::{
-    Resource, Role, admission_registration, api_service, apiextensions, apps, autoscaling, batch,
-    certificates, coordination, devices, discovery, events, flowcontrol, networking, policy, rbac,
+    Gate, Gates, Resource, Role, admission_registration, api_service, apiextensions, apps, autoscaling,
+    batch, certificates, coordination, devices, discovery, events, flowcontrol, networking, policy, rbac,
     runtime_class, scheduling,
 };
 
-/// Every resource that is served by default.
+/// Every resource that the newest release serves by default.
 pub fn resources() -> Vec<Arc<Resource>> {
+    let all = resources_of(Gates::default(), &RuntimeConfig::default()).unwrap_or_default();
+    all.into_iter().filter(|resource| resource.is_served).collect()
+}
+
+/// Every version of every built-in resource as a release has it, whether it is served or not.
+/// An error says what is wrong with `config`.
+pub fn resources_of(gates: Gates, config: &RuntimeConfig) -> Result<Vec<Arc<Resource>>, String> {
+    let offers: Vec<_> = rows().filter_map(|(api_version, entry)| entry.offer(api_version)).collect();
+    config.check(&offers, gates.release())?;
     let mut resources = Vec::new();
-    for (api_version, entries) in GROUPS {
-        for entry in *entries {
-            let resource = entry.build(api_version, &resources);
-            resources.extend(resource.map(Arc::new));
-        }
+    for (api_version, entry) in rows() {
+        let is_served =
+            entry.offer(api_version).is_some_and(|offer| config.serves(&offer, &offers, gates.release()));
+        let resource = entry.build(api_version, is_served, gates, &resources);
+        resources.extend(resource.map(Arc::new));
     }
-    resources
+    Ok(resources)
+}
+
+/// Each group and version is followed by its earlier ones.
+fn rows() -> impl Iterator<Item = (&'static str, Entry)> {
+    GROUPS.iter().flat_map(|&(api_version, entries)| {
+        let earlier = EARLIER.iter().filter(move |version| version.of == api_version).flat_map(|version| {
+            let shared = entries.iter().filter(|entry| version.kinds.contains(&entry.kind));
+            shared.map(|entry| (version.api_version, entry.in_version(version)))
+        });
+        entries.iter().map(move |entry| (api_version, *entry)).chain(earlier)
+    })
 }
 
 /// A kind that is answered and never stored, so it has no rules of its own.
@@ -42,19 +66,18 @@ const EDIT: &[Verb] = &[Get, Patch, Update];
 const POST: &[Verb] = &[Create];
 
 const STATUS: Sub = part("status");
-const SCALE: Sub =
-    Sub { name: "scale", role: Role::Scale, verbs: EDIT, body: Some(("autoscaling/v1", "Scale")) };
+const SCALE: Sub = Sub { role: Role::Scale, body: Some(("autoscaling/v1", "Scale")), ..part("scale") };
 
 const fn part(name: &'static str) -> Sub {
-    Sub { name, role: Role::Part, verbs: EDIT, body: None }
+    Sub { name, role: Role::Part, verbs: EDIT, body: None, gate: None }
 }
 
 const fn action(name: &'static str, api_version: &'static str, kind: &'static str) -> Sub {
-    Sub { name, role: Role::Action, verbs: POST, body: Some((api_version, kind)) }
+    Sub { name, role: Role::Action, verbs: POST, body: Some((api_version, kind)), gate: None }
 }
 
 const fn stream(name: &'static str, options: &'static str) -> Sub {
-    Sub { name, role: Role::Connection, verbs: &[Create, Get], body: Some(("v1", options)) }
+    Sub { name, role: Role::Connection, verbs: &[Create, Get], body: Some(("v1", options)), gate: None }
 }
 
 const fn proxy(options: &'static str) -> Sub {
@@ -70,7 +93,7 @@ const POD_SUBRESOURCES: &[Sub] = &[
     Sub { verbs: &[Get], ..stream("log", "Pod") },
     stream("portforward", "PodPortForwardOptions"),
     proxy("PodProxyOptions"),
-    part("resize"),
+    Sub { gate: Some(Gate::InPlacePodVerticalScaling), ..part("resize") },
     STATUS,
 ];
 
@@ -79,11 +102,11 @@ const GROUPS: &[(&str, &[Entry])] = &[
     ("v1", &[
         namespaced::<Unstored>("Binding", "bindings").computed(POST),
         cluster::<component_status::ComponentStatuses>("ComponentStatus", "componentstatuses").short(&["cs"]).computed(&[Get, List])
-            .deprecated("v1 ComponentStatus is deprecated in v1.19+"),
+            .deprecated(19, "v1 ComponentStatus is deprecated in v1.19+"),
         namespaced::<config_map::ConfigMaps>("ConfigMap", "configmaps").short(&["cm"]),
         namespaced::<endpoints::EndpointLists>("Endpoints", "endpoints").short(&["ep"]).stored_at("services/endpoints")
             .creates_on_update()
-            .deprecated("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
+            .deprecated(33, "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
         namespaced::<event::Events>("Event", "events").short(&["ev"])
             .creates_on_update().ignores_propagation().expires(),
         namespaced::<limit_range::LimitRanges>("LimitRange", "limitranges").short(&["limits"]).creates_on_update(),
@@ -193,6 +216,12 @@ const GROUPS: &[(&str, &[Entry])] = &[
         cluster::<admission_registration::ValidatingWebhooks>("ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
             .categories(EXTENSIONS).needs_resource_version(),
     ]),
+    ("admissionregistration.k8s.io/v1beta1", &[
+        cluster::<admission_registration::MutatingPolicies>("MutatingAdmissionPolicy", "mutatingadmissionpolicies")
+            .categories(EXTENSIONS).needs_resource_version().beta(34),
+        cluster::<admission_registration::MutatingPolicyBindings>("MutatingAdmissionPolicyBinding", "mutatingadmissionpolicybindings")
+            .categories(EXTENSIONS).needs_resource_version().beta(34),
+    ]),
     ("apiextensions.k8s.io/v1", &[
         cluster::<apiextensions::Definitions>("CustomResourceDefinition", "customresourcedefinitions").short(&["crd", "crds"])
             .categories(EXTENSIONS).stored_at("apiextensions.k8s.io/customresourcedefinitions")
@@ -203,6 +232,10 @@ const GROUPS: &[(&str, &[Entry])] = &[
     ]),
     ("coordination.k8s.io/v1", &[
         namespaced::<coordination::Leases>("Lease", "leases").creates_on_update().needs_resource_version().urgent(),
+    ]),
+    ("coordination.k8s.io/v1beta1", &[
+        namespaced::<coordination::Candidates>("LeaseCandidate", "leasecandidates").creates_on_update().needs_resource_version()
+            .beta(33),
     ]),
     ("node.k8s.io/v1", &[
         cluster::<runtime_class::RuntimeClasses>("RuntimeClass", "runtimeclasses").creates_on_update().needs_resource_version(),
@@ -228,8 +261,9 @@ mod tests {
 
     #[test]
     fn every_row_becomes_a_resource() {
-        let resources = resources();
-        assert_eq!(resources.len(), GROUPS.iter().map(|(_, entries)| entries.len()).sum::<usize>());
+        let resources = resources_of(Gates::default(), &RuntimeConfig::default()).unwrap();
+        let own: usize = GROUPS.iter().map(|(_, entries)| entries.len()).sum();
+        assert_eq!(resources.len(), own + EARLIER.iter().map(|version| version.kinds.len()).sum::<usize>());
         for resource in resources {
             assert!(
                 resource.subresources.is_sorted_by_key(|subresource| subresource.name),

@@ -8,6 +8,7 @@ mod class;
 mod parts;
 mod selector;
 mod slice;
+pub(crate) mod v1beta1;
 
 pub(crate) use claim::{ClaimTemplates, Claims};
 pub(crate) use class::Classes;

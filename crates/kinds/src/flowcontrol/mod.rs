@@ -1,5 +1,6 @@
 //! The group `flowcontrol.apiserver.k8s.io`: priority levels, and the schemas that sort requests into them.
 
+pub(crate) mod beta;
 mod built_in;
 mod flow_schema;
 mod priority_level;

@@ -7,17 +7,15 @@ use keelson_types::flowcontrol::v1::{
 };
 use keelson_types::view::Int;
 
+use super::beta::ZERO_SHARES;
 use super::{CATCH_ALL, EXEMPT, default_priority_levels, validate_condition_types, validate_fixed_spec};
-use crate::Context;
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, columns};
 use crate::validation::{Errors, in_range, non_negative, positive};
+use crate::{Context, Gate};
 
 /// A flow's hand of queues is dealt from one hash.
 const HASH_BITS: f64 = 60.0;
-
-/// In `v1beta3` it tells a zero from an unset number of shares.
-const BETA_ANNOTATION: &str = "flowcontrol.k8s.io/v1beta3-preserve-zero-concurrency-shares";
 
 type Level<'a> = PriorityLevelConfiguration<'a>;
 
@@ -61,10 +59,10 @@ impl Kind for PriorityLevels {
         }
     }
 
-    fn validate(level: Level<'_>, _: Option<Level<'_>>, _: &Context<'_>, errors: &mut Errors) {
+    fn validate(level: Level<'_>, old: Option<Level<'_>>, context: &Context<'_>, errors: &mut Errors) {
         let (name, spec) = (level.metadata().name().get(), level.spec());
-        if level.metadata().annotations().contains_key(BETA_ANNOTATION) {
-            errors.forbidden(level.metadata().annotations(), format!("may not hold {BETA_ANNOTATION}"));
+        if level.metadata().annotations().contains_key(ZERO_SHARES) {
+            errors.forbidden(level.metadata().annotations(), format!("may not hold {ZERO_SHARES}"));
         }
         if (name == EXEMPT) != (spec.r#type() == "Exempt") {
             errors.invalid(spec.r#type(), "must be Exempt if and only if the name is \"exempt\"");
@@ -79,6 +77,14 @@ impl Kind for PriorityLevels {
                 errors.unset(spec.exempt(), "may be set only when type is Exempt");
                 if errors.set(spec.limited()) {
                     validate_limits(spec.limited(), errors);
+                }
+                let has_none = |level: Level<'_>| {
+                    level.spec().limited().nominal_concurrency_shares().option() == Some(0)
+                };
+                if has_none(level)
+                    && context.drops(Gate::ZeroLimitedNominalConcurrencyShares, old.is_some_and(has_none))
+                {
+                    errors.check(spec.limited().nominal_concurrency_shares(), positive);
                 }
             }
             _ => errors.unsupported(spec.r#type(), &["Exempt", "Limited"]),

@@ -178,6 +178,7 @@ impl Definition {
             schema: schema(),
             verbs: VERBS,
             subresources,
+            is_served: version.served().get(),
             storage: Storage::Custom(Custom {
                 prefix: prefix(group, plural),
                 storage_version: stored.map(|stored| stored.name().get().into()).unwrap_or_default(),

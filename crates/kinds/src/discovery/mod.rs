@@ -1,5 +1,7 @@
 //! EndpointSlices.
 
+pub(crate) mod v1beta1;
+
 use keelson_types::discovery::v1::{
     AddressType, Endpoint, EndpointHints, EndpointPort, EndpointSlice, EndpointSliceMut,
 };

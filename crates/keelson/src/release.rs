@@ -1,0 +1,43 @@
+//! Which release of Kubernetes a server is, and what that means for its other flags.
+
+use keelson_kinds::{Gates, Release, RuntimeConfig};
+use keelson_registry::Catalog;
+
+use crate::{Config, Error};
+
+/// What the flags ask for. Their order is free, so they are judged only once all are read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReleaseFlags {
+    pub(crate) emulated: Release,
+    pub(crate) gates: Vec<(String, bool)>,
+    pub(crate) apis: RuntimeConfig,
+    /// Those given that the newest release lacks, each with the last minor release that has it.
+    pub(crate) removed_flags: Vec<(&'static str, u8)>,
+}
+
+/// Sets [`Config::gates`].
+pub(crate) fn settle(config: &mut Config) -> Result<(), Error> {
+    let ReleaseFlags { emulated, gates, apis, removed_flags } = &config.release;
+    if let Some((flag, last)) = removed_flags.iter().find(|(_, last)| *last < emulated.minor()) {
+        return Err(Error::new(format_args!("--{flag} was removed after 1.{last}"), "leave it out"));
+    }
+    if *emulated == Release::NEWEST && (apis.later_versions || apis.later_settings) {
+        let cause = format_args!("no release is later than {emulated}, so nothing can be forward-compatible");
+        return Err(Error::new(cause, "give an older --emulated-version, or remove that flag"));
+    }
+    let (gates, moot) =
+        Gates::with(*emulated, gates).map_err(|why| Error::verbatim(why).of_flag("feature-gates"))?;
+    if !moot.is_empty() {
+        let names = moot.join(", ");
+        config
+            .notices
+            .push(format!("These feature gates have no effect, as they tune stock's inside: {names}."));
+    }
+    config.gates = gates;
+    Ok(())
+}
+
+pub(crate) fn catalog(config: &Config) -> Result<Catalog, Error> {
+    Catalog::of(config.gates, &config.release.apis)
+        .map_err(|why| Error::verbatim(why).of_flag("runtime-config"))
+}
