@@ -31,7 +31,7 @@ pub use catalog::Catalog;
 pub use condition::Condition;
 pub use custom::version_rank;
 pub use delete::Deleted;
-pub use keelson_store::{Backend, Event, EventKind, Filter, OpenError, Revision, Subscription};
+pub use keelson_store::{Backend, Backup, Event, EventKind, Filter, OpenError, Revision, Subscription};
 pub use kinds::ServiceRanges;
 pub use kinds::connection::{ConnectionPolicy, Destination, Link, Party, Streams};
 pub use lookup::Lookup;

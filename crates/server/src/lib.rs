@@ -5,6 +5,7 @@
 //! aggregated server must answer goes to `proxy` instead.
 
 mod api;
+mod backup;
 mod deadline;
 mod discovery;
 mod etag;
@@ -34,6 +35,7 @@ mod watch;
 mod websocket;
 
 pub use api::{Api, Limits, Parts};
+pub use backup::BACKUP_PATH;
 pub use health::Check;
 pub use listener::Listener;
 pub use proxy::Backends;

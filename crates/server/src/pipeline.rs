@@ -22,7 +22,7 @@ use crate::record::{AUDIT_ID, Record};
 use crate::response::{self, Response};
 use crate::target::Target;
 use crate::upgrade::OnUpgrade;
-use crate::{Api, gzip, input, route, verbs, warnings, watch};
+use crate::{Api, BACKUP_PATH, backup, gzip, input, route, verbs, warnings, watch};
 
 pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<Incoming>) -> Response {
     let (mut head, body) = request.into_parts();
@@ -89,6 +89,7 @@ async fn process(
         return Box::pin(aggregated::forward(api, &remote, &user, exchange, target.as_ref(), inbound)).await;
     }
     let response = match target {
+        None if exchange.path == BACKUP_PATH => backup::respond(api, &user, exchange.method).await?,
         None => {
             enter(Phase::Encode);
             api.document(exchange).await?

@@ -54,6 +54,7 @@ pub struct Opened<'a> {
     pub seal: Seal,
 }
 
+/// The text gives the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Unopened {
     /// No configured key opens it. Another configuration might.
@@ -146,9 +147,9 @@ impl Sealing {
     fn try_open<'a>(&self, collection: &str, key: &Key, stored: &'a [u8]) -> Result<Opened<'a>, Unopened> {
         match &self.cipher {
             Some(cipher) => cipher.open(Place { prefix: &self.prefix, collection, key }, stored),
-            None if stored.starts_with(ENCRYPTED) => {
-                Err(Unopened::Refused("it is encrypted, and there is no encryption configuration".into()))
-            }
+            None if stored.starts_with(ENCRYPTED) => Err(Unopened::Refused(
+                "it is encrypted; give the --encryption-provider-config with its key".into(),
+            )),
             None => Ok(Opened { plain: stored.into(), seal: Seal::PLAIN }),
         }
     }

@@ -33,6 +33,11 @@ impl Entry {
         Self { key, revision, bytes, attributes, seal: Seal::PLAIN, renditions: Mutex::default() }
     }
 
+    /// The key under which it is stored.
+    pub fn seal(&self) -> Seal {
+        self.seal
+    }
+
     pub(crate) fn under(self, seal: Seal) -> Self {
         Self { seal, ..self }
     }

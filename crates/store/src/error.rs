@@ -58,9 +58,7 @@ pub enum OpenError {
         "cannot decode the stored object {key}: {cause}; run the keelson that wrote it, or restore a backup"
     )]
     Undecodable { key: String, cause: String },
-    #[error(
-        "cannot decrypt the stored object {key}: {cause}; give an --encryption-provider-config that has its key"
-    )]
+    #[error("cannot decrypt the stored object {key}: {cause}")]
     Undecryptable { key: String, cause: String },
     #[error("cannot start the store's thread: {0}; raise the limits on processes and open files")]
     Thread(io::Error),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use crate::embedded::Embedded;
+use crate::embedded::{Embedded, Export};
 use crate::index::{Index, Loader};
 use crate::journal::{Journal, Memory};
 use crate::writer::Writer;
@@ -17,6 +17,7 @@ use crate::{Attributes, Collection, Entry, Error, OpenError, Revision, Sealing, 
 pub struct Store {
     index: Arc<Index>,
     writer: Arc<Writer>,
+    pub(crate) export: Option<Arc<Export>>,
 }
 
 /// Where the data is kept.
@@ -73,6 +74,7 @@ impl Store {
     /// Reads and verifies everything that is stored. It blocks, and needs no runtime.
     pub fn open(backend: Backend, codec: Arc<dyn Codec>, options: Options) -> Result<Self, OpenError> {
         let loader = Loader::new(codec, &options);
+        let mut export = None;
         let (journal, revision): (Box<dyn Journal>, _) = match backend {
             Backend::Memory => (Box::new(Memory), Revision::FIRST),
             Backend::Embedded(directory) => {
@@ -80,12 +82,13 @@ impl Store {
                     Embedded::open(&directory, options.log_bytes.max(1).into(), &|record| {
                         loader.add(record)
                     })?;
+                export = Some(embedded.export().into());
                 (Box::new(embedded), revision)
             }
         };
         let (index, deadlines) = loader.finish(revision);
         let writer = Writer::start(index.clone(), journal, deadlines, &options)?;
-        Ok(Self { index, writer: Arc::new(writer) })
+        Ok(Self { index, writer: Arc::new(writer), export })
     }
 
     /// The collection with this etcd prefix, such as `pods` or `services/specs`.

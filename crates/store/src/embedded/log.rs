@@ -106,16 +106,11 @@ impl Log {
 
     /// Reads the frames, and moves to their end. Only the last may be torn.
     pub(super) fn recover(&mut self) -> Result<Contents, OpenError> {
-        let mut bytes = vec![0; self.allocated as usize];
-        self.file.read_exact_at(&mut bytes, 0).map_err(OpenError::io(&self.path))?;
-        let frame_at = |offset| frame_body(&bytes, offset, self.header.salt);
-        let (mut frames, mut offset) = (Vec::new(), HEADER_BYTES as usize);
-        while let Some(body) = frame_at(offset) {
-            offset = body.end.next_multiple_of(SECTOR);
-            frames.push(body);
-        }
+        let (contents, offset) = self.read()?;
+        let frame_at = |offset| frame_body(&contents.bytes, offset, self.header.salt);
         // A frame is written only after the one before it is durable.
-        let more_follow = (offset..bytes.len()).step_by(SECTOR).any(|later| frame_at(later).is_some());
+        let more_follow =
+            (offset..contents.bytes.len()).step_by(SECTOR).any(|later| frame_at(later).is_some());
         if more_follow || (offset as u64) < self.header.sealed {
             return Err(OpenError::damaged(
                 &self.path,
@@ -124,11 +119,23 @@ impl Log {
         }
         // A killed process may have left a whole frame or header unsynced, and it is about to count.
         self.file.sync_data().map_err(OpenError::io(&self.path))?;
-        let mut contents = Contents { bytes, frames, revision: self.header.base };
-        contents.revision.0 += contents.rows().count() as u64;
         self.end = Position { offset: offset as u64, revision: contents.revision };
         self.written = self.end;
         Ok(contents)
+    }
+
+    /// The whole frames from the start, and where they end.
+    pub(super) fn read(&self) -> Result<(Contents, usize), OpenError> {
+        let mut bytes = vec![0; self.allocated as usize];
+        self.file.read_exact_at(&mut bytes, 0).map_err(OpenError::io(&self.path))?;
+        let (mut frames, mut offset) = (Vec::new(), HEADER_BYTES as usize);
+        while let Some(body) = frame_body(&bytes, offset, self.header.salt) {
+            offset = body.end.next_multiple_of(SECTOR);
+            frames.push(body);
+        }
+        let mut contents = Contents { bytes, frames, revision: self.header.base };
+        contents.revision.0 += contents.rows().count() as u64;
+        Ok((contents, offset))
     }
 
     /// Writes a frame, which counts once it has been synced. After a failure it may be tried again.
@@ -236,7 +243,12 @@ impl Header {
 impl Contents {
     /// Every key and value, in the order written. Each is one revision.
     pub(super) fn rows(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.frames.iter().filter_map(|frame| self.bytes.get(frame.clone())).flat_map(|mut body| {
+        self.groups().flatten()
+    }
+
+    /// The rows of each frame.
+    pub(super) fn groups(&self) -> impl Iterator<Item = impl Iterator<Item = (&[u8], &[u8])>> {
+        self.frames.iter().filter_map(|frame| self.bytes.get(frame.clone())).map(|mut body| {
             std::iter::from_fn(move || Some((take_counted(&mut body)?, take_counted(&mut body)?)))
         })
     }

@@ -2,18 +2,24 @@
 //! that is resting. `docs/storage.md` describes the files.
 
 mod checkpoint;
+mod export;
+mod import;
 mod load;
 mod log;
-mod row;
+pub(crate) mod row;
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use checkpoint::Checkpoint;
+pub(crate) use export::{Export, Stopped};
+pub(crate) use import::Import;
 use log::Log;
+use parking_lot::Mutex;
 use row::Rows;
 
 use crate::journal::{Journal, Record};
@@ -33,6 +39,8 @@ pub(crate) struct Embedded {
     log_bytes: u64,
     /// The length of the active log at which to try the next step towards a switch.
     next_attempt: u64,
+    /// Held by an [`Export`], and for a switch or an absorption.
+    stillness: Arc<Mutex<()>>,
     /// Last, so that the lock outlives all use of the files.
     directory: Directory,
 }
@@ -85,7 +93,15 @@ impl Embedded {
         }
         directory.handle.sync_all().map_err(OpenError::io(path))?;
         let absorption = if earlier.is_some() { Absorption::Due } else { Absorption::Done };
-        Ok((Self { active, resting, absorption, log_bytes, next_attempt: 0, directory }, latest.revision))
+        let stillness = Arc::default();
+        Ok((
+            Self { active, resting, absorption, log_bytes, next_attempt: 0, stillness, directory },
+            latest.revision,
+        ))
+    }
+
+    pub(crate) fn export(&self) -> Export {
+        Export { path: self.directory.path.clone(), stillness: self.stillness.clone() }
     }
 
     /// Switches logs if the active one is full and the other is free. Until then the active one grows.
@@ -102,6 +118,8 @@ impl Embedded {
             other => other,
         };
         if matches!(self.absorption, Absorption::Done) && self.active.len() >= self.log_bytes {
+            let stillness = self.stillness.clone();
+            let Some(_switching) = stillness.try_lock() else { return Ok(()) };
             match self.resting.take().map_or_else(|| self.create_spare(), Ok) {
                 Ok(spare) => self.switch_to(spare).map_err(|error| failed(self.active.path(), &error))?,
                 Err(error) => return self.try_later(error),
@@ -130,8 +148,9 @@ impl Embedded {
     }
 
     fn absorb(&self, log: PathBuf) -> io::Result<JoinHandle<Result<(), OpenError>>> {
-        let directory = self.directory.try_clone()?;
+        let (directory, stillness) = (self.directory.try_clone()?, self.stillness.clone());
         thread::Builder::new().name("store-checkpoint".into()).spawn(move || {
+            let _absorbing = stillness.lock();
             let mut log = Log::open(&log)?.ok_or_else(|| OpenError::damaged(&log, "it is missing"))?;
             let contents = log.recover()?;
             checkpoint::write(&directory, CHECKPOINT, &contents.rows().collect(), contents.revision)

@@ -15,11 +15,11 @@ pub(super) type Rows<'a> = BTreeMap<&'a [u8], &'a [u8]>;
 
 const VALUE_HEAD: usize = 4 + 8 + 8;
 
-pub(super) fn key(record: &Record<'_>) -> Vec<u8> {
+pub(crate) fn key(record: &Record<'_>) -> Vec<u8> {
     [record.collection, record.namespace, record.name].map(str::as_bytes).join(&0)
 }
 
-pub(super) fn value(key: &[u8], record: &Record<'_>) -> Vec<u8> {
+pub(crate) fn value(key: &[u8], record: &Record<'_>) -> Vec<u8> {
     let object = record.bytes.map(lz4_flex::block::compress_prepend_size).unwrap_or_default();
     let numbers = [record.revision.0, record.deadline.map_or(0, |deadline| deadline.0)].map(u64::to_le_bytes);
     let mut value = Vec::with_capacity(VALUE_HEAD + object.len());
@@ -34,7 +34,7 @@ pub(super) fn is_deletion(value: &[u8]) -> bool {
 }
 
 /// `None` if the row is damaged. The object is expanded into `scratch`.
-pub(super) fn decode<'a>(key: &'a [u8], mut value: &[u8], scratch: &'a mut Vec<u8>) -> Option<Record<'a>> {
+pub(crate) fn decode<'a>(key: &'a [u8], mut value: &[u8], scratch: &'a mut Vec<u8>) -> Option<Record<'a>> {
     if value.try_get_u32_le().ok()? != checksum(&[key, value]) {
         return None;
     }

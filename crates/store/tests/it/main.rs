@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod backup;
 mod contract;
 mod fixture;
 mod model;
