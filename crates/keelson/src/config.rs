@@ -19,6 +19,7 @@ use crate::{Error, flags};
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) storage: Option<Storage>,
+    pub(crate) encryption: crate::encryption::EncryptionConfig,
     pub(crate) event_ttl: Duration,
 
     /// Unset means every address, but for a [`crate::LocalCluster`].
@@ -76,6 +77,7 @@ impl Default for Config {
         let registry = keelson_registry::Config::default();
         Self {
             storage: None,
+            encryption: Default::default(),
             event_ttl: registry.event_time_to_live,
             bind_address: None,
             secure_port: 6443,

@@ -17,6 +17,7 @@
 #![warn(missing_docs)]
 
 mod config;
+mod encryption;
 mod error;
 mod files;
 mod flags;

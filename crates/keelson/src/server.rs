@@ -10,12 +10,15 @@ use keelson_auth::{Authenticator, Authorizer, Mode};
 use keelson_config::Reloader;
 use keelson_controllers::{Controllers, Selection, Trust};
 use keelson_kinds::Policy;
+use keelson_metrics::Metrics;
 use keelson_registry::{Backend, Objects, Registry, ServiceRanges, Wiring};
 use keelson_server::{Api, Backends, Tls, TlsOptions};
+use keelson_store::{DEFAULT_PREFIX, Sealing};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Storage;
+use crate::encryption::AtRest;
 use crate::{Config, Error, health, keys, listening, release};
 
 /// A running API server. Dropping it stops it too, but does not wait.
@@ -57,10 +60,12 @@ impl Server {
         let listener = listening::listen(&config)?;
         let address = listener.address();
 
-        let opened = spawn_blocking(|| Objects::open_as(catalog, backend, Default::default()))
-            .await
-            .map_err(Error::verbatim)?;
-        let objects = opened.map_err(Error::verbatim)?;
+        let metrics = Metrics::default();
+        let at_rest = AtRest::start(&config.encryption, catalog.built_in(), &metrics).await?;
+        let sealing = Sealing::new(at_rest.cipher(), DEFAULT_PREFIX);
+        let opened = spawn_blocking(|| Objects::open_as(catalog, backend, sealing, metrics)).await;
+        let objects = opened.map_err(Error::verbatim)?.map_err(Error::verbatim)?;
+        let kms_check = at_rest.serve(objects.store(), &reloader);
         let authenticator =
             Arc::new(Authenticator::new(&config.authentication, &objects).map_err(Error::verbatim)?);
         let authorizer = Arc::new(Authorizer::new(config.authorization_modes(), &objects));
@@ -96,7 +101,7 @@ impl Server {
             authenticator,
             authorizer,
             backends,
-            checks: health::checks(&objects, &leaving),
+            checks: health::checks(&objects, &leaving).into_iter().chain(kms_check).collect(),
             limits: config.limits,
             advertised: (advertise_address, address.port()).into(),
             stopping: stopping.clone(),

@@ -45,16 +45,16 @@ pub struct Change<'a> {
 impl Objects {
     /// Loads and verifies everything that is stored. It blocks.
     pub fn open(backend: Backend) -> Result<Self, OpenError> {
-        Self::open_sealed(backend, Sealing::default())
+        Self::open_as(Catalog::default(), backend, Sealing::default(), Metrics::default())
     }
 
-    /// The same, with encryption at rest.
-    pub fn open_sealed(backend: Backend, sealing: Sealing) -> Result<Self, OpenError> {
-        Self::open_as(Catalog::default(), backend, sealing)
-    }
-
-    /// The same, as the release that `catalog` is of.
-    pub fn open_as(catalog: Catalog, backend: Backend, sealing: Sealing) -> Result<Self, OpenError> {
+    /// The same, as the release that `catalog` is of, and with encryption at rest.
+    pub fn open_as(
+        catalog: Catalog,
+        backend: Backend,
+        sealing: Sealing,
+        metrics: Metrics,
+    ) -> Result<Self, OpenError> {
         let options = Options { sealing, ..Options::default() };
         let catalog = Arc::new(catalog);
         let store = Store::open(backend, Arc::new(ObjectCodec::new(&catalog)), options)?;
@@ -65,13 +65,7 @@ impl Objects {
                 .collection(prefix)
                 .observe(move |observed| catalog.follow(&Change { resource: &resource, observed }))
         });
-        Ok(Self {
-            catalog,
-            store,
-            metrics: Metrics::default(),
-            _catalog_view: Arc::new(view),
-            registry: Arc::default(),
-        })
+        Ok(Self { catalog, store, metrics, _catalog_view: Arc::new(view), registry: Arc::default() })
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
