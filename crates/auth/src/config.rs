@@ -47,6 +47,10 @@ pub struct ServiceAccountConfig {
     pub key_files: Vec<PathBuf>,
     /// `--service-account-signing-key-file`. Without it no token is issued.
     pub signing_key_file: Option<PathBuf>,
+    /// `--service-account-signing-endpoint`
+    pub signing_endpoint: Option<String>,
+    /// What [`Self::connect`] found there.
+    pub signer: Option<std::sync::Arc<crate::ExternalSigner>>,
     /// `--service-account-jwks-uri`
     pub jwks_uri: Option<String>,
     /// `--service-account-lookup`
@@ -77,6 +81,8 @@ impl Default for ServiceAccountConfig {
             issuers: Vec::new(),
             key_files: Vec::new(),
             signing_key_file: None,
+            signing_endpoint: None,
+            signer: None,
             jwks_uri: None,
             lookup: true,
             max_expiration: None,

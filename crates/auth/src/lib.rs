@@ -15,4 +15,4 @@ pub use authorization::{Access, Authorizer, Decision, Mode, ResourceAccess, Targ
 pub use config::{AuthenticationConfig, ConfigError, FrontProxyConfig, ServiceAccountConfig};
 pub use identity::{account_groups, account_username, node_name};
 pub use reviews::actions;
-pub use service_account::{INJECTED_TOKEN_LIFETIME, IssuerDocuments};
+pub use service_account::{ExternalSigner, INJECTED_TOKEN_LIFETIME, IssuerDocuments};

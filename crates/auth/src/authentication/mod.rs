@@ -87,7 +87,7 @@ impl Authenticator {
 
     /// `None` if the issuer cannot be discovered. The URL is where this server publishes the keys.
     pub fn issuer_documents(&self, own_key_set_url: &str) -> Option<IssuerDocuments> {
-        Some(self.service_accounts.discovery.as_ref()?.documents(own_key_set_url))
+        self.service_accounts.documents(own_key_set_url)
     }
 
     /// Verifies a connection's certificates, leaf first, once for all of its requests. The TLS layer

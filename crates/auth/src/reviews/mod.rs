@@ -63,7 +63,7 @@ impl Action for Review {
     async fn perform(&self, request: &Request, body: Value, _: &WriteOptions) -> Result<Value, Status> {
         match self.question {
             Question::Token => match &self.authenticator.issuer {
-                Some(issuer) => issuer.issue(request, body),
+                Some(issuer) => issuer.issue(request, body).await,
                 None => Err(Status::internal("issuing a token needs --service-account-signing-key-file")),
             },
             Question::TokenReview => review_token(&self.authenticator, request, body).await,

@@ -37,12 +37,14 @@ impl Discovery {
             );
             return Ok(None);
         }
-        Ok(Some(Self {
-            issuer: issuer.clone(),
-            key_set_url: config.jwks_uri.clone(),
-            algorithms: keys.iter().map(|key| key.algorithm).collect(),
-            keys: keys.iter().filter_map(PublicKey::to_jwk).collect(),
-        }))
+        let (issuer, key_set_url) = (issuer.clone(), config.jwks_uri.clone());
+        let empty = Self { issuer, key_set_url, algorithms: BTreeSet::new(), keys: Vec::new() };
+        Ok(Some(empty.with_keys(keys.iter())))
+    }
+
+    pub(super) fn with_keys<'a>(&self, keys: impl Iterator<Item = &'a PublicKey>) -> Self {
+        let (algorithms, keys) = keys.filter_map(|key| Some((key.algorithm, key.to_jwk()?))).unzip();
+        Self { issuer: self.issuer.clone(), key_set_url: self.key_set_url.clone(), algorithms, keys }
     }
 
     pub(crate) fn documents(&self, own_key_set_url: &str) -> IssuerDocuments {

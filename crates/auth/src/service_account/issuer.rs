@@ -1,6 +1,7 @@
 //! Answers a TokenRequest.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use keelson_object::{FieldError, Qualified, Status, Str, Value, time, value};
@@ -11,7 +12,7 @@ use keelson_types::view::{Editor, View};
 
 use super::claims::{Claims, Named};
 use super::keys::SigningKey;
-use super::{Anchor, Anchors, jwt};
+use super::{Anchor, Anchors, ExternalSigner, jwt};
 use crate::{ConfigError, ServiceAccountConfig};
 
 const KIND: Qualified<'static> = Qualified::new("authentication.k8s.io", "TokenRequest");
@@ -24,11 +25,17 @@ const EXTENDED_LIFETIME: i64 = 365 * 24 * 3600;
 
 pub(crate) struct Issuer {
     name: String,
-    key: SigningKey,
+    signer: Signer,
     own_audiences: Vec<Str>,
     longest: i64,
-    extend: bool,
+    /// How long a mounted token really lasts, if it is extended.
+    extended: Option<i64>,
     anchors: Anchors,
+}
+
+enum Signer {
+    Own(Box<SigningKey>),
+    External(Arc<ExternalSigner>),
 }
 
 impl Issuer {
@@ -38,25 +45,31 @@ impl Issuer {
         audiences: &[Str],
         objects: &Objects,
     ) -> Result<Option<Self>, ConfigError> {
-        let Some(path) = &config.signing_key_file else { return Ok(None) };
+        let (signer, limit) = match (&config.signer, &config.signing_key_file) {
+            (Some(external), _) => {
+                (Signer::External(external.clone()), external.longest.min(*LIFETIMES.end()))
+            }
+            (None, Some(path)) => (Signer::Own(Box::new(SigningKey::load(path)?)), *LIFETIMES.end()),
+            (None, None) => return Ok(None),
+        };
         let Some(name) = config.issuers.first().filter(|_| !config.issuers.iter().any(String::is_empty))
         else {
             let remedy = "set it to a URL such as https://kubernetes.default.svc.cluster.local";
             return Err(ConfigError::new("service-account-issuer", "a signing key needs an issuer", remedy));
         };
         let longest = config.max_expiration.filter(|longest| !longest.is_zero());
-        let longest =
-            longest.map_or(*LIFETIMES.end(), |longest| longest.as_secs().try_into().unwrap_or(i64::MAX));
-        if !(DEFAULT_LIFETIME..=*LIFETIMES.end()).contains(&longest) {
+        let longest = longest.map_or(limit, |longest| longest.as_secs().try_into().unwrap_or(i64::MAX));
+        if !(DEFAULT_LIFETIME.min(limit)..=limit).contains(&longest) {
             let flag = "service-account-max-token-expiration";
-            return Err(ConfigError::new(flag, "it is out of range", "choose between 1h and 2^32 seconds"));
+            let remedy = format!("choose between {} and {limit} seconds", DEFAULT_LIFETIME.min(limit));
+            return Err(ConfigError::new(flag, "it is out of range", &remedy));
         }
         Ok(Some(Self {
             name: name.clone(),
-            key: SigningKey::load(path)?,
+            signer,
             own_audiences: audiences.to_vec(),
             longest,
-            extend: config.extend_expiration,
+            extended: config.extend_expiration.then_some(EXTENDED_LIFETIME.min(limit)),
             anchors: Anchors::new(objects),
         }))
     }
@@ -65,7 +78,7 @@ impl Issuer {
         TokenRequestMut::new(body).spec().ensure().expiration_seconds().or_default(DEFAULT_LIFETIME);
     }
 
-    pub(crate) fn issue(&self, request: &Request, mut body: Value) -> Result<Value, Status> {
+    pub(crate) async fn issue(&self, request: &Request, mut body: Value) -> Result<Value, Status> {
         let asked = TokenRequest::new(&body);
         let account = self.find(Anchor::ServiceAccount, &request.namespace, &request.name)?;
         let mut claims =
@@ -86,11 +99,20 @@ impl Issuer {
         claims.not_before = Some(now.as_second());
         claims.expiry = Some(expiry.as_second());
         let only_for_us = claims.audiences.iter().all(|audience| self.own_audiences.contains(audience));
-        if self.extend && lifetime == INJECTED_TOKEN_LIFETIME && claims.pod.is_some() && only_for_us {
-            claims.warn_after = claims.expiry.replace(now.as_second() + EXTENDED_LIFETIME);
+        if let Some(extended) = self.extended
+            && lifetime == INJECTED_TOKEN_LIFETIME
+            && claims.pod.is_some()
+            && only_for_us
+        {
+            claims.warn_after = claims.expiry.replace(now.as_second() + extended);
         }
-        let token = jwt::sign(&self.key, &claims.to_json(&self.name));
-        let token = token.ok_or_else(|| Status::internal("the token could not be signed"))?;
+        let payload = claims.to_json(&self.name);
+        let token = match &self.signer {
+            Signer::Own(key) => jwt::sign(key, &payload).ok_or_else(|| "the key is unusable".into()),
+            Signer::External(signer) => Box::pin(signer.sign(&payload)).await,
+        };
+        let token =
+            token.map_err(|why| Status::internal(format_args!("the token could not be signed: {why}")))?;
 
         let answer = TokenRequestMut::new(&mut body);
         let metadata = answer.metadata().ensure();

@@ -31,6 +31,10 @@ impl<'a> Unverified<'a> {
         self.claims.get("iss")?.as_str()
     }
 
+    pub(super) fn key_id(&self) -> Option<String> {
+        Some(decode(self.header)?.get("kid")?.as_str().filter(|id| !id.is_empty())?.into())
+    }
+
     /// The claims, if one of the keys signed them. The header only chooses among the keys.
     pub(super) fn verify(self, keys: &[PublicKey]) -> Option<Json> {
         let (header, signature) = (decode(self.header)?, BASE64.decode(self.signature).ok()?);

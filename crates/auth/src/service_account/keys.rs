@@ -51,7 +51,7 @@ impl PublicKey {
         if keys.is_empty() { Err("there is no usable key in it".into()) } else { Ok(keys) }
     }
 
-    fn parse(der: &[u8]) -> Option<Self> {
+    pub(super) fn parse(der: &[u8]) -> Option<Self> {
         let suited = |&(name, algorithm)| Some((name, ParsedPublicKey::new(algorithm, der).ok()?));
         let (algorithm, key) = ALGORITHMS.iter().find_map(suited)?;
         let id = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, key.as_der().ok()?.as_ref()));

@@ -2,6 +2,7 @@
 
 mod claims;
 mod discovery;
+mod external;
 mod issuer;
 mod jwt;
 mod keys;
@@ -13,6 +14,7 @@ mod verifier;
 use keelson_registry::{Lookup, Objects};
 
 pub use self::discovery::IssuerDocuments;
+pub use self::external::ExternalSigner;
 pub use self::issuer::INJECTED_TOKEN_LIFETIME;
 pub(crate) use self::issuer::Issuer;
 pub(crate) use self::verifier::Verifier;

@@ -16,7 +16,7 @@ use super::claims::{Claims, LEGACY_ISSUER, Named};
 use super::discovery::Discovery;
 use super::jwt::Unverified;
 use super::keys::PublicKey;
-use super::{Anchor, Anchors, legacy};
+use super::{Anchor, Anchors, ExternalSigner, IssuerDocuments, legacy};
 use crate::authentication::{Rejection, TokenDigest, token_digest};
 use crate::{ConfigError, ServiceAccountConfig};
 
@@ -28,9 +28,11 @@ const GENERATION_SIZE: usize = 8192;
 const MAX_CACHED_BYTES: usize = 4096;
 
 pub(crate) struct Verifier {
-    pub(crate) discovery: Option<Discovery>,
+    discovery: Option<Discovery>,
     issuers: Vec<String>,
     keys: Vec<PublicKey>,
+    /// Its keys take the place of `keys`.
+    signer: Option<Arc<ExternalSigner>>,
     /// Those of a token that names none.
     implicit_audiences: Vec<Str>,
     look_up_legacy: bool,
@@ -46,6 +48,8 @@ pub(crate) struct Token {
     not_before: Option<i64>,
     expiry: Option<i64>,
     legacy: bool,
+    /// That of the external signer's keys when it was verified, or else 0.
+    keys_version: u64,
     namespace: Str,
     dependencies: Box<[Dependency]>,
 }
@@ -70,8 +74,10 @@ impl Verifier {
         if let Some(path) = config.signing_key_file.as_ref().filter(|_| keys.is_empty()) {
             keys = PublicKey::load_all("service-account-signing-key-file", path)?;
         }
+        let external = config.signer.as_ref().map(|signer| signer.keys());
         Ok(Self {
-            discovery: Discovery::new(config, &keys)?,
+            discovery: Discovery::new(config, external.as_ref().map_or(&keys, |external| &external.all))?,
+            signer: config.signer.clone(),
             issuers: config.issuers.clone(),
             keys,
             implicit_audiences: audiences.to_vec(),
@@ -82,6 +88,12 @@ impl Verifier {
         })
     }
 
+    pub(crate) fn documents(&self, own_key_set_url: &str) -> Option<IssuerDocuments> {
+        let discovery = self.discovery.as_ref()?;
+        let current = self.signer.as_ref().map(|signer| discovery.with_keys(signer.keys().published()));
+        Some(current.as_ref().unwrap_or(discovery).documents(own_key_set_url))
+    }
+
     /// `Ok(None)` if the token is not from one of this server's issuers.
     pub(crate) async fn verify(
         &self,
@@ -89,12 +101,18 @@ impl Verifier {
         digest: &TokenDigest,
         warnings: &Warnings,
     ) -> Result<Option<Arc<Token>>, Rejection> {
-        let recent = self.cache.read().recent.get(digest).cloned();
+        let keys_version = self.signer.as_ref().map_or(0, |signer| signer.keys().version);
+        let holds = |token: &&Arc<Token>| token.keys_version == keys_version;
+        let recent = self.cache.read().recent.get(digest).filter(holds).cloned();
         let token = match recent {
             Some(token) => token,
             None => {
-                let older = self.cache.read().older.get(digest).cloned();
-                let Some(token) = older.map(Ok).or_else(|| self.check_signature(text)).transpose()? else {
+                let older = self.cache.read().older.get(digest).filter(holds).cloned();
+                let checked = match older {
+                    Some(token) => Some(Ok(token)),
+                    None => Box::pin(self.check_signature(text)).await,
+                };
+                let Some(token) = checked.transpose()? else {
                     return Ok(None);
                 };
                 if text.len() <= MAX_CACHED_BYTES {
@@ -121,22 +139,28 @@ impl Verifier {
         lookup.get(namespace, &dependency.object.name)
     }
 
-    fn check_signature(&self, text: &[u8]) -> Option<Result<Arc<Token>, Rejection>> {
+    async fn check_signature(&self, text: &[u8]) -> Option<Result<Arc<Token>, Rejection>> {
         let token = Unverified::parse(text)?;
         let issuer = token.issuer()?;
         let legacy = issuer == LEGACY_ISSUER;
         if !legacy && !self.issuers.iter().any(|known| known == issuer) {
             return None;
         }
-        let Some(claims) = token.verify(&self.keys) else {
+        let external = match &self.signer {
+            Some(signer) => Some(signer.keys_with(token.key_id().as_deref()).await),
+            None => None,
+        };
+        let (keys, keys_version) =
+            external.as_ref().map_or((&self.keys, 0), |keys| (&keys.all, keys.version));
+        let Some(claims) = token.verify(keys) else {
             return Some(Err("the service account token is not signed by a known key".into()));
         };
         let claims = if legacy { Claims::read_legacy(&claims) } else { Claims::read(&claims) };
-        let token = claims.map(|claims| Arc::new(self.token(claims, legacy)));
+        let token = claims.map(|claims| Arc::new(self.token(claims, legacy, keys_version)));
         Some(token.ok_or("the service account token's claims are malformed".into()))
     }
 
-    fn token(&self, claims: Claims, legacy: bool) -> Token {
+    fn token(&self, claims: Claims, legacy: bool, keys_version: u64) -> Token {
         let anchors = claims.anchors().filter(|_| !legacy || self.look_up_legacy);
         let depend =
             |(anchor, object): (_, &Named)| Dependency { anchor, object: object.clone(), approved: 0.into() };
@@ -151,6 +175,7 @@ impl Verifier {
             not_before: claims.not_before,
             expiry: claims.expiry,
             legacy,
+            keys_version,
             namespace: claims.namespace,
         }
     }
