@@ -12,12 +12,13 @@ use keelson_registry::Registry;
 use tokio_util::sync::CancellationToken;
 
 use crate::discovery::Discovery;
+use crate::drain::Drain;
 use crate::exchange::{Exchange, no_such_path, wrong_method};
 use crate::health::{Check, Health};
 use crate::issuer::Issuer;
 use crate::openapi::{self, OpenApi};
 use crate::response::Response;
-use crate::{Backends, render, version};
+use crate::{Backends, Serving, log_files, render, version};
 
 pub struct Api {
     pub(crate) registry: Registry,
@@ -26,6 +27,8 @@ pub struct Api {
     pub(crate) backends: Backends,
     pub(crate) limits: Limits,
     pub(crate) stopping: CancellationToken,
+    pub(crate) serving: Serving,
+    pub(crate) drain: Drain,
     health: Health,
     discovery: Discovery,
     openapi: OpenApi,
@@ -41,6 +44,7 @@ pub struct Parts {
     pub limits: Limits,
     /// Where the cluster reaches this server.
     pub advertised: SocketAddr,
+    pub serving: Serving,
     /// Cancelling it ends all watches and proxied streams, and makes the listener wind down.
     pub stopping: CancellationToken,
 }
@@ -66,12 +70,24 @@ impl Default for Limits {
 
 impl Api {
     pub fn new(parts: Parts) -> Self {
-        let Parts { registry, authenticator, authorizer, backends, checks, limits, advertised, stopping } =
-            parts;
-        let discovery = Discovery::new(advertised.to_string(), registry.aggregator());
+        let Parts {
+            registry,
+            authenticator,
+            authorizer,
+            backends,
+            checks,
+            limits,
+            advertised,
+            serving,
+            stopping,
+        } = parts;
+        let external = serving.external_address(advertised);
+        let discovery = Discovery::new(external.clone(), registry.aggregator());
         let (health, openapi) = (Health(checks), OpenApi::new(registry.aggregator()));
         Self {
-            issuer: Issuer::new(&authenticator, advertised),
+            issuer: Issuer::new(authenticator.clone(), &external),
+            drain: Drain::new(&serving, &stopping),
+            serving,
             registry,
             authenticator,
             authorizer,
@@ -98,11 +114,20 @@ impl Api {
         if let Some(answer) = self.openapi.respond(resources, exchange).await {
             return answer;
         }
-        let document = match exchange.path {
+        if let Some(directory) =
+            self.serving.log_directory.as_ref().filter(|_| exchange.method == Method::GET)
+            && let Some(answer) = log_files::respond(directory, exchange.path).await
+        {
+            return answer;
+        }
+        let mut document = match exchange.path {
             "/version" | "/version/" => version::info(),
             "/" => value!({"paths": self.paths()}),
             _ => return Err(no_such_path()),
         };
+        if let Some(reported) = self.serving.version.as_ref().filter(|_| exchange.path != "/") {
+            document.ensure_map().insert("gitVersion", reported.as_str());
+        }
         match *exchange.method {
             Method::GET => Ok(render::indented_json(StatusCode::OK, &document)),
             _ => Err(wrong_method()),
@@ -114,6 +139,7 @@ impl Api {
         paths.extend(self.health.paths());
         paths.extend(openapi::PATHS.iter().chain(&["/version"]).map(|path| path.to_string()));
         paths.extend(self.issuer.paths());
+        paths.extend(self.serving.log_directory.as_ref().map(|_| log_files::PATH.into()));
         paths.sort();
         paths
     }

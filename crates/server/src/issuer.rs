@@ -1,8 +1,7 @@
 //! Serves the documents with which other services verify service account tokens.
 
-use std::net::SocketAddr;
+use std::sync::Arc;
 
-use bytes::Bytes;
 use http::header::CACHE_CONTROL;
 use http::{HeaderValue, Method, StatusCode};
 use keelson_auth::Authenticator;
@@ -11,29 +10,33 @@ use keelson_object::{Reason, Status};
 use crate::exchange::{Exchange, unrouted, wrong_method};
 use crate::response::{self, Response};
 
+const CONFIGURATION_PATH: &str = "/.well-known/openid-configuration";
 const KEY_SET_PATH: &str = "/openid/v1/jwks";
 
-/// Each document's path, media type and text. There are none if the issuer cannot be discovered.
-pub(crate) struct Issuer(Vec<(&'static str, &'static str, Bytes)>);
+/// The documents are made for each request, since an external signer's keys change.
+pub(crate) struct Issuer {
+    authenticator: Arc<Authenticator>,
+    key_set_url: String,
+}
 
 impl Issuer {
-    pub(crate) fn new(authenticator: &Authenticator, advertised: SocketAddr) -> Self {
-        let documents = authenticator.issuer_documents(&format!("https://{advertised}{KEY_SET_PATH}"));
-        Self(documents.map_or_else(Vec::new, |documents| {
-            vec![
-                ("/.well-known/openid-configuration", "application/json", documents.configuration.into()),
-                (KEY_SET_PATH, "application/jwk-set+json", documents.key_set.into()),
-            ]
-        }))
+    pub(crate) fn new(authenticator: Arc<Authenticator>, external_address: &str) -> Self {
+        Self { authenticator, key_set_url: format!("https://{external_address}{KEY_SET_PATH}") }
     }
 
+    /// There are none if the issuer cannot be discovered.
     pub(crate) fn paths(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|(path, ..)| path.to_string())
+        let documents = self.authenticator.issuer_documents(&self.key_set_url);
+        documents.into_iter().flat_map(|_| [CONFIGURATION_PATH, KEY_SET_PATH].map(String::from))
     }
 
     pub(crate) fn respond(&self, exchange: &Exchange<'_>) -> Option<Result<Response, Status>> {
-        let (_, media_type, text) =
-            self.0.iter().find(|(path, ..)| *path == exchange.path.trim_end_matches('/'))?;
+        let documents = || self.authenticator.issuer_documents(&self.key_set_url);
+        let (media_type, text) = match exchange.path.trim_end_matches('/') {
+            CONFIGURATION_PATH => ("application/json", documents()?.configuration),
+            KEY_SET_PATH => ("application/jwk-set+json", documents()?.key_set),
+            _ => return None,
+        };
         if exchange.method != Method::GET {
             return Some(Err(wrong_method()));
         }
@@ -43,7 +46,7 @@ impl Issuer {
                 format_args!("only {media_type} can be returned"),
             )));
         }
-        let mut response = response::bytes(StatusCode::OK, media_type, text.clone());
+        let mut response = response::bytes(StatusCode::OK, media_type, text);
         response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, max-age=3600"));
         Some(Ok(response))
     }

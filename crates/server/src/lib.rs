@@ -4,10 +4,13 @@
 //! calls the registry, and answers through `render` or `watch`. What a kubelet, a Pod or an
 //! aggregated server must answer goes to `proxy` instead.
 
+mod activity;
 mod api;
 mod backup;
+mod browsers;
 mod deadline;
 mod discovery;
+mod drain;
 mod etag;
 mod exchange;
 mod gzip;
@@ -15,6 +18,7 @@ mod health;
 mod input;
 mod issuer;
 mod listener;
+mod log_files;
 mod media;
 mod openapi;
 mod overlay;
@@ -25,6 +29,7 @@ mod record;
 mod render;
 mod response;
 mod route;
+mod serving;
 mod target;
 mod tls;
 mod upgrade;
@@ -36,8 +41,10 @@ mod websocket;
 
 pub use api::{Api, Limits, Parts};
 pub use backup::BACKUP_PATH;
+pub use browsers::BrowserPolicy;
 pub use health::Check;
 pub use listener::Listener;
 pub use proxy::Backends;
+pub use serving::Serving;
 pub use tls::{Tls, TlsOptions, TlsVersion};
 pub use version::VERSION;

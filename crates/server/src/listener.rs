@@ -6,9 +6,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZero;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use http::{Method, StatusCode};
+use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -19,18 +20,20 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
-use tokio_util::task::TaskTracker;
+use tokio_util::sync::CancellationToken;
 
-use crate::Api;
+use crate::activity::{Activity, Counted};
+use crate::drain::Endless;
 use crate::tls::{HTTP2, Tls};
+use crate::{Api, response};
 
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 /// hyper's own 100 is too few for a front proxy that sends a header for each group.
 const MAX_HEADERS: usize = 1024;
 const MAX_STREAMS: u32 = 1000;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(32);
-/// How long the requests in progress have to finish when the server stops.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+/// As long as Go's clients keep a connection that they do not use.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const KEEPALIVE: Duration = Duration::from_secs(180);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// The kernel lowers this to its own limit.
@@ -47,13 +50,15 @@ pub(crate) struct Connection {
     pub(crate) api: Arc<Api>,
     pub(crate) peer: Peer,
     pub(crate) remote: SocketAddr,
-    /// A request has come. Until then, the connection is closed at any timeout or shutdown.
-    used: AtomicBool,
+    activity: Arc<Activity>,
+    /// Once cancelled, the client is told to send no more requests here.
+    leaving: CancellationToken,
 }
 
 impl Listener {
     /// Either wildcard address serves both IPv4 and IPv6, where the machine has both.
-    pub fn bind(ip: IpAddr, port: u16) -> io::Result<Self> {
+    pub fn bind(ip: IpAddr, port: u16, shares_port: bool) -> io::Result<Self> {
+        let listen = |address| listen(address, shares_port);
         let socket = match ip.is_unspecified() {
             false => listen((ip, port).into()),
             true => listen((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
@@ -71,15 +76,18 @@ impl Listener {
     /// Serves until [`crate::Parts::stopping`] is cancelled, and then until the requests in progress are answered.
     pub async fn serve(self, tls: Tls, api: Api) {
         let api = Arc::new(api);
+        tokio::join!(self.accept(tls, &api), api.drain.run(api.limits.request_timeout));
+    }
+
+    async fn accept(self, tls: Tls, api: &Arc<Api>) {
         let acceptor = TlsAcceptor::from(tls.0);
-        let connections = TaskTracker::new();
         let mut failing = false;
-        while let Some(accepted) = api.stopping.run_until_cancelled(self.socket.accept()).await {
+        while let Some(accepted) = api.drain.closing.run_until_cancelled(self.socket.accept()).await {
             match accepted {
                 Ok((stream, remote)) => {
                     failing = false;
                     let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
-                    connections.spawn(run(stream, remote, acceptor.clone(), api.clone()));
+                    api.drain.connections.spawn(run(stream, remote, acceptor.clone(), api.clone()));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Most likely there are no file descriptors left, until some connection ends.
@@ -91,18 +99,16 @@ impl Listener {
                 }
             }
         }
-        drop(self.socket);
-        connections.close();
-        connections.wait().await;
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+fn listen(address: SocketAddr, shares_port: bool) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if address.is_ipv6() {
         socket.set_only_v6(false)?;
     }
     socket.set_reuse_address(true)?;
+    socket.set_reuse_port(shares_port)?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;
@@ -124,18 +130,16 @@ async fn converse(
     stream.set_nodelay(true)?;
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
     let handshake = timeout(HEADER_TIMEOUT, shake_hands(stream, acceptor));
-    let Some(stream) = api.stopping.run_until_cancelled(handshake).await else { return Ok(()) };
+    let Some(stream) = api.drain.closing.run_until_cancelled(handshake).await else { return Ok(()) };
     let stream = stream??;
 
     let session = stream.get_ref().1;
     let is_http2 = session.alpn_protocol() == Some(HTTP2);
     let peer = api.authenticator.peer(session.peer_certificates().unwrap_or_default());
-    let connection = Arc::new(Connection { api, peer, remote, used: AtomicBool::new(false) });
-    let service = service_fn(|request| {
-        connection.used.store(true, Ordering::Relaxed);
-        let connection = connection.clone();
-        async move { Ok::<_, Infallible>(crate::pipeline::answer(connection, request).await) }
-    });
+    // A token of its own, or every poll of every connection would take the same lock.
+    let leaving = api.drain.closing.child_token();
+    let connection = Arc::new(Connection { api, peer, remote, activity: Activity::new(), leaving });
+    let service = service_fn(|request| connection.clone().answer(request));
 
     let stream = TokioIo::new(stream);
     let outcome = if is_http2 {
@@ -177,28 +181,58 @@ async fn shake_hands(mut stream: TcpStream, acceptor: TlsAcceptor) -> io::Result
 }
 
 impl Connection {
+    /// Not an async function, so that the request counts as open before its task first runs.
+    fn answer(
+        self: Arc<Self>,
+        request: http::Request<Incoming>,
+    ) -> impl Future<Output = Result<http::Response<Counted>, Infallible>> {
+        let Api { serving, drain, .. } = &*self.api;
+        let (open, awaited) = (self.activity.open(), drain.requests.token());
+        let origin = serving.browsers.allowed_origin(request.headers());
+        let refusal = drain.refusal(request.uri().path());
+        let rotates = serving.goaway_chance > 0.0
+            && request.version() == http::Version::HTTP_2
+            && fastrand::f64() < serving.goaway_chance;
+        if rotates || refusal.is_some() {
+            self.leaving.cancel();
+        }
+        async move {
+            let mut response = match refusal {
+                Some(refusal) => refusal,
+                // A browser asks this without credentials.
+                None if origin.is_some() && request.method() == Method::OPTIONS => {
+                    response::empty(StatusCode::NO_CONTENT)
+                }
+                None => crate::pipeline::answer(self.clone(), request).await,
+            };
+            self.api.serving.browsers.add_headers(origin, response.headers_mut());
+            let awaited = response.extensions().get::<Endless>().is_none().then_some(awaited);
+            Ok(response.map(|body| Counted { body, _open: open, _awaited: awaited }))
+        }
+    }
+
     async fn drive<P>(&self, protocol: P, wind_down: fn(Pin<&mut P>)) -> hyper::Result<()>
     where
         P: Future<Output = hyper::Result<()>>,
     {
         let mut protocol = pin!(protocol);
-        // A token of its own, or every poll of every connection would take the same lock.
-        let stopping = self.api.stopping.child_token();
-        let end = async {
-            let stopped = timeout(HEADER_TIMEOUT, stopping.cancelled()).await.is_ok();
-            if !stopped && self.used.load(Ordering::Relaxed) {
-                stopping.cancelled().await;
-            }
-        };
         tokio::select! {
             biased;
             outcome = &mut protocol => return outcome,
-            () = end => {}
+            () = self.leaving.cancelled() => {}
+            () = self.activity.idle(HEADER_TIMEOUT, IDLE_TIMEOUT) => {}
         }
-        if !self.used.load(Ordering::Relaxed) {
+        if self.activity.is_unused() {
             return Ok(());
         }
+        // The open requests go on, and a watch among them may last for an hour.
         wind_down(protocol.as_mut());
-        timeout(SHUTDOWN_GRACE, protocol).await.unwrap_or(Ok(()))
+        let cutting = self.api.drain.cutting.child_token();
+        tokio::select! {
+            biased;
+            outcome = protocol => outcome,
+            () = cutting.cancelled() => Ok(()),
+            () = self.activity.idle(HEADER_TIMEOUT, IDLE_TIMEOUT) => Ok(()),
+        }
     }
 }

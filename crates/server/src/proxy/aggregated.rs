@@ -61,7 +61,7 @@ pub(crate) async fn forward(
         let message = format!("{remote}: it answered with a redirect, which is not permitted");
         return Err(Status::new(Reason::Unknown, message).with_code(StatusCode::BAD_GATEWAY.as_u16()));
     }
-    Ok(response)
+    Ok(if is_stream || is_watch { crate::drain::endless(response) } else { response })
 }
 
 /// The path and query are written anew, so that the server reads them as authorization did.
@@ -96,5 +96,5 @@ fn relay<'a>(
     *request.uri_mut() = with_query(path, Some(&query)).try_into().map_err(Status::bad_request)?;
     *request.method_mut() = exchange.method.clone();
     *request.headers_mut() = sent;
-    Ok(Relay { client, origin, request, stopping: &api.stopping })
+    Ok(Relay { client, origin, request, stopping: &api.stopping, rate: None })
 }

@@ -9,6 +9,7 @@ mod links;
 mod log;
 mod relay;
 mod spdy;
+mod throttle;
 mod tunnel;
 
 use std::net::IpAddr;
@@ -28,7 +29,7 @@ use self::relay::Relay;
 use crate::exchange::Exchange;
 use crate::response::{self, Response};
 use crate::upgrade::OnUpgrade;
-use crate::{Api, websocket};
+use crate::{Api, drain, websocket};
 
 const WORKLOAD_CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -67,7 +68,7 @@ pub(crate) async fn connect(
     inbound: Inbound<'_>,
 ) -> Result<Response, Status> {
     let answer = api.stopping.run_until_cancelled(dispatch(api, exchange, request, inbound)).await;
-    answer.unwrap_or_else(|| Err(stopped()))
+    answer.unwrap_or_else(|| Err(stopped())).map(drain::endless)
 }
 
 async fn dispatch(
@@ -170,7 +171,7 @@ fn relay<'a>(
     *request.uri_mut() = target.try_into().map_err(Status::bad_request)?;
     *request.method_mut() = exchange.method.clone();
     *request.headers_mut() = headers::outbound(&exchange.headers, inbound.uri, inbound.from);
-    Ok(Relay { client, origin, request, stopping: &api.stopping })
+    Ok(Relay { client, origin, request, stopping: &api.stopping, rate: api.serving.stream_bytes_per_second })
 }
 
 /// The subresource's own path, not percent-encoded.

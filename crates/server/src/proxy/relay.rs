@@ -1,5 +1,6 @@
 //! Sends one request on to a back end, and brings its answer or its connection back.
 
+use std::num::NonZero;
 use std::pin::pin;
 
 use bytes::Bytes;
@@ -16,6 +17,7 @@ use tokio::io::{self, AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::throttle::Throttled;
 use super::{headers, stopped};
 use crate::exchange::Exchange;
 use crate::response::{self, Body, Response};
@@ -27,9 +29,11 @@ pub(super) struct Relay<'a> {
     pub(super) origin: Origin,
     pub(super) request: http::Request<()>,
     pub(super) stopping: &'a CancellationToken,
+    /// The bytes per second that an upgraded connection may carry each way.
+    pub(super) rate: Option<NonZero<u64>>,
 }
 
-pub(super) type Socket = TokioIo<Upgraded>;
+pub(super) type Socket = Throttled<TokioIo<Upgraded>>;
 
 pub(super) enum Upgrade {
     /// The back end said 101, with these headers.
@@ -74,12 +78,15 @@ impl Relay<'_> {
         headers.remove(CONTENT_LENGTH);
         headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         headers.insert(UPGRADE, protocol.try_into().map_err(Status::bad_request)?);
-        let stopping = self.stopping;
+        let (stopping, rate) = (self.stopping, self.rate);
         let mut answer = self.send(None).await.map_err(dial_failure)?;
         match answer.status().as_u16() {
             101 => {
                 let socket = hyper::upgrade::on(&mut answer).await.map_err(dial_failure)?;
-                Ok(Upgrade::Switched(TokioIo::new(socket), answer.into_parts().0.headers))
+                Ok(Upgrade::Switched(
+                    Throttled::new(TokioIo::new(socket), rate),
+                    answer.into_parts().0.headers,
+                ))
             }
             400.. => {
                 let mut response = relayed(answer, stopping);

@@ -9,8 +9,8 @@ use keelson_object::{Status, protobuf};
 use keelson_registry::{Event, Revision, Served, Watching};
 use keelson_types::meta::v1 as meta;
 use tokio::time::{Instant, Sleep, sleep_until};
-use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
+use crate::drain::WatchEnd;
 use crate::media::Format;
 use crate::render::Presenter;
 
@@ -26,7 +26,7 @@ pub(super) struct Feed {
     deadline: Option<Instant>,
     /// Rings for the next bookmark, or at the deadline.
     alarm: Pin<Box<Sleep>>,
-    stopping: Pin<Box<WaitForCancellationFutureOwned>>,
+    end: WatchEnd,
     has_ended: bool,
 }
 
@@ -36,7 +36,7 @@ impl Feed {
         presenter: Presenter,
         allows_bookmarks: bool,
         lifetime: Option<Duration>,
-        stopping: &CancellationToken,
+        end: WatchEnd,
     ) -> Self {
         let deadline = lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime));
         Self {
@@ -47,7 +47,7 @@ impl Feed {
             told: None,
             deadline,
             alarm: Box::pin(sleep_until(next_alarm(deadline))),
-            stopping: Box::pin(stopping.child_token().cancelled_owned()),
+            end,
             has_ended: false,
         }
     }
@@ -82,7 +82,7 @@ impl Feed {
     async fn advance(&mut self, frames: &mut Vec<Bytes>) -> Result<(), Status> {
         tokio::select! {
             biased;
-            () = &mut self.stopping => self.has_ended = true,
+            () = &mut self.end.turn => self.has_ended = true,
             () = &mut self.alarm => {
                 self.has_ended = Some(self.alarm.deadline()) == self.deadline;
                 self.alarm.as_mut().reset(next_alarm(self.deadline));

@@ -30,7 +30,7 @@ pub(crate) async fn start(
     let watching = api.registry.watch(request, &options).await?;
     let lifetime = options.timeout.or_else(|| spread(api.limits.min_watch_timeout));
     let patience = api.limits.request_timeout;
-    let feed = Feed::new(watching, presenter, options.allow_bookmarks, lifetime, &api.stopping);
+    let feed = Feed::new(watching, presenter, options.allow_bookmarks, lifetime, api.drain.watch_end());
 
     if let Some(upgrade) = upgrade.filter(|_| crate::websocket::is_asked_for(exchange)) {
         return websocket::accept(exchange, upgrade, feed, format, patience);
@@ -39,7 +39,7 @@ pub(crate) async fn start(
         Format::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
         _ => format.media_type(),
     };
-    Ok(response::chunks(content_type, stream::writes(feed, patience)))
+    Ok(crate::drain::endless(response::chunks(content_type, stream::writes(feed, patience))))
 }
 
 /// So that clients that connected together do not all come back together.
