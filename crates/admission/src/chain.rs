@@ -20,6 +20,8 @@ pub struct AdmissionConfig {
     pub enable: Vec<String>,
     /// `--disable-admission-plugins`
     pub disable: Vec<String>,
+    /// `--admission-control`: these plugins and no others.
+    pub only: Option<Vec<String>>,
     /// `--admission-control-config-file`
     pub file: Option<PathBuf>,
     /// `--default-not-ready-toleration-seconds`
@@ -33,6 +35,7 @@ impl Default for AdmissionConfig {
         Self {
             enable: Vec::new(),
             disable: Vec::new(),
+            only: None,
             file: None,
             not_ready_toleration_seconds: 300,
             unreachable_toleration_seconds: 300,
@@ -57,7 +60,8 @@ impl Chain {
         let setup = Setup { config, objects, authorizer };
         let wanted = |known: &&Known| {
             let listed = |names: &[String]| names.iter().any(|name| name == known.name);
-            (known.on_by_default || listed(&config.enable)) && !listed(&config.disable)
+            (config.only.as_deref().map_or(known.on_by_default, listed) || listed(&config.enable))
+                && !listed(&config.disable)
         };
         let settings = config.file.as_deref().map(SettingsFile::load).transpose()?.unwrap_or_default();
         for name in settings.plugins() {
@@ -135,6 +139,13 @@ fn check_names(config: &AdmissionConfig) -> Result<(), ConfigError> {
             ConfigError::new(flag, format_args!("{name:?} is not a plugin"), "check its spelling")
         })
     };
+    if config.only.is_some() && !(config.enable.is_empty() && config.disable.is_empty()) {
+        let cause = "it cannot be combined with --enable-admission-plugins or --disable-admission-plugins";
+        return Err(ConfigError::new("admission-control", cause, "use those alone"));
+    }
+    for name in config.only.iter().flatten() {
+        find("admission-control", name)?;
+    }
     for name in &config.disable {
         find("disable-admission-plugins", name)?;
     }

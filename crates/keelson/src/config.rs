@@ -10,7 +10,7 @@ use keelson_admission::AdmissionConfig;
 use keelson_auth::{AuthenticationConfig, Mode};
 use keelson_kinds::Gates;
 use keelson_registry::ConnectionPolicy;
-use keelson_server::{Limits, TlsVersion};
+use keelson_server::{Limits, Serving, TlsVersion};
 
 use crate::release::ReleaseFlags;
 use crate::{Error, flags};
@@ -21,10 +21,15 @@ pub struct Config {
     pub(crate) storage: Option<Storage>,
     pub(crate) encryption: crate::encryption::EncryptionConfig,
     pub(crate) event_ttl: Duration,
+    pub(crate) collects_garbage: bool,
 
     /// Unset means every address, but for a [`crate::LocalCluster`].
     pub(crate) bind_address: Option<IpAddr>,
     pub(crate) secure_port: u16,
+    pub(crate) shares_port: bool,
+    pub(crate) port: Serving,
+    /// A [`crate::LocalCluster`] takes these for the certificate that it makes.
+    pub(crate) extra_host_names: Vec<String>,
     pub(crate) advertise_address: Option<IpAddr>,
     pub(crate) cert_dir: PathBuf,
     pub(crate) serving: KeyFiles,
@@ -79,8 +84,12 @@ impl Default for Config {
             storage: None,
             encryption: Default::default(),
             event_ttl: registry.event_time_to_live,
+            collects_garbage: true,
             bind_address: None,
             secure_port: 6443,
+            shares_port: false,
+            port: Serving::default(),
+            extra_host_names: Vec::new(),
             advertise_address: None,
             cert_dir: "/var/run/kubernetes".into(),
             serving: KeyFiles::default(),
@@ -113,9 +122,9 @@ impl Config {
     /// Reads flags such as `["--secure-port=0", "--token-auth-file", "tokens.csv"]`.
     pub fn from_flags(flags: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
         let options = flags::parse(flags)?;
-        if options.dir.is_some() || options.verbosity > 0 || options.help || options.version {
+        if options.dir.is_some() || !options.log.is_default() || options.printout.is_some() {
             return Err(Error::new(
-                "--dir, --v, --help and --version are the program's flags",
+                "--dir, --help, --version and the flags of the log are the program's",
                 "leave them out",
             ));
         }
@@ -179,6 +188,7 @@ impl Config {
         let addresses = addresses.into_iter().flatten().filter(|address| !address.is_unspecified());
         let mut all: Vec<_> =
             names.into_iter().map(String::from).chain(addresses.map(|ip| ip.to_string())).collect();
+        all.extend(self.extra_host_names.iter().cloned());
         all.sort();
         all.dedup();
         all

@@ -4,15 +4,55 @@ use keelson_registry::Objects;
 use keelson_server::Check;
 use tokio_util::sync::CancellationToken;
 
+/// The steps of stock's start, by which probes and tests ask. Ours ends before the port answers.
+const STARTED: &[&str] = &[
+    "poststarthook/start-apiserver-admission-initializer",
+    "poststarthook/generic-apiserver-start-informers",
+    "poststarthook/priority-and-fairness-config-consumer",
+    "poststarthook/priority-and-fairness-filter",
+    "poststarthook/storage-object-count-tracker-hook",
+    "poststarthook/start-apiextensions-informers",
+    "poststarthook/start-apiextensions-controllers",
+    "poststarthook/crd-informer-synced",
+    "poststarthook/start-system-namespaces-controller",
+    "poststarthook/start-cluster-authentication-info-controller",
+    "poststarthook/start-kube-apiserver-identity-lease-controller",
+    "poststarthook/start-kube-apiserver-identity-lease-garbage-collector",
+    "poststarthook/start-legacy-token-tracking-controller",
+    "poststarthook/start-service-ip-repair-controllers",
+    "poststarthook/rbac/bootstrap-roles",
+    "poststarthook/scheduling/bootstrap-system-priority-classes",
+    "poststarthook/priority-and-fairness-config-producer",
+    "poststarthook/bootstrap-controller",
+    "poststarthook/start-kubernetes-service-cidr-controller",
+    "poststarthook/aggregator-reload-proxy-client-cert",
+    "poststarthook/start-kube-aggregator-informers",
+    "poststarthook/apiservice-status-local-available-controller",
+    "poststarthook/apiservice-status-remote-available-controller",
+    "poststarthook/apiservice-registration-controller",
+    "poststarthook/apiservice-discovery-controller",
+    "poststarthook/kube-apiserver-autoregistration",
+    "poststarthook/apiservice-openapi-controller",
+    "poststarthook/apiservice-openapiv3-controller",
+    "autoregister-completion",
+];
+
 pub(crate) fn checks(objects: &Objects, leaving: &CancellationToken) -> Vec<Check> {
     let (objects, leaving) = (objects.clone(), leaving.clone());
     let store = move || objects.store().health().map_err(|error| error.to_string());
     let shutdown =
         move || if leaving.is_cancelled() { Err("the server is shutting down".into()) } else { Ok(()) };
-    vec![
-        Check { name: "ping", is_for_readiness: false, run: Box::new(|| Ok(())) },
+    let answered = |name, is_for_readiness| Check { name, is_for_readiness, run: Box::new(|| Ok(())) };
+    let mut checks = vec![
+        answered("ping", false),
+        // There is no buffer to get stuck: a line is written by the thread that makes it.
+        answered("log", false),
         // Probes know the store's check by this name, as in `/livez?exclude=etcd`.
-        Check { name: "etcd", is_for_readiness: false, run: Box::new(store) },
-        Check { name: "shutdown", is_for_readiness: true, run: Box::new(shutdown) },
-    ]
+        Check { name: "etcd", is_for_readiness: false, run: Box::new(store.clone()) },
+        Check { name: "etcd-readiness", is_for_readiness: true, run: Box::new(store) },
+        answered("informer-sync", true),
+    ];
+    checks.extend(STARTED.iter().map(|name| answered(name, false)));
+    checks.push(Check { name: "shutdown", is_for_readiness: true, run: Box::new(shutdown) });
+    checks
 }

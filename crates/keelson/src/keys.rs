@@ -132,7 +132,7 @@ fn read_chain(
     })
 }
 
-fn to_pem(certificate: &CertificateDer<'_>) -> String {
+pub(crate) fn to_pem(certificate: &CertificateDer<'_>) -> String {
     const BYTES_PER_LINE: usize = 48;
     let lines: String =
         certificate.chunks(BYTES_PER_LINE).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();

@@ -21,15 +21,18 @@ mod encryption;
 mod error;
 mod files;
 mod flags;
+mod grant;
 mod health;
 mod keys;
 mod kubeconfig;
 mod listening;
 mod local;
+mod log;
 mod pki;
 mod program;
 mod release;
 mod server;
+mod summary;
 
 pub use config::Config;
 pub use error::Error;

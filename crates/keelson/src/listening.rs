@@ -10,7 +10,7 @@ use crate::{Config, Error};
 pub(crate) fn listen(config: &Config) -> Result<Listener, Error> {
     let address =
         SocketAddr::new(config.bind_address.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), config.secure_port);
-    Listener::bind(address.ip(), address.port()).map_err(|error| {
+    Listener::bind(address.ip(), address.port(), config.shares_port).map_err(|error| {
         let remedy = match error.kind() {
             io::ErrorKind::AddrInUse => {
                 "stop what listens there, or give another --secure-port (0 picks a free one)"

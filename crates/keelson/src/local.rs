@@ -5,6 +5,10 @@ use std::io::Write;
 use std::net::Ipv4Addr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::task::spawn_blocking;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::config::{KeyFiles, Storage};
 use crate::kubeconfig::Kubeconfig;
@@ -12,6 +16,8 @@ use crate::pki::{Identity, Pki, Purpose};
 use crate::{Config, Error, Server, files, keys};
 
 const ISSUER: &str = "https://kubernetes.default.svc.cluster.local";
+/// How often a running server looks for certificates that are due.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(24 * 3600);
 /// What we put in the directory, as `.gitignore` patterns.
 const OURS: [&str; 4] = ["/data", "/kubeconfig", "/lock", "/pki"];
 
@@ -19,6 +25,7 @@ const OURS: [&str; 4] = ["/data", "/kubeconfig", "/lock", "/pki"];
 pub struct LocalCluster {
     server: Server,
     kubeconfig: PathBuf,
+    _renewal: AbortOnDropHandle<()>,
     _lock: File,
 }
 
@@ -40,18 +47,12 @@ impl LocalCluster {
         config.allow_privileged.get_or_insert(true);
         config.resolve_advertise_address()?;
 
-        let pki = Pki::open(&directory.join("pki"))?;
-        let authority = pki.identity("ca", "keelson-ca", Purpose::Authority, None)?;
-        let admin =
-            pki.identity("admin", "admin", Purpose::Client { group: "system:masters" }, Some(&authority))?;
-        trust_clients_of(&authority, &mut config)?;
-        sign_service_account_tokens(&pki, &mut config)?;
-        act_as_front_proxy(&pki, &mut config)?;
-        let server_roots = serving_certificate(&pki, &authority, &mut config)?;
-
+        let given = config.clone();
+        let (server_roots, admin) = credentials(&directory, &mut config)?;
         let server = Server::start(config).await?;
         let kubeconfig = kubeconfig.write(&server.url(), &server_roots, &admin)?;
-        Ok(Self { server, kubeconfig, _lock: lock })
+        let renewal = tokio::spawn(renew(directory, given, server.url(), RENEWAL_INTERVAL));
+        Ok(Self { server, kubeconfig, _renewal: AbortOnDropHandle::new(renewal), _lock: lock })
     }
 
     /// The server itself.
@@ -67,6 +68,35 @@ impl LocalCluster {
     /// Stops the server as [`Server::shutdown`] does, and releases the directory.
     pub async fn shutdown(self) {
         self.server.shutdown().await;
+    }
+}
+
+/// Issues whatever is missing or due, and points `config` at it. Returns what clients must trust, and
+/// the administrator.
+fn credentials(directory: &Path, config: &mut Config) -> Result<(String, Identity), Error> {
+    let pki = Pki::open(&directory.join("pki"))?;
+    let authority = pki.identity("ca", "keelson-ca", Purpose::Authority, None)?;
+    let admin =
+        pki.identity("admin", "admin", Purpose::Client { group: "system:masters" }, Some(&authority))?;
+    trust_clients_of(&authority, config)?;
+    sign_service_account_tokens(&pki, config)?;
+    act_as_front_proxy(&pki, config)?;
+    let server_roots = serving_certificate(&pki, &authority, config)?;
+    Ok((server_roots, admin))
+}
+
+/// The server reloads the files that change, as it would anyone's.
+async fn renew(directory: PathBuf, given: Config, url: String, interval: Duration) {
+    loop {
+        tokio::time::sleep(interval).await;
+        let (directory, mut config, url) = (directory.clone(), given.clone(), url.clone());
+        let renewal = spawn_blocking(move || {
+            let (server_roots, admin) = credentials(&directory, &mut config)?;
+            Kubeconfig::read(directory.join("kubeconfig"))?.write(&url, &server_roots, &admin)
+        });
+        if let Ok(Err(error)) = renewal.await {
+            tracing::warn!(%error, "cannot renew the certificates, and will try again");
+        }
     }
 }
 
@@ -131,6 +161,9 @@ fn sign_service_account_tokens(pki: &Pki, config: &mut Config) -> Result<(), Err
     if accounts.issuers.is_empty() {
         accounts.issuers.push(ISSUER.into());
     }
+    if accounts.signing_endpoint.is_some() {
+        return Ok(());
+    }
     let signing_key = match accounts.signing_key_file.take() {
         Some(given) => given,
         None => pki.key("service-account")?.1,
@@ -176,7 +209,40 @@ fn serving_certificate(pki: &Pki, authority: &Identity, config: &mut Config) -> 
         Purpose::Server { hosts: config.host_names() },
         Some(authority),
     )?;
+    config.extra_host_names.clear();
     config.serving = KeyFiles { certificate: Some(serving.certificate_file), key: Some(serving.key_file) };
     config.root_ca_file.get_or_insert_with(|| authority.certificate_file.clone());
     Ok(authority.certificate.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_certificate_that_falls_due_is_issued_again_without_a_restart() {
+        let directory = tempfile::tempdir().unwrap();
+        let (_, admin) = credentials(directory.path(), &mut Config::default()).unwrap();
+        let mut due = rcgen::CertificateParams::default();
+        due.not_after = (std::time::SystemTime::now() + RENEWAL_INTERVAL).into();
+        let authority = Pki::existing(&directory.path().join("pki"), "ca").unwrap();
+        let issuer = rcgen::Issuer::from_ca_cert_pem(&authority.certificate, &authority.key).unwrap();
+        let due = due.signed_by(&admin.key, &issuer).unwrap().pem();
+        fs::write(&admin.certificate_file, &due).unwrap();
+
+        let (pause, url) = (Duration::from_millis(5), "https://127.0.0.1:1".to_owned());
+        let _renewal = AbortOnDropHandle::new(tokio::spawn(renew(
+            directory.path().into(),
+            Config::default(),
+            url,
+            pause,
+        )));
+        let written = async {
+            while !directory.path().join("kubeconfig").exists() {
+                tokio::time::sleep(pause).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), written).await.unwrap();
+        assert_ne!(fs::read_to_string(&admin.certificate_file).unwrap(), due);
+    }
 }

@@ -2,14 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::time::Instant;
 
+use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::flags::{self, Options};
 use crate::{Error, LocalCluster, Server};
+
+const DEFAULT_DIR: &str = ".keelson";
 
 /// Runs the `keelson` program. `arguments` does not include its name.
 #[doc(hidden)]
@@ -18,55 +19,76 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
         |argument| Error::new(format_args!("the argument {argument:?} is not UTF-8"), "use another name");
     let arguments: Vec<_> =
         arguments.map(OsString::into_string).collect::<Result<_, _>>().map_err(not_text)?;
-    let is_up = arguments.first().is_some_and(|first| first == "up");
-    let options = flags::parse(arguments.iter().skip(usize::from(is_up)))?;
-
-    if options.help {
-        print(&flags::help());
-    } else if options.version {
-        print(&format!("Kubernetes {}\n", keelson_server::VERSION));
-    } else {
-        log_to_stderr(options.verbosity);
-        // Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.
-        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
-            tracing::warn!("cannot raise the limit on open files: {error}");
-        }
-        let runtime = tokio::runtime::Runtime::new().map_err(cannot_run)?;
-        runtime.block_on(serve(options, is_up))?;
-        runtime.shutdown_background();
-    }
-    Ok(())
+    let text = match arguments.split_first().map(|(first, rest)| (first.as_str(), rest)) {
+        Some(("completion", rest)) => flags::completion(rest)?,
+        Some(("kubeconfig", rest)) => match flags::parse_command("kubeconfig", rest)? {
+            Options { printout: Some(text), .. } => text,
+            Options { grant, dir, .. } => grant.issue(&dir.unwrap_or_else(|| DEFAULT_DIR.into()))?,
+        },
+        Some(("up", rest)) => return run_server(flags::parse(rest)?, true),
+        _ => return run_server(flags::parse(&arguments)?, false),
+    };
+    print(&text)
 }
 
-async fn serve(Options { config, dir, .. }: Options, is_up: bool) -> Result<(), Error> {
-    let mut signals = Signals::listen().map_err(cannot_run)?;
+fn run_server(mut options: Options, is_up: bool) -> Result<(), Error> {
+    if let Some(text) = &options.printout {
+        return print(text);
+    }
+    let is_for_a_person = !options.log.is_json;
+    std::mem::take(&mut options.log).install()?;
+    // Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    let runtime = tokio::runtime::Runtime::new().map_err(cannot_run)?;
+    let outcome = runtime.block_on(serve(options, is_up, is_for_a_person));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(
+    Options { config, dir, .. }: Options,
+    is_up: bool,
+    is_for_a_person: bool,
+) -> Result<(), Error> {
+    let (started, mut signals) = (Instant::now(), Signals::listen().map_err(cannot_run)?);
+    let announce = |server: &Server| {
+        tracing::info!(url = server.url(), after = %format_args!("{:.1?}", started.elapsed()), "ready");
+        notify(NotifyState::Ready);
+    };
     if is_up {
-        let cluster = LocalCluster::start(dir.unwrap_or_else(|| ".keelson".into()), config).await?;
-        greet(&cluster);
+        let cluster = LocalCluster::start(dir.unwrap_or_else(|| DEFAULT_DIR.into()), config).await?;
+        announce(cluster.server());
+        greet(&cluster, is_for_a_person);
         signals.stop_with(cluster.shutdown()).await
     } else if dir.is_some() {
         Err(Error::new("--dir belongs to `keelson up`", "run that, or give --data-dir"))
     } else {
         let server = Server::start(config).await?;
-        tracing::info!("keelson {} is ready at {}", keelson_server::VERSION, server.url());
+        announce(&server);
         signals.stop_with(server.shutdown()).await
     }
 }
 
-/// Only the line for the shell goes to stdout.
-fn greet(cluster: &LocalCluster) {
-    _ = writeln!(
-        io::stderr(),
-        "keelson is ready at {}. To use it, run this in another shell:\n",
+/// Tells systemd, if it is listening.
+fn notify(state: NotifyState<'_>) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!(%error, "cannot write to NOTIFY_SOCKET");
+    }
+}
+
+/// Only the line for the shell goes to stdout. A log in JSON stays JSON.
+fn greet(cluster: &LocalCluster, is_for_a_person: bool) {
+    let say = |text: &str| _ = is_for_a_person.then(|| writeln!(io::stderr(), "{text}"));
+    say(&format!(
+        "\nkeelson is ready at {}. To use it, run this in another shell:\n",
         cluster.server().url()
-    );
-    print(&format!("export KUBECONFIG={}\n", shell_word(&cluster.kubeconfig().to_string_lossy())));
-    _ = writeln!(
-        io::stderr(),
-        "\nAn API server alone runs no Pods. Point kube-controller-manager and kube-scheduler at that\n\
+    ));
+    _ = print(&format!("export KUBECONFIG={}\n", shell_word(&cluster.kubeconfig().to_string_lossy())));
+    say("\nAn API server alone runs no Pods. Point kube-controller-manager and kube-scheduler at that\n\
          kubeconfig to have Pods created and scheduled, and add a kubelet to run them.\n\
-         Ctrl-C stops the server, and keeps its data."
-    );
+         Ctrl-C stops the server, and keeps its data.");
 }
 
 fn shell_word(text: &str) -> String {
@@ -76,20 +98,14 @@ fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// Unlike `print!`, it does not panic when the reader has gone.
-fn print(text: &str) {
-    _ = io::stdout().write_all(text.as_bytes());
-}
-
-fn log_to_stderr(verbosity: u32) {
-    let level = if verbosity < 3 { Level::INFO } else { Level::DEBUG };
-    // Only our own crates: the HTTP libraries' debug lines can hold headers, and so tokens.
-    let filter = Targets::new().with_target("keelson", level);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    _ = tracing_subscriber::registry().with(filter).with(lines).try_init();
+/// A reader that has gone is no error, but a full disk is.
+fn print(text: &str) -> Result<(), Error> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format_args!("cannot print: {error}"), "check where the output goes"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn cannot_run(error: io::Error) -> Error {
@@ -106,6 +122,7 @@ impl Signals {
     /// Waits for a signal, and then for `shutdown`, unless a second signal comes first.
     async fn stop_with(&mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         self.next().await;
+        notify(NotifyState::Stopping);
         tokio::select! {
             () = shutdown => Ok(()),
             () = self.next() => Err(Error::verbatim("stopped at once by a second signal")),

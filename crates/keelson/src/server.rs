@@ -19,7 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Storage;
 use crate::encryption::AtRest;
-use crate::{Config, Error, health, keys, listening, release};
+use crate::{Config, Error, health, keys, listening, release, summary};
 
 /// A running API server. Dropping it stops it too, but does not wait.
 pub struct Server {
@@ -38,8 +38,9 @@ pub struct Server {
 impl Server {
     /// Starts on the current Tokio runtime, and returns once the server is ready.
     pub async fn start(mut config: Config) -> Result<Self, Error> {
-        for notice in &config.notices {
-            tracing::info!("{notice}");
+        if !config.extra_host_names.is_empty() {
+            let cause = "--tls-san is only for the certificate that `keelson up` makes";
+            return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
         }
         let (catalog, backend) = (release::catalog(&config)?, backend(&config)?);
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
@@ -57,6 +58,7 @@ impl Server {
             ["proxy-client-cert-file", "proxy-client-key-file"],
         )?;
         let backends = backends(&config, &reloader)?;
+        config.authentication.service_accounts.connect().await?;
         let listener = listening::listen(&config)?;
         let address = listener.address();
 
@@ -95,6 +97,7 @@ impl Server {
             .await
             .map_err(|status| Error::verbatim(format_args!("cannot create the system objects: {status}")))?;
 
+        summary::log(&config, address);
         let (leaving, stopping) = (CancellationToken::new(), CancellationToken::new());
         let api = Api::new(keelson_server::Parts {
             registry,
@@ -104,6 +107,7 @@ impl Server {
             checks: health::checks(&objects, &leaving).into_iter().chain(kms_check).collect(),
             limits: config.limits,
             advertised: (advertise_address, address.port()).into(),
+            serving: config.port,
             stopping: stopping.clone(),
         });
         let serving = tokio::spawn(listener.serve(tls, api));
@@ -139,11 +143,13 @@ impl Server {
     /// Ends the watches, lets the other requests finish, and closes the store.
     pub async fn shutdown(self) {
         self.leaving.cancel();
+        tracing::info!(delay = ?self.shutdown_delay, "stopping, so /readyz fails from now on");
         self.controllers.stop().await;
         tokio::time::sleep(self.shutdown_delay).await;
         drop(self.stopping);
         _ = self.serving.await;
         _ = spawn_blocking(move || self.objects.store().close()).await;
+        tracing::info!("stopped");
     }
 }
 
@@ -184,6 +190,7 @@ fn registry(
             node_ports: config.node_ports.clone(),
         },
         connections: config.connections.clone(),
+        collects_garbage: config.collects_garbage,
     };
     let wiring = Wiring {
         admission: Arc::new(Chain::new(&config.admission, objects, authorizer).map_err(Error::verbatim)?),

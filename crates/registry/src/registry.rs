@@ -26,6 +26,8 @@ pub struct Config {
     pub event_time_to_live: Duration,
     pub services: ServiceRanges,
     pub connections: ConnectionPolicy,
+    /// Whether a deletion leaves finalizers for the garbage collector.
+    pub collects_garbage: bool,
 }
 
 impl Default for Config {
@@ -36,6 +38,7 @@ impl Default for Config {
             event_time_to_live,
             services: ServiceRanges::default(),
             connections: ConnectionPolicy::default(),
+            collects_garbage: true,
         }
     }
 }

@@ -8,15 +8,18 @@ const USAGE: &str = "\
 keelson is a Kubernetes API server.
 
 Usage:
-  keelson up [FLAG...]   Run a local server that makes its own keys and kubeconfig.
-  keelson FLAG...        Run in place of kube-apiserver, with its flags. --data-dir replaces etcd.
+  keelson FLAG...
+        Run in place of kube-apiserver, with its flags. --data-dir replaces etcd.
 ";
 
-pub(crate) fn help() -> String {
+pub(super) fn help() -> String {
     let mut text = String::from(USAGE);
-    for (title, flags) in table::SECTIONS {
+    for command in table::COMMANDS {
+        text += &format!("  keelson {} {}\n        {}\n", command.name, command.arguments, command.about);
+    }
+    for (title, flags) in table::all_sections() {
         text += &format!("\n{title}:\n");
-        for flag in *flags {
+        for flag in flags {
             text += format!("  --{} {}", flag.name, flag.value).trim_end();
             text +=
                 &if flag.default.is_empty() { "\n".into() } else { format!(" (default {})\n", flag.default) };

@@ -1,13 +1,19 @@
 //! Reads a command line in kube-apiserver's syntax, which is that of Go's `pflag`.
 
+mod completion;
 mod help;
+mod manual;
 mod row;
 mod table;
 mod values;
 
 use std::path::PathBuf;
 
-pub(crate) use self::help::help;
+pub(crate) use self::completion::completion;
+use self::help::help;
+use self::manual::manual;
+use crate::grant::Grant;
+use crate::log::Log;
 use crate::{Config, Error};
 
 /// All that flags can say.
@@ -15,17 +21,35 @@ use crate::{Config, Error};
 pub(crate) struct Options {
     pub(crate) config: Config,
     pub(crate) dir: Option<PathBuf>,
-    pub(crate) verbosity: u32,
-    pub(crate) help: bool,
-    pub(crate) version: bool,
+    pub(crate) log: Log,
+    pub(crate) grant: Grant,
+    /// What to print, in place of doing anything.
+    pub(crate) printout: Option<String>,
 }
 
+/// Reads a server's flags.
 pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Options, Error> {
+    parse_with(|name| table::flags().find(|flag| flag.name == name), arguments)
+}
+
+/// Reads the flags of a command that has its own.
+pub(crate) fn parse_command(command: &str, arguments: &[String]) -> Result<Options, Error> {
+    let find = |name: &str| {
+        let own = table::COMMANDS.iter().filter(|known| known.name == command).flat_map(|known| known.flags);
+        own.chain(table::flags().filter(|flag| flag.name == "help")).find(|flag| flag.name == name)
+    };
+    parse_with(find, arguments)
+}
+
+fn parse_with(
+    find: impl Fn(&str) -> Option<&'static row::Flag>,
+    arguments: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<Options, Error> {
     let mut options = Options::default();
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
         let Some((name, attached)) = split(argument.as_ref())? else { continue };
-        let Some(flag) = table::flags().find(|flag| flag.name == name) else {
+        let Some(flag) = find(&name) else {
             let cause = format_args!("unknown flag --{}", name.escape_debug());
             return Err(Error::new(cause, "`keelson --help` lists the flags"));
         };
@@ -58,8 +82,10 @@ fn split(argument: &str) -> Result<Option<(String, Option<&str>)>, Error> {
         _ => {
             let remedy = match values::switch(argument) {
                 Ok(_) => "a switch takes its value after an equals sign, as in --anonymous-auth=false",
-                Err(_) if argument == "up" => "`up` comes before the flags",
-                Err(_) => "the only command is `up`, and `keelson --help` lists the flags",
+                Err(_) if table::COMMANDS.iter().any(|command| command.name == argument) => {
+                    "a command comes before the flags"
+                }
+                Err(_) => "`keelson --help` lists the commands and the flags",
             };
             return Err(Error::new(format_args!("unexpected argument {argument:?}"), remedy));
         }
@@ -104,14 +130,27 @@ mod tests {
             ("--event-ttl=-1s", "--event-ttl cannot be"),
             ("--service-cluster-ip-range=10.0.0.0/16,10.1.0.0/16", "one of each family"),
             ("--service-node-port-range=9-8", "--service-node-port-range cannot be"),
+            ("--cors-allowed-origins=example.com", "pin both ends"),
+            ("--strict-transport-security-directives=max-age=soon", "give max-age=SECONDS"),
+            ("--goaway-chance=0.5", "from 0 to 0.02"),
+            ("--log-json-split-stream", "is refused. It belongs to the alpha feature"),
+            ("--tls-san=a.example:6443", "without ports"),
+            ("--version=v1.2.3", "with a suffix"),
+            ("--vmodule=listener", "such as listener=3"),
             ("--dir=~/cluster", "write $HOME"),
             ("--data-dir=~", "write $HOME"),
-            ("start", "the only command is `up`"),
+            ("start", "lists the commands"),
             ("--anonymous-auth false", "after an equals sign"),
         ] {
             let error = parsed(line).unwrap_err();
             assert!(error.contains(expected), "{error}");
         }
+    }
+
+    #[test]
+    fn no_flag_has_two_rows() {
+        let mut names = std::collections::HashSet::new();
+        table::flags().for_each(|flag| assert!(names.insert(flag.name), "{}", flag.name));
     }
 
     #[test]

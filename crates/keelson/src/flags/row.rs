@@ -37,7 +37,10 @@ impl Flag {
             return Ok(());
         }
         if self.support == Support::Refused {
-            return Err(Error::verbatim(format_args!("--{name} is refused. {about} Remove the flag.")));
+            return Err(Error::new(
+                format_args!("--{name} is refused. {}", about.trim_end_matches('.')),
+                "remove it",
+            ));
         }
         let notice = format!("--{name} has no effect. {about}");
         if !options.config.notices.contains(&notice) {

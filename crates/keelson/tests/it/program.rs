@@ -189,6 +189,8 @@ async fn a_server_that_cannot_start_says_why_in_one_line() {
         ("up --secure-port=0 --dir=busy".into(), "in use by another keelson"),
         ("up --secure-port=0 --dir=busy/kubeconfig/below".into(), "cannot create"),
         ("up --secure-port=0 --advertise-address=2001:db8::1".into(), "IP family"),
+        ("--data-dir=d --tls-san=a.example".into(), "--tls-san is only for"),
+        ("up --logging-format=json --vmodule=a=1".into(), "--vmodule works only"),
         ("up --secure-port=0 --controllers=nothing".into(), "--controllers"),
         ("up --secure-port=0 --enable-admission-plugins=Nothing".into(), "Nothing"),
         ("up --secure-port=0 --token-auth-file=missing".into(), "--token-auth-file"),

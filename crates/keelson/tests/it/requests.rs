@@ -163,27 +163,6 @@ async fn headers_of_an_answer() {
 }
 
 #[tokio::test]
-async fn readiness_fails_first_when_the_server_stops() {
-    let cluster = Cluster::start(&["--shutdown-delay-duration=1h"]).await;
-    let report = cluster.admin.get("/readyz?verbose&exclude=etcd").send().await.expect(200);
-    assert_eq!(report.body, "[+]ping ok\n[+]etcd excluded: ok\n[+]shutdown ok\nreadyz check passed\n");
-
-    let mut stopping = Box::pin(cluster.local.shutdown());
-    assert!(futures_util::FutureExt::now_or_never(&mut stopping).is_none());
-    let client = cluster.endpoint.connect(Protocol::Http2).await;
-    for (path, code) in [
-        ("/readyz", 500),
-        ("/readyz/shutdown", 500),
-        ("/readyz?exclude=shutdown", 200),
-        ("/livez", 200),
-        ("/livez/shutdown", 404),
-        (CONFIG_MAPS, 200),
-    ] {
-        assert_eq!(client.get(path).send().await.code, code, "{path}");
-    }
-}
-
-#[tokio::test]
 async fn always_allow_does_not_extend_to_strangers() {
     let mut cluster = Cluster::start(&["--authorization-mode=AlwaysAllow"]).await;
     cluster.endpoint.identity = None;

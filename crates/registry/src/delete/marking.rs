@@ -6,7 +6,7 @@ use keelson_object::{Value, time};
 use keelson_types::core::v1::{Namespace, NamespaceMut};
 use keelson_types::view::{Editor, View};
 
-use crate::{DeleteOptions, Propagation, Request, custom, metadata, metadata_mut};
+use crate::{Config, DeleteOptions, Propagation, Request, custom, metadata, metadata_mut};
 
 pub(super) enum Outcome {
     /// It is being deleted already, and this request hastens nothing.
@@ -18,7 +18,8 @@ pub(super) enum Outcome {
     Remove,
 }
 
-pub(super) fn outcome(request: &Request, live: &Value, options: &DeleteOptions, now: Timestamp) -> Outcome {
+pub(super) fn outcome(config: &Config, request: &Request, live: &Value, options: &DeleteOptions) -> Outcome {
+    let now = Timestamp::now();
     let rules = &request.resource.stored().rules;
     let deleting = metadata(live).deletion_timestamp().option();
     let mut object = live.clone();
@@ -26,7 +27,9 @@ pub(super) fn outcome(request: &Request, live: &Value, options: &DeleteOptions, 
         custom::mark_for_deletion(&mut object, now);
         return Outcome::Mark { object, then_remove: false };
     }
-    set_propagation(&mut object, options.propagation, rules.behaviour());
+    if config.collects_garbage {
+        set_propagation(&mut object, options.propagation, rules.behaviour());
+    }
 
     // A namespace is held by the finalizers in its spec, until its content is gone.
     if request.is_for("namespaces") {

@@ -6,7 +6,6 @@ mod marking;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use jiff::Timestamp;
 use keelson_object::{Details, Qualified, Reason, Status, Value};
 use keelson_store::{Entry, Error, Write};
 use keelson_timeline::{Phase, enter};
@@ -103,7 +102,7 @@ impl Registry {
         };
         options.preconditions.check(metadata(&live), subject, &request.name)?;
 
-        let outcome = marking::outcome(request, &live, options, Timestamp::now());
+        let outcome = marking::outcome(self.config(), request, &live, options);
         if admit != Admit::No && !matches!(outcome, Outcome::Pending) {
             let (name, dry_run) = (&request.name, options.dry_run);
             let options = match admit {
@@ -187,7 +186,7 @@ impl Registry {
     /// The write, if any, that deletes an object along with another that it belongs to.
     pub(crate) fn deletion_of(&self, stored: &Stored) -> Result<Option<Write>, Status> {
         let request = stored.request();
-        match marking::outcome(&request, &stored.to_value(), &DeleteOptions::default(), Timestamp::now()) {
+        match marking::outcome(self.config(), &request, &stored.to_value(), &DeleteOptions::default()) {
             Outcome::Pending => Ok(None),
             Outcome::Mark { object, .. } => self.revision_of(stored, object).map(Some),
             Outcome::Remove => self.removal(stored).map(Some),

@@ -16,5 +16,6 @@ pub(super) const FLAGS: &[Flag] = flags! {
         |o, text| o.config.admission.unreachable_toleration_seconds = number::<u32>(text)?.into();
     "allow-privileged" "", "Allow privileged containers. If unset, true with `up`, and otherwise false.",
         |o, text| o.config.allow_privileged = Some(switch(text)?);
-    "admission-control" "LIST", "It is not supported yet.", refused;
+    "admission-control" "LIST", "The admission plugins to run, in place of the default ones.",
+        |o, text| o.config.admission.only.get_or_insert_default().extend(list(text)?);
 };

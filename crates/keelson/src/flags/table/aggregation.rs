@@ -13,7 +13,7 @@ pub(super) const FLAGS: &[Flag] = flags! {
         |o, text| o.config.connections.forwards_redirects = !switch(text)?;
     "enable-aggregator-routing" "", "Call webhooks and aggregated servers at their endpoints, not their cluster IPs.",
         |o, text| o.config.connections.routes_to_endpoints = switch(text)?;
-    "peer-advertise-ip" "TEXT", "It is not supported yet.", refused;
-    "peer-advertise-port" "TEXT", "It is not supported yet.", refused;
-    "peer-ca-file" "FILE", "It is not supported yet.", refused;
+    "peer-advertise-ip" "IP", "It belongs to the alpha feature UnknownVersionInteroperabilityProxy.", refused;
+    "peer-advertise-port" "PORT", "It belongs to the alpha feature UnknownVersionInteroperabilityProxy.", refused;
+    "peer-ca-file" "FILE", "It belongs to the alpha feature UnknownVersionInteroperabilityProxy.", refused;
 };

@@ -19,7 +19,10 @@ pub(super) const FLAGS: &[Flag] = flags! {
     "controllers" "LIST",
         "The housekeeping to run: NAME, -NAME to leave one out, * for all. If unset, all with `up`, and otherwise none.",
         |o, text| o.config.controllers.get_or_insert_default().extend(list(text)?);
-    "coordinated-leadership-lease-duration" "DURATION", "It is not supported yet.", refused;
-    "coordinated-leadership-renew-deadline" "DURATION", "It is not supported yet.", refused;
-    "coordinated-leadership-retry-period" "DURATION", "It is not supported yet.", refused;
+    "coordinated-leadership-lease-duration" "DURATION" = "15s",
+        "It belongs to the feature CoordinatedLeaderElection, which is off by default.", refused;
+    "coordinated-leadership-renew-deadline" "DURATION" = "10s",
+        "It belongs to the feature CoordinatedLeaderElection, which is off by default.", refused;
+    "coordinated-leadership-retry-period" "DURATION" = "2s",
+        "It belongs to the feature CoordinatedLeaderElection, which is off by default.", refused;
 };

@@ -10,6 +10,7 @@ mod egress;
 mod encryption;
 mod etcd;
 mod flow_control;
+mod kubeconfig;
 mod kubelets;
 mod lifecycle;
 mod logging;
@@ -52,4 +53,41 @@ pub(super) const SECTIONS: &[(&str, &[Flag])] = &[
 
 pub(super) fn flags() -> impl Iterator<Item = &'static Flag> {
     SECTIONS.iter().flat_map(|(_, flags)| *flags)
+}
+
+/// A word that may come before the flags.
+pub(super) struct Command {
+    pub(super) name: &'static str,
+    pub(super) arguments: &'static str,
+    pub(super) about: &'static str,
+    /// Those that it takes in place of a server's.
+    pub(super) flags: &'static [Flag],
+}
+
+pub(super) const COMMANDS: &[Command] = &[
+    Command {
+        name: "up",
+        arguments: "[FLAG...]",
+        about: "Run a local server that makes its own keys and kubeconfig.",
+        flags: &[],
+    },
+    Command {
+        name: "kubeconfig",
+        arguments: "FLAG...",
+        about: "Print a kubeconfig for another user of a local server.",
+        flags: kubeconfig::FLAGS,
+    },
+    Command {
+        name: "completion",
+        arguments: "SHELL",
+        about: "Print the completion script for bash, zsh or fish.",
+        flags: &[],
+    },
+];
+
+/// A server's sections, and then one for each command that has flags of its own.
+pub(super) fn all_sections() -> impl Iterator<Item = (String, &'static [Flag])> {
+    let commands = COMMANDS.iter().filter(|command| !command.flags.is_empty());
+    let commands = commands.map(|command| (format!("keelson {}", command.name), command.flags));
+    SECTIONS.iter().map(|(title, flags)| (title.to_string(), *flags)).chain(commands)
 }

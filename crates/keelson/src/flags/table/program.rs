@@ -1,13 +1,40 @@
 //! The flags for the program and its commands.
 
+use keelson_server::VERSION;
+use rustls::pki_types::ServerName;
+
 use crate::flags::row::{Flag, flags};
-use crate::flags::values::{directory, switch};
+use crate::flags::values::{directory, list, switch};
+use crate::flags::{Options, help, manual};
 
 pub(super) const FLAGS: &[Flag] = flags! {
     "dir" "DIR", "Where `up` keeps its data, keys and kubeconfig: .keelson unless this says otherwise.",
         |o, text| o.dir = Some(directory(text)?.ok_or("give a directory")?);
-    "version" "", "Print the version.",
-        |o, text| o.version = switch(text)?;
-    "help" "", "Print this help, also as -h.",
-        |o, text| o.help = switch(text)?;
+    "tls-san" "LIST", "More host names and addresses for the serving certificate that `up` makes.",
+        |o, text| o.config.extra_host_names.extend(host_names(text)?);
+    "version" "", "Print the version, or with =raw its parts. With =v1.34.3-SUFFIX, report that at /version.",
+        |o, text| version(o, text)?;
+    "help" "", "Print this help, also as -h. With =markdown, print it as a page of the manual.",
+        |o, text| o.printout = if text == "markdown" { Some(manual()) } else { switch(text)?.then(help) };
 };
+
+fn host_names(text: &str) -> Result<Vec<String>, String> {
+    let is_host = |name: &String| ServerName::try_from(name.strip_prefix("*.").unwrap_or(name)).is_ok();
+    let names = Some(list(text)?).filter(|names| names.iter().all(is_host));
+    names.ok_or_else(|| "give host names or IP addresses, without ports".into())
+}
+
+fn version(options: &mut Options, text: &str) -> Result<(), String> {
+    let release = |version: &'_ str| version.split(['-', '+']).next().unwrap_or_default().to_owned();
+    let ours = release(VERSION);
+    if text == "raw" {
+        let minor = ours.split('.').nth(1).unwrap_or_default();
+        options.printout =
+            Some(format!("version.Info{{Major:\"1\", Minor:{minor:?}, GitVersion:{VERSION:?}}}\n"));
+    } else if release(text) == ours {
+        options.config.port.version = Some(text.into());
+    } else if switch(text).map_err(|_| format!("give true, raw, or {ours} with a suffix"))? {
+        options.printout = Some(format!("Kubernetes {VERSION}\n"));
+    }
+    Ok(())
+}

@@ -22,5 +22,6 @@ pub(super) const FLAGS: &[Flag] = flags! {
     "service-account-extend-token-expiration" "" = "true",
         "Let the tokens that are mounted into Pods last a year, for programs that do not reload them.",
         |o, text| o.config.authentication.service_accounts.extend_expiration = switch(text)?;
-    "service-account-signing-endpoint" "TEXT", "It is not supported yet.", refused;
+    "service-account-signing-endpoint" "SOCKET", "The Unix socket of a signer that keeps the keys, in place of key files.",
+        |o, text| o.config.authentication.service_accounts.signing_endpoint = (!text.is_empty()).then(|| text.into());
 };

@@ -10,8 +10,6 @@ use super::options::LogOptions;
 use super::{Destination, Link, Party, Streams};
 use crate::{Registry, Request};
 
-const DEFAULT_PORT: u16 = 10250;
-
 pub(super) fn log(registry: &Registry, request: &Request, options: &LogOptions<'_>) -> Result<Link, Status> {
     let pod = registry.core_object("pods", &request.namespace, &request.name)?;
     let pod = Pod::new(&pod);
@@ -110,7 +108,7 @@ impl Kubelet {
             Status::new(Reason::Unknown, message)
         })?;
         let port = u16::try_from(status.daemon_endpoints().kubelet_endpoint().port().get());
-        let port = port.ok().filter(|port| *port != 0).unwrap_or(DEFAULT_PORT);
+        let port = port.ok().filter(|port| *port != 0).unwrap_or(registry.config().connections.kubelet_port);
         Ok(Self { host: entry.address().get().into(), port })
     }
 

@@ -14,6 +14,8 @@ use crate::{Attempt, AttemptOptions, Lookup, Operation, Query, Registry, Request
 pub struct ConnectionPolicy {
     /// The types of a node's addresses at which its kubelet is sought, the best first.
     pub node_address_types: Vec<String>,
+    /// The port of a kubelet whose node names none.
+    pub kubelet_port: u16,
     /// Lets the proxy reach this machine's own ports.
     pub proxies_to_loopback: bool,
     /// Calls webhooks and aggregated servers at their Services' endpoints, and not at the cluster IPs.
@@ -29,6 +31,7 @@ impl Default for ConnectionPolicy {
         let types = ["Hostname", "InternalDNS", "InternalIP", "ExternalDNS", "ExternalIP"];
         Self {
             node_address_types: types.map(String::from).into(),
+            kubelet_port: 10250,
             proxies_to_loopback: false,
             routes_to_endpoints: false,
             front_proxy: None,

@@ -3,6 +3,8 @@
 //! A key is made once and never replaced. A certificate is issued again, for the same key, whenever
 //! the one on disk would not do: so whatever trusted the old one goes on working.
 
+mod subject;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -13,13 +15,13 @@ use rcgen::{
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
-use crate::{Error, files};
+use crate::{Error, files, keys};
 
 const DAY: Duration = Duration::from_secs(86_400);
 const AUTHORITY_DAYS: u32 = 3650;
 /// Apple's systems refuse a server's certificate that is valid for over 825 days.
 const LEAF_DAYS: u32 = 800;
-/// A server that has started has at least this long before a certificate expires.
+/// A certificate is issued again when it has less than this left.
 const RENEW_DAYS: u32 = 365;
 
 pub(crate) struct Pki(PathBuf);
@@ -44,17 +46,23 @@ impl Pki {
         Ok(Self(directory.into()))
     }
 
+    /// `NAME.key` and `NAME.crt`, which must be there.
+    pub(crate) fn existing(directory: &Path, name: &str) -> Result<Identity, Error> {
+        let [certificate_file, key_file] =
+            ["crt", "key"].map(|kind| directory.join(format!("{name}.{kind}")));
+        let read = |path: &Path| {
+            let missing = || Error::new(format_args!("there is no file {path:?}"), "run `keelson up` first");
+            files::read_if_present(path)?.ok_or_else(missing)
+        };
+        let key = parse_key(&read(&key_file)?, &key_file)?;
+        Ok(Identity { certificate: read(&certificate_file)?, certificate_file, key, key_file })
+    }
+
     /// `NAME.key`, and its path.
     pub(crate) fn key(&self, name: &str) -> Result<(KeyPair, PathBuf), Error> {
         let path = self.0.join(format!("{name}.key"));
         if let Some(pem) = files::read_if_present(&path)? {
-            let damaged = |_| {
-                Error::new(
-                    format_args!("{path:?} holds no usable key"),
-                    "restore it, or delete it to get a new one",
-                )
-            };
-            return Ok((KeyPair::from_pem(&pem).map_err(damaged)?, path));
+            return Ok((parse_key(&pem, &path)?, path));
         }
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(cannot_issue)?;
         files::write_durable(&path, &key.serialize_pem())?;
@@ -77,13 +85,37 @@ impl Pki {
             match present.filter(|pem| still_serves(pem, &key, &wanted, issuer).unwrap_or(false)) {
                 Some(pem) => pem,
                 None => {
-                    let pem = issue(wanted, &key, issuer).map_err(cannot_issue)?;
+                    let pem = issue(wanted, &key, issuer).map_err(cannot_issue)?.pem();
                     files::write_private(&certificate_file, &pem)?;
                     pem
                 }
             };
         Ok(Identity { certificate, certificate_file, key, key_file })
     }
+}
+
+impl Identity {
+    /// As an authority, signs a client certificate. Returns it in PEM.
+    pub(crate) fn certify(
+        &self,
+        key: &KeyPair,
+        user: &str,
+        groups: &[String],
+        lifetime: Duration,
+    ) -> Result<String, Error> {
+        let mut wanted = parameters(user, Purpose::Client { group: "" }).map_err(cannot_issue)?;
+        wanted.not_after = (SystemTime::now() + lifetime).into();
+        let draft = issue(wanted, key, Some(self)).map_err(cannot_issue)?;
+        let certificate = subject::replace(draft.der(), user, groups, &self.key);
+        Ok(keys::to_pem(
+            &certificate.ok_or_else(|| cannot_issue(rcgen::Error::CouldNotParseCertificate))?.into(),
+        ))
+    }
+}
+
+fn parse_key(pem: &str, path: &Path) -> Result<KeyPair, Error> {
+    let remedy = "restore it, or delete it to get a new one";
+    KeyPair::from_pem(pem).map_err(|_| Error::new(format_args!("{path:?} holds no usable key"), remedy))
 }
 
 fn parameters(common_name: &str, purpose: Purpose<'_>) -> Result<CertificateParams, rcgen::Error> {
@@ -120,14 +152,13 @@ fn issue(
     mut wanted: CertificateParams,
     key: &KeyPair,
     issuer: Option<&Identity>,
-) -> Result<String, rcgen::Error> {
+) -> Result<rcgen::Certificate, rcgen::Error> {
     // The default is a hash of the key, which a renewed certificate would share with the old one.
     wanted.serial_number = Some(SerialNumber::from_slice(uuid::Uuid::new_v4().as_bytes()));
-    let certificate = match issuer {
+    match issuer {
         Some(issuer) => wanted.signed_by(key, &Issuer::from_ca_cert_pem(&issuer.certificate, &issuer.key)?),
         None => wanted.self_signed(key),
-    };
-    Ok(certificate?.pem())
+    }
 }
 
 /// `None` if a certificate is damaged.
@@ -157,6 +188,6 @@ fn still_serves(
     )
 }
 
-fn cannot_issue(error: rcgen::Error) -> Error {
+pub(crate) fn cannot_issue(error: rcgen::Error) -> Error {
     Error::verbatim(format_args!("cannot make a certificate: {error}"))
 }

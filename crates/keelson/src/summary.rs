@@ -1,0 +1,52 @@
+//! What a server that has started says about itself. One that cannot start says only why.
+
+use std::net::SocketAddr;
+
+use crate::Config;
+use crate::config::Storage;
+
+pub(crate) fn log(config: &Config, address: SocketAddr) {
+    tracing::info!(version = keelson_server::VERSION, "keelson, a Kubernetes API server");
+    for notice in &config.notices {
+        tracing::info!("{notice}");
+    }
+    match &config.storage {
+        Some(Storage::Directory(directory)) => {
+            tracing::info!(?directory, "objects are in the embedded store")
+        }
+        Some(Storage::Memory) => tracing::info!("objects are in memory, and last until the server stops"),
+        _ => {}
+    }
+
+    let (authentication, admission) = (&config.authentication, &config.admission);
+    let accounts = &authentication.service_accounts;
+    tracing::info!(
+        certificates = authentication.client_ca_file.is_some(),
+        tokenFile = authentication.token_file.is_some(),
+        bootstrapTokens = authentication.bootstrap_tokens,
+        frontProxy = authentication.front_proxy.client_ca_file.is_some(),
+        "authenticating"
+    );
+    if let Some(issuer) = accounts.issuers.first() {
+        tracing::info!(issuer, "accepting service account tokens");
+    }
+    tracing::info!(modes = ?config.authorization_modes(), "authorizing");
+    match &admission.only {
+        Some(only) => tracing::info!(plugins = only.join(","), "admitting"),
+        None => tracing::info!(
+            plus = admission.enable.join(","),
+            minus = admission.disable.join(","),
+            "admitting with the default plugins"
+        ),
+    }
+    tracing::info!(clusterIPs = ?config.service_ranges, nodePorts = ?config.node_ports, "allocating to Services");
+    if let Some(address) = config.advertise_address {
+        tracing::info!(%address, "advertising");
+    }
+    if let Some(controllers) = config.controllers.as_ref().filter(|names| !names.is_empty()) {
+        tracing::info!(controllers = controllers.join(","), "keeping house");
+    }
+    let certificate =
+        config.serving.certificate.clone().unwrap_or_else(|| config.cert_dir.join("apiserver.crt"));
+    tracing::info!(%address, ?certificate, http2 = !config.disable_http2, "serving HTTPS");
+}
