@@ -9,6 +9,7 @@ use keelson_object::{Status, Value};
 use keelson_registry::{Admission, Attempt, Charges, Objects, Operation};
 
 use crate::dynamic::MutatingWebhooks;
+use crate::meters::PluginMeters;
 use crate::plugin::{Phase, Plugin, Setup};
 use crate::plugins::{Build, Escalation, KNOWN, Known, ParameterAccess, Quotas};
 use crate::settings::SettingsFile;
@@ -43,8 +44,12 @@ impl Default for AdmissionConfig {
     }
 }
 
+/// The checks that stock makes outside of admission have no name, and no metrics.
+type Named = (Option<&'static str>, Box<dyn Plugin>);
+
 pub struct Chain {
-    plugins: Vec<Box<dyn Plugin>>,
+    plugins: Vec<Named>,
+    meters: PluginMeters,
     /// With the number of plugins that run before them.
     webhooks: Option<(usize, MutatingWebhooks)>,
     quotas: Option<Quotas>,
@@ -73,12 +78,14 @@ impl Chain {
             }
         }
 
-        let (mut plugins, mut webhooks, mut quotas) = (Vec::<Box<dyn Plugin>>::new(), None, None);
+        let (mut plugins, mut webhooks, mut quotas) = (Vec::<Named>::new(), None, None);
         for Known { name, build, .. } in KNOWN.iter().filter(wanted) {
             match build {
-                Build::Fixed(rule) => plugins.push(Box::new(*rule)),
-                Build::Plain(build) => plugins.push(build(&setup)),
-                Build::Configured(build) => plugins.push(settings.configure(name, |own| build(&setup, own))?),
+                Build::Fixed(rule) => plugins.push((Some(*name), Box::new(*rule))),
+                Build::Plain(build) => plugins.push((Some(*name), build(&setup))),
+                Build::Configured(build) => {
+                    plugins.push((Some(*name), settings.configure(name, |own| build(&setup, own))?))
+                }
                 Build::MutatingHooks => {
                     webhooks = Some((
                         plugins.len(),
@@ -89,46 +96,75 @@ impl Chain {
                 Build::Idle => {}
             }
         }
-        plugins.insert(0, ParameterAccess::build(&setup));
-        plugins.push(Escalation::build(&setup));
-        Ok(Self { plugins, webhooks, quotas })
+        plugins.insert(0, (None, ParameterAccess::build(&setup)));
+        plugins.push((None, Escalation::build(&setup)));
+        Ok(Self { plugins, meters: PluginMeters::new(objects.metrics()), webhooks, quotas })
     }
 }
 
 fn concerned<'a>(
-    plugins: &'a [Box<dyn Plugin>],
+    plugins: &'a [Named],
     phase: Phase,
     attempt: &Attempt<'_>,
-) -> impl Iterator<Item = &'a dyn Plugin> {
+) -> impl Iterator<Item = &'a Named> {
     let is_write = attempt.operation != Operation::Connect;
-    let plugins = plugins.iter().map(AsRef::as_ref);
-    plugins.filter(move |plugin| (is_write || plugin.sees_connections()) && plugin.handles(phase, attempt))
+    plugins
+        .iter()
+        .filter(move |(_, plugin)| (is_write || plugin.sees_connections()) && plugin.handles(phase, attempt))
 }
 
-async fn mutate(
-    plugins: &[Box<dyn Plugin>],
-    attempt: &Attempt<'_>,
-    object: &mut Value,
-) -> Result<(), Status> {
-    for plugin in concerned(plugins, Phase::Mutating, attempt) {
-        plugin.mutate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
-    }
-    Ok(())
-}
-
-/// What a webhook adds, such as a container, is put to the plugins before it once more.
-async fn mutate_with_webhooks(
-    plugins: &[Box<dyn Plugin>],
-    webhooks: &MutatingWebhooks,
-    attempt: &Attempt<'_>,
-    object: &mut Value,
-) -> Result<(), Status> {
-    let mut rounds = webhooks.rounds(attempt, object);
-    loop {
-        mutate(plugins, attempt, object).await?;
-        if !rounds.play(object).await? {
-            return Ok(());
+impl Chain {
+    async fn mutate_by_all(&self, attempt: &Attempt<'_>, object: &mut Value) -> Result<(), Status> {
+        let mut remaining = self.plugins.as_slice();
+        if let Some((place, webhooks)) = &self.webhooks
+            && webhooks.may_match(attempt)
+        {
+            let earlier;
+            (earlier, remaining) = remaining.split_at(*place);
+            // Boxed, so that the writes that call no webhook do not carry its state.
+            Box::pin(self.mutate_with_webhooks(earlier, webhooks, attempt, object)).await?;
         }
+        self.mutate_by(remaining, attempt, object).await
+    }
+
+    async fn mutate_by(
+        &self,
+        plugins: &[Named],
+        attempt: &Attempt<'_>,
+        object: &mut Value,
+    ) -> Result<(), Status> {
+        for (name, plugin) in concerned(plugins, Phase::Mutating, attempt) {
+            let verdict =
+                self.meters.plugin(*name, Phase::Mutating, attempt, plugin.mutate(attempt, object)).await;
+            verdict.map_err(|refusal| refusal.into_status(attempt, object))?;
+        }
+        Ok(())
+    }
+
+    /// What a webhook adds, such as a container, is put to the plugins before it once more.
+    async fn mutate_with_webhooks(
+        &self,
+        plugins: &[Named],
+        webhooks: &MutatingWebhooks,
+        attempt: &Attempt<'_>,
+        object: &mut Value,
+    ) -> Result<(), Status> {
+        let (mut rounds, name) = (webhooks.rounds(attempt, object), Some("MutatingAdmissionWebhook"));
+        loop {
+            self.mutate_by(plugins, attempt, object).await?;
+            if !self.meters.plugin(name, Phase::Mutating, attempt, rounds.play(object)).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn validate_by_all(&self, attempt: &Attempt<'_>, object: &Value) -> Result<(), Status> {
+        for (name, plugin) in concerned(&self.plugins, Phase::Validating, attempt) {
+            let verdict =
+                self.meters.plugin(*name, Phase::Validating, attempt, plugin.validate(attempt, object)).await;
+            verdict.map_err(|refusal| refusal.into_status(attempt, object))?;
+        }
+        Ok(())
     }
 }
 
@@ -168,24 +204,12 @@ impl Admission for Chain {
     async fn mutate(&self, attempt: &Attempt<'_>, object: Option<&mut Value>) -> Result<(), Status> {
         let mut nothing = Value::Null;
         let object = object.unwrap_or(&mut nothing);
-        let mut remaining = self.plugins.as_slice();
-        if let Some((place, webhooks)) = &self.webhooks
-            && webhooks.may_match(attempt)
-        {
-            let earlier;
-            (earlier, remaining) = remaining.split_at(*place);
-            // Boxed, so that the writes that call no webhook do not carry its state.
-            Box::pin(mutate_with_webhooks(earlier, webhooks, attempt, object)).await?;
-        }
-        mutate(remaining, attempt, object).await
+        self.meters.step(Phase::Mutating, attempt, self.mutate_by_all(attempt, object)).await
     }
 
     async fn validate(&self, attempt: &Attempt<'_>, object: Option<&Value>) -> Result<(), Status> {
         let object = object.unwrap_or(&Value::Null);
-        for plugin in concerned(&self.plugins, Phase::Validating, attempt) {
-            plugin.validate(attempt, object).await.map_err(|refusal| refusal.into_status(attempt, object))?;
-        }
-        Ok(())
+        self.meters.step(Phase::Validating, attempt, self.validate_by_all(attempt, object)).await
     }
 
     async fn charge(&self, attempt: &Attempt<'_>, object: &Value) -> Result<Charges, Status> {

@@ -4,6 +4,7 @@
 
 mod chain;
 mod dynamic;
+mod meters;
 mod plugin;
 mod plugins;
 mod recent;

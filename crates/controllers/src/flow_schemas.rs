@@ -18,7 +18,7 @@ pub(crate) fn prepare(registry: &Registry) -> Result<Loop, Status> {
     let objects = registry.objects();
     let schemas = objects.catalog().require(GROUP, "flowschemas")?;
     let levels = objects.catalog().require(GROUP, "prioritylevelconfigurations")?;
-    let queue = Arc::new(Queue::default());
+    let queue = Arc::new(Queue::new(registry, "flow_schema_status"));
     // There are few schemas, so any change has them all looked at.
     let observe = |resource| {
         let (queue, all) = (queue.clone(), Target::new(schemas, "", ""));

@@ -10,6 +10,7 @@ mod certificates;
 mod definitions;
 mod flow_schemas;
 mod housekeeping;
+mod meters;
 mod queue;
 mod target;
 

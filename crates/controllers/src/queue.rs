@@ -2,16 +2,17 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use keelson_object::{Reason, Status};
-use keelson_registry::Subscription;
+use keelson_registry::{Registry, Subscription};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::meters::QueueMeters;
 use crate::target::Target;
 
 /// Writes that are in flight together share a sync.
@@ -29,15 +30,16 @@ pub(crate) trait Controller: Send + Sync + 'static {
 }
 
 /// The objects that need attention. None is worked on twice at once.
-#[derive(Default)]
 pub(crate) struct Queue {
     state: Mutex<State>,
     added: Notify,
+    meters: QueueMeters,
 }
 
 #[derive(Default)]
 struct State {
-    waiting: VecDeque<Target>,
+    /// Each with the time at which it came.
+    waiting: VecDeque<(Target, Instant)>,
     phases: HashMap<Target, Phase>,
 }
 
@@ -56,6 +58,15 @@ struct Backoff {
 }
 
 impl Queue {
+    /// `name` is its label in the metrics.
+    pub(crate) fn new(registry: &Registry, name: &str) -> Self {
+        Self {
+            state: Mutex::default(),
+            added: Notify::new(),
+            meters: QueueMeters::new(registry.objects().metrics(), name),
+        }
+    }
+
     pub(crate) fn add(&self, target: Target) {
         let state = &mut *self.state.lock();
         match state.phases.get_mut(&target) {
@@ -63,7 +74,9 @@ impl Queue {
             Some(running) => *running = Phase::RunningStale,
             None => {
                 state.phases.insert(target.clone(), Phase::Waiting);
-                state.waiting.push_back(target);
+                state.waiting.push_back((target, Instant::now()));
+                self.meters.adds.inc();
+                self.meters.depth.add(1.0);
                 self.added.notify_one();
             }
         }
@@ -90,7 +103,10 @@ impl Queue {
             while running.len() < CONCURRENCY
                 && let Some(target) = self.begin()
             {
-                running.push(reconcile(target.clone()).map(|result| (target, result)));
+                let began = Instant::now();
+                let work =
+                    reconcile(target.clone()).inspect(move |_| self.meters.worked.time(began.elapsed()));
+                running.push(work.map(|result| (target, result)));
             }
             tokio::select! {
                 () = self.added.notified() => {}
@@ -108,6 +124,7 @@ impl Queue {
                 Some(target) = timers.next() => {
                     if let Some(backoff) = backoffs.get_mut(&target) {
                         backoff.has_timer = false;
+                        self.meters.retries.inc();
                         self.add(target);
                     }
                 }
@@ -117,7 +134,9 @@ impl Queue {
 
     fn begin(&self) -> Option<Target> {
         let mut state = self.state.lock();
-        let target = state.waiting.pop_front()?;
+        let (target, added) = state.waiting.pop_front()?;
+        self.meters.depth.add(-1.0);
+        self.meters.waited.time(added.elapsed());
         state.phases.insert(target.clone(), Phase::Running);
         Some(target)
     }

@@ -12,6 +12,7 @@ use keelson_kinds::Gates;
 use keelson_registry::ConnectionPolicy;
 use keelson_server::{Limits, Serving, TlsVersion};
 
+use crate::metrics::MetricsConfig;
 use crate::release::ReleaseFlags;
 use crate::{Error, flags};
 
@@ -36,6 +37,7 @@ pub struct Config {
     pub(crate) tls_min_version: TlsVersion,
     pub(crate) disable_http2: bool,
     pub(crate) limits: Limits,
+    pub(crate) metrics: MetricsConfig,
     pub(crate) shutdown_delay: Duration,
     pub(crate) proxy_client: KeyFiles,
 
@@ -96,6 +98,7 @@ impl Default for Config {
             tls_min_version: TlsVersion::default(),
             disable_http2: false,
             limits: Limits::default(),
+            metrics: MetricsConfig::default(),
             shutdown_delay: Duration::ZERO,
             proxy_client: KeyFiles::default(),
             kubelet_client: KeyFiles::default(),

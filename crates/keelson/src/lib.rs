@@ -28,6 +28,7 @@ mod kubeconfig;
 mod listening;
 mod local;
 mod log;
+mod metrics;
 mod pki;
 mod program;
 mod release;

@@ -19,7 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Storage;
 use crate::encryption::AtRest;
-use crate::{Config, Error, health, keys, listening, release, summary};
+use crate::{Config, Error, health, keys, listening, metrics, release, summary};
 
 /// A running API server. Dropping it stops it too, but does not wait.
 pub struct Server {
@@ -51,6 +51,12 @@ impl Server {
             config.authentication.anonymous = false;
         }
         let credential = keys::serving(&config)?;
+        let scraping = metrics::scraping(&config)?;
+        let limits = &config.limits;
+        if limits.is_fair && limits.reads_in_flight == 0 && limits.writes_in_flight == 0 {
+            let cause = "--max-requests-inflight and --max-mutating-requests-inflight leave no seats";
+            return Err(Error::new(cause, "raise one, or give --enable-priority-and-fairness=false"));
+        }
         let reloader = Reloader::default();
         config.connections.front_proxy = keys::identity(
             &reloader,
@@ -106,6 +112,7 @@ impl Server {
             backends,
             checks: health::checks(&objects, &leaving).into_iter().chain(kms_check).collect(),
             limits: config.limits,
+            scraping,
             advertised: (advertise_address, address.port()).into(),
             serving: config.port,
             stopping: stopping.clone(),

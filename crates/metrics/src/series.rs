@@ -29,6 +29,12 @@ impl Counter {
     pub fn add(&self, amount: u64) {
         add(&self.0, amount as f64);
     }
+
+    /// For a total that is kept elsewhere.
+    pub fn raise_to(&self, total: f64) {
+        // Floats that are not negative are in the order of their bits.
+        self.0[0].fetch_max(total.to_bits(), Relaxed);
+    }
 }
 
 impl Gauge {

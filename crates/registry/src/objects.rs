@@ -108,6 +108,11 @@ impl Objects {
         cursor.into_iter().flatten().map(move |entry| Stored::new(&resource, entry))
     }
 
+    /// The number of a resource's objects and their size in all, if it stores any.
+    pub fn extent(&self, resource: &Arc<Resource>) -> Option<(usize, usize)> {
+        Some(self.collection(resource).ok()?.extent())
+    }
+
     /// Shows `view` the current objects, and then each change before it is acknowledged.
     ///
     /// It runs on the store's writer thread, so it must be quick, and must not wait for a write. It is

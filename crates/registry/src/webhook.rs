@@ -28,6 +28,8 @@ pub struct Webhook {
 
 struct Prepared {
     client: Client,
+    /// Its host and port, as the configuration has them.
+    server: String,
     address: Address,
     /// Without its leading slash.
     path: String,
@@ -62,7 +64,7 @@ impl Webhook {
         timeout: Duration,
         max_answer_bytes: usize,
     ) -> Result<Bytes, String> {
-        let Prepared { client, address, path, authorization } =
+        let Prepared { client, server, address, path, authorization } =
             self.prepared.get_or_init(|| self.prepare()).as_ref()?;
         let origin = match address {
             Address::Fixed(origin) => origin.clone(),
@@ -82,6 +84,7 @@ impl Webhook {
                     .map_err(|error| format!("the path is unusable: {error}"))?;
             request.headers_mut().extend(authorization.clone().map(|value| (AUTHORIZATION, value)));
             let answer = client.fetch(&origin, request, remaining, max_answer_bytes).await;
+            count(registry, server, answer.as_ref().ok().map(Response::status));
             let answer = answer.map_err(|error| error.to_string())?;
             remaining = deadline.saturating_duration_since(Instant::now());
             match retry_after(&answer).filter(|pause| *pause < remaining && retries < MAX_RETRIES) {
@@ -107,8 +110,23 @@ impl Webhook {
             Trust::from_bundle(&config.ca_bundle().decode()).ok_or("caBundle holds no certificate in PEM")?;
         let client = Client::new(Options { trust, identity, connect_timeout: CONNECT_TIMEOUT });
         let path = path.trim_start_matches('/').to_owned();
-        Ok(Prepared { client: client.map_err(|error| error.to_string())?, address, path, authorization })
+        Ok(Prepared {
+            client: client.map_err(|error| error.to_string())?,
+            server,
+            address,
+            path,
+            authorization,
+        })
     }
+}
+
+fn count(registry: &Registry, server: &str, code: Option<StatusCode>) {
+    let calls = registry.objects().metrics().counter(
+        "rest_client_requests_total",
+        "Calls of webhooks.",
+        ["code", "method", "host"],
+    );
+    calls.with([code.as_ref().map_or("<error>", StatusCode::as_str), "POST", server]).inc();
 }
 
 /// The server, and the path on it.

@@ -14,8 +14,10 @@ use tokio_util::sync::CancellationToken;
 use crate::discovery::Discovery;
 use crate::drain::Drain;
 use crate::exchange::{Exchange, no_such_path, wrong_method};
+use crate::flow::FlowControl;
 use crate::health::{Check, Health};
 use crate::issuer::Issuer;
+use crate::metrics::{self, RequestMeters, Scraping};
 use crate::openapi::{self, OpenApi};
 use crate::response::Response;
 use crate::{Backends, Serving, log_files, render, version};
@@ -29,7 +31,10 @@ pub struct Api {
     pub(crate) stopping: CancellationToken,
     pub(crate) serving: Serving,
     pub(crate) drain: Drain,
-    health: Health,
+    pub(crate) flow: FlowControl,
+    pub(crate) meters: RequestMeters,
+    pub(crate) scraping: Scraping,
+    pub(crate) health: Health,
     discovery: Discovery,
     openapi: OpenApi,
     issuer: Issuer,
@@ -42,6 +47,7 @@ pub struct Parts {
     pub backends: Backends,
     pub checks: Vec<Check>,
     pub limits: Limits,
+    pub scraping: Scraping,
     /// Where the cluster reaches this server.
     pub advertised: SocketAddr,
     pub serving: Serving,
@@ -56,6 +62,11 @@ pub struct Limits {
     /// A watch without `timeoutSeconds` lasts one to two times this long. Zero is for ever.
     pub min_watch_timeout: Duration,
     pub streams_per_connection: Option<NonZero<u32>>,
+    /// With priority and fairness, the next two add up to the seats. Without, each is a limit, unless it is zero.
+    pub is_fair: bool,
+    pub reads_in_flight: u32,
+    pub writes_in_flight: u32,
+    pub has_debug_endpoints: bool,
 }
 
 impl Default for Limits {
@@ -64,6 +75,10 @@ impl Default for Limits {
             request_timeout: Duration::from_secs(60),
             min_watch_timeout: Duration::from_secs(1800),
             streams_per_connection: None,
+            is_fair: true,
+            reads_in_flight: 400,
+            writes_in_flight: 200,
+            has_debug_endpoints: true,
         }
     }
 }
@@ -77,15 +92,19 @@ impl Api {
             backends,
             checks,
             limits,
+            scraping,
             advertised,
             serving,
             stopping,
         } = parts;
         let external = serving.external_address(advertised);
         let discovery = Discovery::new(external.clone(), registry.aggregator());
-        let (health, openapi) = (Health(checks), OpenApi::new(registry.aggregator()));
+        let (health, openapi) = (Health::new(checks), OpenApi::new(registry.aggregator()));
         Self {
             issuer: Issuer::new(authenticator.clone(), &external),
+            flow: FlowControl::new(registry.objects(), &limits),
+            meters: RequestMeters::new(registry.objects().metrics()),
+            scraping,
             drain: Drain::new(&serving, &stopping),
             serving,
             registry,
@@ -104,6 +123,11 @@ impl Api {
     pub(crate) async fn document(&self, exchange: &Exchange<'_>) -> Result<Response, Status> {
         if let Some(report) = self.health.respond(exchange.path, &exchange.query) {
             return Ok(report);
+        }
+        if let Some(answer) =
+            metrics::respond(self, exchange.path).await.or_else(|| self.flow.respond(exchange))
+        {
+            return Ok(answer);
         }
         let resources = &self.registry.objects().catalog().resources();
         if let Some(answer) =
@@ -137,7 +161,9 @@ impl Api {
     fn paths(&self) -> Vec<String> {
         let mut paths = self.discovery.paths(&self.registry.objects().catalog().resources());
         paths.extend(self.health.paths());
-        paths.extend(openapi::PATHS.iter().chain(&["/version"]).map(|path| path.to_string()));
+        paths.extend(
+            openapi::PATHS.iter().chain(&metrics::PATHS).chain(&["/version"]).map(|path| path.to_string()),
+        );
         paths.extend(self.issuer.paths());
         paths.extend(self.serving.log_directory.as_ref().map(|_| log_files::PATH.into()));
         paths.sort();

@@ -1,5 +1,7 @@
 //! How long a request other than a watch may take, from its body to the last of its answer.
 
+use std::time::Duration;
+
 use futures_util::future::ready;
 use futures_util::stream::{self, StreamExt};
 use keelson_object::{Reason, Status, time};
@@ -8,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::Limits;
 use crate::exchange::unrouted;
+use crate::flow::Seat;
 use crate::query::Query;
 use crate::response::{Body, Response};
 
@@ -15,18 +18,9 @@ use crate::response::{Body, Response};
 pub(crate) struct Deadline(Instant);
 
 impl Deadline {
-    pub(crate) fn new(limits: &Limits, query: &Query<'_>) -> Result<Self, Status> {
-        let mut limit = limits.request_timeout;
-        if let Some(text) = query.get("timeout").filter(|text| !text.is_empty()) {
-            let refuse = || {
-                Status::bad_request(format_args!("invalid timeout: {text:?} is not a duration such as 30s"))
-            };
-            let asked = time::parse_duration(text).ok_or_else(refuse)?;
-            if asked.is_positive() {
-                limit = limit.min(asked.unsigned_abs());
-            }
-        }
-        Ok(Self(Instant::now() + limit))
+    /// The time that `seat` was waited for counts.
+    pub(crate) fn new(limits: &Limits, query: &Query<'_>, seat: &Seat) -> Result<Self, Status> {
+        Ok(Self(Instant::now() + time_limit(limits, query)?.saturating_sub(seat.waited)))
     }
 
     pub(crate) async fn run(
@@ -60,6 +54,20 @@ impl Deadline {
         let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));
         Body::Chunks(chunks.chain(cut_short.map(|_| Err(timed_out()))).boxed())
     }
+}
+
+pub(crate) fn time_limit(limits: &Limits, query: &Query<'_>) -> Result<Duration, Status> {
+    let Some(text) = query.get("timeout").filter(|text| !text.is_empty()) else {
+        return Ok(limits.request_timeout);
+    };
+    let refuse =
+        || Status::bad_request(format_args!("invalid timeout: {text:?} is not a duration such as 30s"));
+    let asked = time::parse_duration(text).ok_or_else(refuse)?;
+    Ok(if asked.is_positive() {
+        limits.request_timeout.min(asked.unsigned_abs())
+    } else {
+        limits.request_timeout
+    })
 }
 
 pub(crate) fn timed_out() -> Status {

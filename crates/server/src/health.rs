@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use http::StatusCode;
+use keelson_metrics::{Counters, Gauges, Metrics};
 
 use crate::query::Query;
 use crate::response::{self, Response};
@@ -19,9 +20,34 @@ pub struct Check {
     pub run: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
 }
 
-pub(crate) struct Health(pub(crate) Vec<Check>);
+pub(crate) struct Health {
+    checks: Vec<Check>,
+    /// Those of `/metrics/slis`.
+    metrics: Metrics,
+    latest: Gauges<2>,
+    runs: Counters<3>,
+}
 
 impl Health {
+    pub(crate) fn new(checks: Vec<Check>) -> Self {
+        let metrics = Metrics::default();
+        let latest = metrics.gauge(
+            "kubernetes_healthcheck",
+            "1 if the check passed when it last ran.",
+            ["name", "type"],
+        );
+        let runs = metrics.counter(
+            "kubernetes_healthchecks_total",
+            "Runs of the check.",
+            ["name", "type", "status"],
+        );
+        Self { checks, metrics, latest, runs }
+    }
+
+    pub(crate) fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
     /// `None` if `path` is not that of a probe or of one of its checks.
     pub(crate) fn respond(&self, path: &str, query: &Query<'_>) -> Option<Response> {
         let mut parts = path.strip_prefix('/')?.splitn(2, '/');
@@ -43,15 +69,26 @@ impl Health {
     }
 
     fn checks(&self, probe: &str) -> impl Iterator<Item = &Check> {
-        self.0.iter().filter(move |check| !check.is_for_readiness || probe == "readyz")
+        self.checks.iter().filter(move |check| !check.is_for_readiness || probe == "readyz")
+    }
+
+    fn run(&self, probe: &str, check: &Check) -> Result<(), String> {
+        let outcome = (check.run)();
+        self.latest.with([check.name, probe]).set(if outcome.is_ok() { 1.0 } else { 0.0 });
+        self.runs.with([check.name, probe, if outcome.is_ok() { "success" } else { "error" }]).inc();
+        outcome
     }
 
     fn report(&self, probe: &str, query: &Query<'_>) -> Response {
         let mut excluded: BTreeSet<_> =
             query.pairs().filter(|(key, _)| *key == "exclude").map(|(_, name)| name.trim()).collect();
         let (mut report, mut is_healthy) = (String::new(), true);
-        for Check { name, run, .. } in self.checks(probe) {
-            let outcome = if excluded.remove(name) { Ok("excluded: ok") } else { run().map(|()| "ok") };
+        for check @ Check { name, .. } in self.checks(probe) {
+            let outcome = if excluded.remove(name) {
+                Ok("excluded: ok")
+            } else {
+                self.run(probe, check).map(|()| "ok")
+            };
             let _ = match outcome {
                 Ok(verdict) => writeln!(report, "[+]{name} {verdict}"),
                 Err(why) => {

@@ -21,6 +21,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
+use x509_parser::parse_x509_certificate;
 
 use crate::activity::{Activity, Counted};
 use crate::drain::Endless;
@@ -50,6 +51,8 @@ pub(crate) struct Connection {
     pub(crate) api: Arc<Api>,
     pub(crate) peer: Peer,
     pub(crate) remote: SocketAddr,
+    /// When the client's certificate runs out, in Unix seconds.
+    pub(crate) certificate_expiry: Option<i64>,
     activity: Arc<Activity>,
     /// Once cancelled, the client is told to send no more requests here.
     leaving: CancellationToken,
@@ -131,14 +134,18 @@ async fn converse(
     SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
     let handshake = timeout(HEADER_TIMEOUT, shake_hands(stream, acceptor));
     let Some(stream) = api.drain.closing.run_until_cancelled(handshake).await else { return Ok(()) };
-    let stream = stream??;
+    let stream =
+        stream.map_err(io::Error::from).flatten().inspect_err(|_| api.meters.failed_handshakes.inc())?;
 
     let session = stream.get_ref().1;
     let is_http2 = session.alpn_protocol() == Some(HTTP2);
     let peer = api.authenticator.peer(session.peer_certificates().unwrap_or_default());
+    let leaf = session.peer_certificates().and_then(|chain| parse_x509_certificate(chain.first()?).ok());
+    let certificate_expiry = leaf.map(|(_, leaf)| leaf.validity().not_after.timestamp());
     // A token of its own, or every poll of every connection would take the same lock.
     let leaving = api.drain.closing.child_token();
-    let connection = Arc::new(Connection { api, peer, remote, activity: Activity::new(), leaving });
+    let connection =
+        Arc::new(Connection { api, peer, remote, certificate_expiry, activity: Activity::new(), leaving });
     let service = service_fn(|request| connection.clone().answer(request));
 
     let stream = TokioIo::new(stream);

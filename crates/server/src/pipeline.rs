@@ -1,7 +1,8 @@
-//! The path of every request: parse, authenticate, impersonate, authorize, dispatch.
+//! The path of every request: parse, authenticate, impersonate, queue, authorize, dispatch.
 
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
 use http::{HeaderValue, Method};
 use hyper::body::Incoming;
@@ -58,6 +59,9 @@ pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<I
     let headers = response.headers_mut();
     headers.insert(AUDIT_ID, record.id.clone());
     headers.entry(CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache, private") });
+    if let Some(route) = record.route.take() {
+        route.announce(headers);
+    }
     for warning in warnings::headers(&warnings.take()) {
         headers.append(WARNING, warning);
     }
@@ -79,6 +83,11 @@ async fn process(
     let user = api.authorizer.impersonate(sender.clone(), &mut exchange.headers).await?;
     record.impersonated = (!Arc::ptr_eq(&user, &sender)).then(|| user.clone());
 
+    let seat = match api.flow.admit(&user, exchange, target.as_ref(), record).await {
+        Ok(seat) => seat,
+        Err(too_many) => return Ok(too_many.response()),
+    };
+
     enter(Phase::Authorization);
     authorize(api, &user, exchange, target.as_ref()).await?;
 
@@ -86,30 +95,34 @@ async fn process(
         enter(Phase::Proxy);
         // Both servers know the request by one ID.
         exchange.headers.insert(AUDIT_ID, record.id.clone());
-        return Box::pin(aggregated::forward(api, &remote, &user, exchange, target.as_ref(), inbound)).await;
+        return Box::pin(aggregated::forward(api, &remote, &user, exchange, target.as_ref(), inbound, seat))
+            .await;
     }
-    let response = match target {
-        None if exchange.path == BACKUP_PATH => backup::respond(api, &user, exchange.method).await?,
+    let compress =
+        |response| gzip::compress_if_large(response, || gzip::is_accepted(exchange.header(ACCEPT_ENCODING)));
+    Ok(match target {
+        None if exchange.path == BACKUP_PATH => compress(backup::respond(api, &user, exchange.method).await?),
         None => {
             enter(Phase::Encode);
-            api.document(exchange).await?
+            compress(api.document(exchange).await?)
         }
         Some(target) => {
             let (verb, request) = route::resolve(api, exchange.method, &target, user, warnings)?;
             record.resource = Some(request.resource.clone());
+            record.running = api.meters.begin(record);
             if request.subresource().is_some_and(|part| part.role == Role::Connection) {
                 enter(Phase::Proxy);
                 return Box::pin(proxy::connect(api, exchange, &request, inbound)).await;
             }
             enter(Phase::Storage);
             if verb == Verb::Watch {
-                return watch::start(api, exchange, &request, inbound.upgrade).await;
+                return watch::start(api, exchange, &request, inbound.upgrade, seat).await;
             }
-            let deadline = Deadline::new(&api.limits, &exchange.query)?;
-            deadline.run(verbs::perform(&api.registry, verb, exchange, &request, inbound.body)).await?
+            let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
+            let work = verbs::perform(&api.registry, verb, exchange, &request, inbound.body);
+            deadline.run(seat.serve(work.map_ok(compress))).await?
         }
-    };
-    Ok(gzip::compress_if_large(response, || gzip::is_accepted(exchange.header(ACCEPT_ENCODING))))
+    })
 }
 
 async fn authorize(

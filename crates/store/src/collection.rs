@@ -77,6 +77,12 @@ impl Collection {
         self.0.state.read().entries.len()
     }
 
+    /// The number of its objects, and their size in all.
+    pub fn extent(&self) -> (usize, usize) {
+        let entries = &self.0.state.read().entries;
+        (entries.len(), entries.bytes)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }

@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::ops::Bound;
 use std::sync::Arc;
+use std::task::Poll;
 
 use imbl::{OrdMap, OrdSet};
 use keelson_object::Str;
@@ -13,6 +14,8 @@ use crate::{Collection, Entry, Filter, Key, Revision, Watch};
 
 /// A cursor finds this many entries for each descent of the tree.
 const LOOKAHEAD: usize = 64;
+/// The tests of a selector's requirement that a search makes before it gives way: some 100 µs.
+pub(crate) const EFFORT: usize = 4096;
 
 /// Later writes do not change it, and it never expires while it is held.
 #[derive(Clone)]
@@ -85,6 +88,44 @@ impl Cursor {
         self.found.len() + self.unseen().filter(|entry| all_match || self.filter.matches(entry)).count()
     }
 
+    /// Up to `count` entries. A long search gives way to other tasks.
+    pub async fn gather(&mut self, count: usize) -> Vec<Arc<Entry>> {
+        let (mut entries, mut effort) = (Vec::new(), EFFORT);
+        while entries.len() < count {
+            match self.next_within(&mut effort) {
+                Poll::Ready(Some(entry)) => entries.push(entry),
+                Poll::Ready(None) => break,
+                Poll::Pending => {
+                    tokio::task::yield_now().await;
+                    effort = EFFORT;
+                }
+            }
+        }
+        entries
+    }
+
+    /// `Pending` if `effort` runs out first.
+    pub(crate) fn next_within(&mut self, effort: &mut usize) -> Poll<Option<Arc<Entry>>> {
+        while self.found.is_empty() && self.candidates.is_some() {
+            if *effort == 0 {
+                return Poll::Pending;
+            }
+            let (mut found, cost) = (std::mem::take(&mut self.found), self.filter.requirements().max(1));
+            let stop = self.unseen().find(|entry| {
+                found.extend(self.filter.matches(entry).then(|| Arc::clone(entry)));
+                *effort = effort.saturating_sub(cost);
+                found.len() == LOOKAHEAD || *effort == 0
+            });
+            match stop.map(|entry| entry.key.clone()) {
+                Some(key) => self.start = Bound::Excluded(key),
+                None => self.candidates = None,
+            }
+            found.reverse();
+            self.found = found;
+        }
+        Poll::Ready(self.found.pop())
+    }
+
     fn unseen(&self) -> impl Iterator<Item = &Arc<Entry>> {
         let backwards = matches!(
             (&self.start, &self.end),
@@ -100,17 +141,9 @@ impl Iterator for Cursor {
     type Item = Arc<Entry>;
 
     fn next(&mut self) -> Option<Arc<Entry>> {
-        if self.found.is_empty() {
-            let mut found = std::mem::take(&mut self.found);
-            found.extend(self.unseen().filter(|entry| self.filter.matches(entry)).take(LOOKAHEAD).cloned());
-            match found.get(LOOKAHEAD - 1) {
-                Some(last) => self.start = Bound::Excluded(last.key.clone()),
-                None => self.candidates = None,
-            }
-            found.reverse();
-            self.found = found;
-        }
-        self.found.pop()
+        let mut effort = usize::MAX;
+        let Poll::Ready(entry) = self.next_within(&mut effort) else { return None };
+        entry
     }
 }
 
@@ -122,11 +155,18 @@ pub(crate) struct Entries {
     by_indexed_value: OrdMap<Str, OrdSet<ByKey>>,
     /// Whether any entry has ever had a namespace.
     namespaced: bool,
+    pub(crate) bytes: usize,
 }
 
 impl Entries {
     pub(crate) fn new(indexed_field: Option<&'static str>) -> Self {
-        Self { all: OrdSet::new(), indexed_field, by_indexed_value: OrdMap::new(), namespaced: false }
+        Self {
+            all: OrdSet::new(),
+            indexed_field,
+            by_indexed_value: OrdMap::new(),
+            namespaced: false,
+            bytes: 0,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -140,6 +180,7 @@ impl Entries {
     pub(crate) fn insert(&mut self, entry: Arc<Entry>) -> Option<Arc<Entry>> {
         self.namespaced |= !entry.key.namespace().is_empty();
         let old = self.all.insert(ByKey(entry.clone())).map(|old| old.0);
+        self.bytes = self.bytes + entry.bytes.len() - old.as_ref().map_or(0, |old| old.bytes.len());
         if let Some(field) = self.indexed_field {
             old.iter().for_each(|old| self.unindex(old));
             self.by_indexed_value.entry(entry.field(field).into()).or_default().insert(ByKey(entry));
@@ -149,6 +190,7 @@ impl Entries {
 
     pub(crate) fn remove(&mut self, key: &Key) -> Option<Arc<Entry>> {
         let old = self.all.remove(key)?.0;
+        self.bytes -= old.bytes.len();
         self.unindex(&old);
         Some(old)
     }

@@ -6,12 +6,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Poll;
 
 use keelson_object::Str;
 use tokio::sync::Notify;
 
 use crate::change::Change;
 use crate::entry::{NAME_FIELD, NAMESPACE_FIELD};
+use crate::snapshot::EFFORT;
 use crate::{Collection, Cursor, Error, Event, Filter, Revision};
 
 /// A batch ends at this many changes, or once it has this many bytes.
@@ -59,7 +61,9 @@ impl Watch {
             if let Some(batch) = self.try_next()? {
                 return Ok(batch);
             }
-            if self.watcher.unread().is_none() {
+            if self.initial.is_some() {
+                tokio::task::yield_now().await;
+            } else if self.watcher.unread().is_none() {
                 open?;
                 self.watcher.woken.notified().await;
             }
@@ -68,8 +72,8 @@ impl Watch {
 
     /// Looks at the next stretch of changes without waiting. `None` if that held no event.
     pub fn try_next(&mut self) -> Result<Option<Batch>, Error> {
-        if let Some(batch) = self.read_initial() {
-            return Ok(Some(batch));
+        if self.initial.is_some() {
+            return Ok(self.read_initial());
         }
         let events = self.read_history()?;
         Ok((!events.is_empty()).then_some(Batch { events, ends_snapshot: None }))
@@ -84,13 +88,22 @@ impl Watch {
     }
 
     fn read_initial(&mut self) -> Option<Batch> {
-        let mut size = 0;
-        let mut events = Vec::new();
-        for entry in self.initial.as_mut()? {
-            size += entry.footprint();
-            events.push(Event::initial(entry));
-            if size >= BATCH_BYTES {
-                return Some(Batch { events, ends_snapshot: None });
+        let (mut events, mut size, mut effort) = (Vec::new(), 0, EFFORT);
+        loop {
+            let step = if size < BATCH_BYTES {
+                self.initial.as_mut()?.next_within(&mut effort)
+            } else {
+                Poll::Pending
+            };
+            match step {
+                Poll::Ready(Some(entry)) => {
+                    size += entry.footprint();
+                    events.push(Event::initial(entry));
+                }
+                Poll::Ready(None) => break,
+                Poll::Pending => {
+                    return (!events.is_empty()).then_some(Batch { events, ends_snapshot: None });
+                }
             }
         }
         self.initial = None;

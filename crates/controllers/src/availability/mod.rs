@@ -20,6 +20,7 @@ use keelson_types::view::View;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use crate::meters;
 use crate::queue::{Controller, Loop, Queue};
 use crate::target::Target;
 
@@ -29,7 +30,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const PROBE_DELAYS: [Duration; 3] = [Duration::ZERO, Duration::from_millis(100), Duration::from_millis(200)];
 
 pub(crate) fn prepare(registry: &Registry) -> Result<[Loop; 2], Status> {
-    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let (objects, queue) =
+        (registry.objects(), Arc::new(Queue::new(registry, "RemoteAvailabilityController")));
     let checker = Arc::new(Checker {
         registry: registry.clone(),
         api_services: objects.catalog().require("apiregistration.k8s.io", "apiservices")?.clone(),
@@ -172,7 +174,11 @@ impl Checker {
         if object == live {
             return Ok(());
         }
-        target.update_part(&self.registry, "status", object).await.map(drop)
+        target.update_part(&self.registry, "status", object).await?;
+        if status == "False" && available(&live).0 == "True" {
+            meters::count_outage(self.registry.objects().metrics(), &target.name, reason);
+        }
+        Ok(())
     }
 }
 

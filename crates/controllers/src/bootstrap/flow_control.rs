@@ -2,7 +2,7 @@
 
 use keelson_kinds::{default_flow_schemas, default_priority_levels};
 use keelson_object::{Value, value};
-use keelson_registry::metadata;
+use keelson_registry::{metadata, metadata_mut};
 
 use super::{Wanted, copy_fields};
 use crate::flow_schemas;
@@ -23,9 +23,16 @@ pub(super) fn objects() -> impl Iterator<Item = Wanted> {
 }
 
 fn restore_spec(live: &mut Value, wanted: &Value) {
+    let is_ours = match metadata(live).annotations().get(AUTOUPDATE).map(str::to_ascii_lowercase).as_deref() {
+        _ if matches!(metadata(wanted).name().get(), "exempt" | "catch-all") => true,
+        Some("true" | "t" | "1") => true,
+        Some("false" | "f" | "0") => false,
+        // Nobody has said, so it is ours unless its spec was ever changed.
+        _ => metadata(live).generation().get() == 1,
+    };
+    metadata_mut(live).annotations().insert(AUTOUPDATE, is_ours.to_string());
     // Operators may tune the exempt level, and validation protects the rest of it.
-    if metadata(live).annotations().get(AUTOUPDATE) == Some("true") && wanted.at(["spec", "exempt"]).is_none()
-    {
+    if is_ours && wanted.at(["spec", "exempt"]).is_none() {
         copy_fields(live, wanted, &["spec"]);
     }
 }

@@ -64,8 +64,10 @@ pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, St
     }
 
     let guarded = wanted.into_iter().filter(|(_, wanted)| wanted.guarded).collect();
-    let (guard, queue) =
-        (Arc::new(Guard { registry: registry.clone(), guarded }), Arc::new(Queue::default()));
+    let (guard, queue) = (
+        Arc::new(Guard { registry: registry.clone(), guarded }),
+        Arc::new(Queue::new(registry, "bootstrap")),
+    );
     let observers = guard.guarded.keys().map(|target| {
         let (queue, watched) = (queue.clone(), target.clone());
         queue.add(target.clone());

@@ -15,7 +15,7 @@ const GROUP_PRIORITY: i32 = 1000;
 const VERSION_PRIORITY: i32 = 100;
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
-    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::new(registry, "autoregister")));
     let services = objects.catalog().require("apiregistration.k8s.io", "apiservices")?;
 
     let (noted, resource, catalog) = (queue.clone(), services.clone(), objects.catalog().clone());

@@ -14,7 +14,7 @@ use crate::queue::{Controller, Loop, Queue, rest};
 use crate::target::{Target, defined_by};
 
 pub(crate) fn prepare(registry: &Registry) -> Result<[Loop; 2], Status> {
-    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::new(registry, "crd_keeper")));
     let keeper = Arc::new(Keeper {
         registry: registry.clone(),
         queue: queue.clone(),

@@ -15,7 +15,7 @@ use crate::target::Target;
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
     let roles = registry.objects().catalog().require("rbac.authorization.k8s.io", "clusterroles")?;
-    let queue = Arc::new(Queue::default());
+    let queue = Arc::new(Queue::new(registry, "ClusterRoleAggregator"));
     let observer = registry.objects().observe(roles, {
         let (queue, roles, aggregates) = (queue.clone(), roles.clone(), Mutex::new(HashSet::new()));
         move |change| {

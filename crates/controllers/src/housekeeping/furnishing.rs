@@ -28,7 +28,7 @@ pub(super) fn root_certificate(registry: &Registry, root_ca: &str) -> Result<Loo
 }
 
 fn prepare(registry: &Registry, plural: &str, object: Value) -> Result<Loop, Status> {
-    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::new(registry, "namespace_furnishing")));
     let (namespaces, resource) =
         (objects.catalog().require("", "namespaces")?, objects.catalog().require("", plural)?);
     let name = Str::from(keelson_registry::metadata(&object).name().get());

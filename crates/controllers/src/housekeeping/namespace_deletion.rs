@@ -27,7 +27,7 @@ const PODS: &str = "pods.";
 const STRAGGLER_WINDOW: Duration = Duration::from_secs(60);
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
-    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::new(registry, "namespace")));
     let namespaces = objects.catalog().require("", "namespaces")?;
     let deleter = Arc::new(Deleter {
         registry: registry.clone(),

@@ -19,7 +19,7 @@ const CLAIM_FINALIZER: &str = "kubernetes.io/pvc-protection";
 
 pub(super) fn volumes(registry: &Registry) -> Result<Loop, Status> {
     let volumes = registry.objects().catalog().require("", "persistentvolumes")?;
-    let queue = Arc::new(Queue::default());
+    let queue = Arc::new(Queue::new(registry, "pvprotection"));
     let observer = registry.objects().observe(volumes, {
         let (queue, volumes) = (queue.clone(), volumes.clone());
         move |change| {
@@ -47,7 +47,7 @@ impl Controller for Volumes {
 
 /// The unit of work is all the claims of a namespace, which share one pass over its Pods.
 pub(super) fn claims(registry: &Registry) -> Result<Loop, Status> {
-    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::new(registry, "pvcprotection")));
     let (claims, pods) =
         (objects.catalog().require("", "persistentvolumeclaims")?, objects.catalog().require("", "pods")?);
     let controller =

@@ -113,7 +113,7 @@ mod tests {
             ("--service-node-port-range=80-90", "--service-node-port-range=80+10"),
             ("--v=2", "-v 2"),
             ("--v=2", "-v2"),
-            ("--v=2", "-v=2 --profiling=false --logging-format text"),
+            ("--v=2", "-v=2 --profiling=true --logging-format text"),
         ] {
             assert_eq!(parsed(plain).unwrap(), parsed(other).unwrap());
             assert_ne!(parsed(plain), parsed(""));

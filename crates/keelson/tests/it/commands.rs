@@ -40,11 +40,11 @@ fn log_of_a_life(flags: &[&str]) -> Vec<String> {
 
 #[test]
 fn a_healthy_server_logs_a_few_lines_and_no_warning() {
-    let lines = log_of_a_life(&["--profiling", "--profiling=true", "--contention-profiling=false"]);
+    let lines = log_of_a_life(&["--contention-profiling", "--contention-profiling=true", "--profiling=true"]);
     let info = Regex::new(r"^I[0-9]{4} [0-9:]{8}\.[0-9]{6} +[0-9]+ [a-z_/-]+\.rs:[0-9]+\] [^ ]").unwrap();
     assert!(lines.len() < 20 && lines.iter().all(|line| info.is_match(line)), "{lines:#?}");
     let notices: Vec<_> = lines.iter().filter(|line| line.contains("has no effect")).collect();
-    assert!(matches!(notices[..], [only] if only.contains("--profiling ")), "{notices:?}");
+    assert!(matches!(notices[..], [only] if only.contains("--contention-profiling ")), "{notices:?}");
 }
 
 #[test]

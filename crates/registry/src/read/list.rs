@@ -33,7 +33,7 @@ enum Source {
 #[derive(Clone)]
 pub(crate) enum Page {
     InPlace(Box<Take<Cursor>>),
-    Rendered(std::vec::IntoIter<Arc<Entry>>),
+    Gathered(std::vec::IntoIter<Arc<Entry>>),
 }
 
 impl Iterator for Page {
@@ -42,7 +42,7 @@ impl Iterator for Page {
     fn next(&mut self) -> Option<Arc<Entry>> {
         match self {
             Self::InPlace(entries) => entries.next(),
-            Self::Rendered(entries) => entries.next(),
+            Self::Gathered(entries) => entries.next(),
         }
     }
 }
@@ -98,61 +98,62 @@ impl Registry {
             Some(token) => self.continued_snapshot(request, options, token).await?,
             None => self.first_snapshot(request, options).await?,
         };
-        let cursor = snapshot.cursor(filter, token.map(|token| token.after));
+        let mut cursor = snapshot.cursor(filter, token.map(|token| token.after));
         let mut metadata = value!({"resourceVersion": snapshot.revision().to_string()});
 
         // Stock answers "any revision" from its cache, whole. Informers count on that to list in one go.
         let any_revision = options.resource_version == "0" && options.continue_token.is_empty();
-        let limit = options.limit.filter(|_| !any_revision);
-        let (page, mut ahead) = match request.resource.custom() {
-            Some(_) => Box::pin(self.rendered_page(&request.resource, cursor, own_fields, limit)).await?,
-            None => {
-                let mut ahead = cursor.clone();
-                let last = limit.and_then(|limit| ahead.nth(limit.saturating_sub(1)));
-                (Page::InPlace(Box::new(cursor.take(limit.unwrap_or(usize::MAX)))), last.zip(Some(ahead)))
+        let limit = options.limit.filter(|_| !any_revision).unwrap_or(usize::MAX);
+        let (page, last_of_more) = match request.resource.custom() {
+            None if unfiltered => {
+                let page = Page::InPlace(Box::new(cursor.clone().take(limit)));
+                let last = (limit < usize::MAX).then(|| cursor.nth(limit.saturating_sub(1))).flatten();
+                (page, last.filter(|_| cursor.clone().next().is_some()))
             }
+            _ => Box::pin(self.gathered_page(&request.resource, &mut cursor, own_fields, limit)).await?,
         };
-        if let Some((last, ahead)) = &mut ahead
-            && ahead.next().is_some()
-        {
+        if let Some(last) = last_of_more {
             let token = PageToken { revision: Some(snapshot.revision()), after: last.key.clone() };
             metadata.ensure_map().insert("continue", token.encode(&request.namespace));
             if unfiltered {
-                metadata.ensure_map().insert("remainingItemCount", i64::try_from(ahead.remaining() + 1).ok());
+                metadata.ensure_map().insert("remainingItemCount", i64::try_from(cursor.remaining()).ok());
             }
         }
         Ok((metadata, page))
     }
 
-    /// A page of custom resources and, if it is full, its last entry and what follows that.
-    async fn rendered_page(
+    /// A page that takes a search or a rendering and, if more follows, its last entry.
+    async fn gathered_page(
         &self,
         resource: &Arc<Resource>,
-        mut cursor: Cursor,
+        cursor: &mut Cursor,
         own_fields: Option<Filter>,
-        limit: Option<usize>,
-    ) -> Result<(Page, Option<(Arc<Entry>, Cursor)>), Status> {
+        limit: usize,
+    ) -> Result<(Page, Option<Arc<Entry>>), Status> {
         const ENTRIES_PER_TURN: usize = 1024;
-        let definition = self.definition(resource)?;
-        let (mut page, limit) = (Vec::new(), limit.unwrap_or(usize::MAX));
+        let definition = resource.custom().map(|_| self.definition(resource)).transpose()?;
+        let mut page = Vec::new();
         while page.len() < limit {
             // A selector may pass few, so it is given whole turns whatever room is left.
-            let wanted = if own_fields.is_some() { usize::MAX } else { limit - page.len() };
-            let mut turn: Vec<_> = cursor.clone().take(wanted.min(ENTRIES_PER_TURN)).collect();
-            if turn.is_empty() {
-                return Ok((Page::Rendered(page.into_iter()), None));
+            let wanted =
+                ENTRIES_PER_TURN.min(if own_fields.is_some() { usize::MAX } else { limit - page.len() });
+            let mut turn = cursor.gather(wanted).await;
+            let is_last = turn.len() < wanted;
+            if let Some(definition) = definition.as_ref().filter(|_| !turn.is_empty()) {
+                self.render(definition, resource, &mut turn).await?;
             }
-            self.render(&definition, resource, &mut turn).await?;
-            for entry in turn {
-                if page.len() < limit {
-                    cursor.next();
-                    page.extend(own_fields.as_ref().is_none_or(|own| own.matches(&entry)).then_some(entry));
-                }
+            page.extend(
+                turn.into_iter().filter(|entry| own_fields.as_ref().is_none_or(|own| own.matches(entry))),
+            );
+            if is_last {
+                break;
             }
-            tokio::task::coop::consume_budget().await;
+            tokio::task::yield_now().await;
         }
-        let ahead = page.last().cloned().zip(Some(cursor));
-        Ok((Page::Rendered(page.into_iter()), ahead))
+        let has_more = page.len() > limit || !cursor.clone().gather(1).await.is_empty();
+        page.truncate(limit);
+        let last = page.last().filter(|_| has_more).cloned();
+        Ok((Page::Gathered(page.into_iter()), last))
     }
 
     async fn first_snapshot(&self, request: &Request, options: &ListOptions) -> Result<Snapshot, Status> {

@@ -13,6 +13,7 @@ use super::{Inbound, encode, header, headers, stopped, with_query};
 use crate::Api;
 use crate::deadline::Deadline;
 use crate::exchange::Exchange;
+use crate::flow::Seat;
 use crate::response::Response;
 use crate::target::{STREAMS, Target};
 
@@ -34,19 +35,20 @@ pub(crate) async fn forward(
     exchange: &Exchange<'_>,
     target: Option<&Target<'_>>,
     mut inbound: Inbound<'_>,
+    seat: Seat,
 ) -> Result<Response, Status> {
     let relay = relay(api, remote, user, exchange, &inbound)?;
     let upgrade = inbound.upgrade.take().filter(|_| headers::asks_for_upgrade(&exchange.headers));
     let is_stream = target.is_some_and(|target| STREAMS.contains(&target.subresource));
     let is_watch = target.is_some_and(|target| target.verb == Some(Verb::Watch));
-    let deadline = Deadline::new(&api.limits, &exchange.query)?;
+    let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
 
     let answer = async {
         match upgrade {
             Some(upgrade) => deadline.begin(relay.splice(exchange, upgrade)).await,
             None if is_stream => relay.forward(inbound.body.take()).await,
             None if is_watch => deadline.begin(relay.forward(inbound.body.take())).await,
-            None => deadline.run(relay.forward(inbound.body.take())).await,
+            None => deadline.run(seat.serve(relay.forward(inbound.body.take()))).await,
         }
     };
     let response = api.stopping.run_until_cancelled(answer).await.ok_or_else(stopped)?;

@@ -9,7 +9,7 @@ mod stream;
 
 use std::sync::Arc;
 
-use http::header::USER_AGENT;
+use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderName, HeaderValue, Method, StatusCode, Uri};
 use keelson_kinds::{Resource, Verb};
 use keelson_object::Str;
@@ -18,7 +18,9 @@ use keelson_timeline::Timeline;
 use uuid::Uuid;
 
 use crate::exchange::Exchange;
+use crate::flow::Route;
 use crate::listener::Connection;
+use crate::metrics::Running;
 use crate::target::{STREAMS, Target};
 
 pub(crate) const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
@@ -39,6 +41,11 @@ pub(crate) struct Record {
     /// Whose credentials these are. `None` if they were refused.
     pub(crate) user: Option<Arc<UserInfo>>,
     pub(crate) impersonated: Option<Arc<UserInfo>>,
+    /// The FlowSchema that it falls under, until the answer has its headers.
+    pub(crate) route: Option<Arc<Route>>,
+    pub(crate) running: Option<Running>,
+    /// A patch for server-side apply.
+    pub(crate) is_apply: bool,
     pub(crate) timeline: Timeline,
     /// `None` if the client hung up before there was an answer.
     pub(crate) code: Option<StatusCode>,
@@ -86,6 +93,10 @@ impl Record {
             resource: None,
             user: None,
             impersonated: None,
+            route: None,
+            running: None,
+            is_apply: exchange.method == Method::PATCH
+                && exchange.header(CONTENT_TYPE).starts_with("application/apply-patch+"),
             code: None,
             bytes_sent: 0,
             end: End::HungUp,

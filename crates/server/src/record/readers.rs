@@ -6,6 +6,7 @@ use super::{Record, slow};
 pub(super) fn ended(record: &Record) {
     let times = record.timeline.read();
     slow::log(record, &times);
+    record.connection.api.meters.end(record, &times);
     // No query: that of an exec or of a proxied request may hold a secret.
     tracing::debug!(
         from = %record.connection.remote,

@@ -18,6 +18,8 @@ use crate::response::{self, Response};
 const CHUNK_BYTES: usize = gzip::THRESHOLD;
 
 const ITEMS_MEASURED_PER_TURN: u64 = 512;
+/// A row of a table is short, and yet costs the decoding of its object.
+const ITEMS_WRITTEN_PER_TURN: u64 = 128;
 
 impl Presenter {
     pub(crate) async fn list(self, Listing { metadata, items }: Listing) -> Result<Response, Status> {
@@ -25,7 +27,7 @@ impl Presenter {
         let mut writer = ListWriter { presenter: self, items, is_first: true, has_ended: false };
         let mut first = Vec::new();
         writer.begin(metadata, &mut first).await?;
-        let first = writer.fill(first)?;
+        let first = writer.fill(first).await?;
         if writer.has_ended {
             return Ok(response::bytes(StatusCode::OK, content_type, first));
         }
@@ -34,7 +36,7 @@ impl Presenter {
                 return Ok(None);
             }
             tokio::task::yield_now().await;
-            Ok(Some((writer.fill(Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 4))?, writer)))
+            Ok(Some((writer.fill(Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 4)).await?, writer)))
         });
         Ok(response::chunks(content_type, stream::iter([Ok(first)]).chain(rest)))
     }
@@ -118,8 +120,13 @@ impl ListWriter {
         Ok(())
     }
 
-    fn fill(&mut self, mut chunk: Vec<u8>) -> Result<Bytes, Status> {
+    async fn fill(&mut self, mut chunk: Vec<u8>) -> Result<Bytes, Status> {
+        let mut written = 0;
         while chunk.len() <= CHUNK_BYTES && !self.has_ended {
+            written += 1;
+            if written % ITEMS_WRITTEN_PER_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
             match self.items.next() {
                 Some(item) => self.write_item(&item?, &mut chunk)?,
                 None => self.end(&mut chunk),

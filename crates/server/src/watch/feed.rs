@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use keelson_metrics::Counter;
 use keelson_object::schema::Shared;
 use keelson_object::{Status, protobuf};
 use keelson_registry::{Event, Revision, Served, Watching};
@@ -11,6 +12,7 @@ use keelson_types::meta::v1 as meta;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use crate::drain::WatchEnd;
+use crate::flow::Seat;
 use crate::media::Format;
 use crate::render::Presenter;
 
@@ -28,6 +30,9 @@ pub(super) struct Feed {
     alarm: Pin<Box<Sleep>>,
     end: WatchEnd,
     has_ended: bool,
+    sent: Counter,
+    /// Held for the initial events, but not past this time, however slowly they are read.
+    seat: Option<Box<(Seat, Instant)>>,
 }
 
 impl Feed {
@@ -37,6 +42,7 @@ impl Feed {
         allows_bookmarks: bool,
         lifetime: Option<Duration>,
         end: WatchEnd,
+        sent: Counter,
     ) -> Self {
         let deadline = lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime));
         Self {
@@ -49,7 +55,13 @@ impl Feed {
             alarm: Box::pin(sleep_until(next_alarm(deadline))),
             end,
             has_ended: false,
+            sent,
+            seat: None,
         }
+    }
+
+    pub(super) fn occupy(&mut self, seat: Seat, at_most: Duration) {
+        self.seat = self.holds_snapshot().then(|| Box::new((seat, Instant::now() + at_most)));
     }
 
     /// Waits for at least one frame. `None` once the watch is over. Dropping the future loses nothing.
@@ -70,6 +82,17 @@ impl Feed {
 
     /// Waits for the next thing to happen, which may make no frame.
     pub(super) async fn step(&mut self) -> Vec<Bytes> {
+        let Some(lane) = self.seat.as_ref().map(|seated| seated.0.lane()) else {
+            return self.make_frames().await;
+        };
+        let frames = Box::pin(lane.pace(self.make_frames())).await;
+        if !self.holds_snapshot() || self.seat.as_ref().is_some_and(|seated| seated.1 < Instant::now()) {
+            self.seat = None;
+        }
+        frames
+    }
+
+    async fn make_frames(&mut self) -> Vec<Bytes> {
         let mut frames = Vec::new();
         if let Err(status) = self.advance(&mut frames).await {
             self.has_ended = true;
@@ -92,6 +115,7 @@ impl Feed {
                     self.has_ended = true;
                     return Ok(());
                 };
+                self.sent.add(events.len() as u64);
                 for event in &events {
                     frames.push(self.event_frame(event)?);
                     self.told = Some(event.entry.revision);

@@ -13,6 +13,7 @@ use keelson_registry::{ListOptions, Request};
 use self::feed::Feed;
 use crate::Api;
 use crate::exchange::Exchange;
+use crate::flow::Seat;
 use crate::media::Format;
 use crate::render::Presenter;
 use crate::response::{self, Response};
@@ -23,6 +24,7 @@ pub(crate) async fn start(
     exchange: &Exchange<'_>,
     request: &Request,
     upgrade: Option<OnUpgrade>,
+    seat: Seat,
 ) -> Result<Response, Status> {
     let presenter = Presenter::negotiate(exchange, request, Verb::Watch)?;
     let format = presenter.format();
@@ -30,7 +32,11 @@ pub(crate) async fn start(
     let watching = api.registry.watch(request, &options).await?;
     let lifetime = options.timeout.or_else(|| spread(api.limits.min_watch_timeout));
     let patience = api.limits.request_timeout;
-    let feed = Feed::new(watching, presenter, options.allow_bookmarks, lifetime, api.drain.watch_end());
+    let resource = &request.resource;
+    let sent = api.meters.watch_events.with([&resource.group, &resource.version, &resource.plural]);
+    let mut feed =
+        Feed::new(watching, presenter, options.allow_bookmarks, lifetime, api.drain.watch_end(), sent);
+    feed.occupy(seat, patience);
 
     if let Some(upgrade) = upgrade.filter(|_| crate::websocket::is_asked_for(exchange)) {
         return websocket::accept(exchange, upgrade, feed, format, patience);

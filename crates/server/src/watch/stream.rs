@@ -27,6 +27,7 @@ pub(super) fn writes(mut feed: Feed, patience: Duration) -> Writes {
             if !frames.is_empty() {
                 room.send(Ok(joined(frames)));
             }
+            tokio::task::yield_now().await;
         }
         Some(feed)
     });

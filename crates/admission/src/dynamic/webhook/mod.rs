@@ -6,7 +6,7 @@ mod validating;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use keelson_auth::Authorizer;
 use keelson_client::Keyring;
@@ -19,11 +19,13 @@ use keelson_types::view::View;
 pub(crate) use mutating::MutatingWebhooks;
 pub(crate) use validating::ValidatingWebhooks;
 
+use self::review::Fault;
 use super::configurations::{Configuration, Configurations, Snapshot};
 use super::evaluation::{Conditions, Evaluator};
 use super::matching::Criteria;
 use super::subject::{Subject, Subjects, name_of};
-use crate::plugin::{Setup, target};
+use crate::meters::{Outcome, WebhookMeters};
+use crate::plugin::{Phase, Setup, target};
 
 const SETTINGS: [(&str, &str); 2] = [
     ("apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"),
@@ -35,6 +37,7 @@ struct Hooks {
     objects: Objects,
     authorizer: Arc<Authorizer>,
     configurations: Configurations<HookList>,
+    meters: WebhookMeters,
 }
 
 struct HookList(Vec<Hook>);
@@ -66,7 +69,27 @@ impl Hooks {
             _ => return Err(file.error("must be an absolute path")),
         };
         let configurations = Configurations::observe(setup.objects, plural, keyring.map(Arc::new));
-        Ok(Self { objects: setup.objects.clone(), authorizer: setup.authorizer.clone(), configurations })
+        let meters = WebhookMeters::new(setup.objects.metrics());
+        Ok(Self {
+            objects: setup.objects.clone(),
+            authorizer: setup.authorizer.clone(),
+            configurations,
+            meters,
+        })
+    }
+
+    /// Calls the webhook, and counts how that went.
+    async fn review(&self, hook: &Hook, subject: &Subject<'_>, phase: Phase) -> Result<Vec<u8>, Fault> {
+        let began = Instant::now();
+        let patch = hook.review(&self.objects, subject, phase).await;
+        let outcome = match &patch {
+            Ok(_) => Outcome::Allowed,
+            Err(Fault::Refusal(status)) => Outcome::Denied(status.code),
+            Err(Fault::Call(_)) if hook.fails_open => Outcome::FailedOpen,
+            Err(Fault::Call(_)) => Outcome::FailedClosed,
+        };
+        self.meters.record(&hook.name, phase, subject.attempt, began, outcome);
+        patch
     }
 
     /// No webhook sees a configuration, so that a broken one can always be removed.

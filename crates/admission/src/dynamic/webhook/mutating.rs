@@ -86,7 +86,7 @@ impl Rounds<'_> {
             note.ensure_map().insert("webhook", &hook.name);
             audit.add(key(topic), json::to_string(&note));
         };
-        let patch = hook.review(&self.hooks.objects, subject, Phase::Mutating).await;
+        let patch = self.hooks.review(hook, subject, Phase::Mutating).await;
         let outcome = match patch.and_then(|patch| operations(&patch)) {
             Ok(None) => Ok(None),
             Ok(Some(patch)) => apply(hook, subject, &patch).inspect(|_| {

@@ -19,7 +19,7 @@ impl ValidatingWebhooks {
     }
 
     async fn call(&self, index: usize, hook: &Hook, subject: &Subject<'_>) -> Result<(), Status> {
-        match hook.review(&self.0.objects, subject, Phase::Validating).await {
+        match self.0.review(hook, subject, Phase::Validating).await {
             Ok(_) => Ok(()),
             Err(Fault::Refusal(status)) => Err(status),
             Err(Fault::Call(cause)) => {

@@ -19,7 +19,7 @@ use crate::queue::{CONCURRENCY, Controller, Loop, Queue};
 use crate::target::{Target, amend, observe_all};
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {
-    let (objects, queue) = (registry.objects(), Arc::new(Queue::default()));
+    let (objects, queue) = (registry.objects(), Arc::new(Queue::new(registry, "garbage_collector")));
     let collector = Arc::new(Collector {
         registry: registry.clone(),
         queue: queue.clone(),

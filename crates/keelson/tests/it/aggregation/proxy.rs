@@ -124,3 +124,20 @@ async fn a_server_must_prove_its_name_unless_that_is_waived() {
     site.merge(API_SERVICE, "spec: {caBundle: null, insecureSkipTLSVerify: true}").await;
     site.cluster.admin.get(KITES).send().await.expect(200);
 }
+
+#[tokio::test]
+async fn an_aggregated_answer_holds_a_seat_to_its_end() {
+    use crate::metrics::{await_sample, sample};
+
+    // The scrape has one, too.
+    const SEATS: &str = "apiserver_flowcontrol_current_executing_seats";
+    let mut site = Site::available(&[]).await;
+    let (answer, body) = tokio::join!(site.cluster.admin.get(KITES).begin(), async {
+        soon(site.unscripted.recv()).await.unwrap().stream(&[])
+    });
+    let answer = answer.unwrap();
+    assert!(answer.headers().contains_key("x-kubernetes-pf-flowschema-uid"));
+    assert_eq!(sample(&site.cluster, SEATS).await, 2.0);
+    drop(body);
+    await_sample(&site.cluster, SEATS, 1.0).await;
+}
