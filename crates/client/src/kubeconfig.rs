@@ -8,13 +8,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
+use hyper::body::Incoming;
 use keelson_object::{Value, yaml};
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
-use crate::{Client, Error, Identity, Options, Origin, Scheme, Trust, handshake};
+use crate::{Body, Client, Error, Identity, Options, Origin, Scheme, Trust, handshake};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 3 << 20;
@@ -69,6 +70,15 @@ impl Remote {
         *request.uri_mut() = self.url.clone();
         *request.headers_mut() = self.headers.clone();
         self.client.fetch(&self.origin, request, TIMEOUT, MAX_ANSWER_BYTES).await
+    }
+
+    /// Asks for a path under the server's URL. Neither the wait nor the answer has a limit.
+    pub async fn get(&self, path: &str) -> Result<Response<Incoming>, Error> {
+        let mut request = Request::new(Body::Left(Default::default()));
+        let path = [self.url.path().trim_end_matches('/'), path].concat();
+        *request.uri_mut() = path.parse().map_err(|_| Error::Transport(format!("{path:?} is not a path")))?;
+        *request.headers_mut() = self.headers.clone();
+        self.client.send(&self.origin, request).await
     }
 }
 

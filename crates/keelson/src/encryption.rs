@@ -7,7 +7,7 @@ use keelson_config::{Files, Reloader};
 use keelson_encryption::{Encryption, ResourceName};
 use keelson_kinds::Resource;
 use keelson_metrics::Metrics;
-use keelson_server::Check;
+use keelson_server::{Check, KMS_CHECK};
 use keelson_store::{Cipher, Store};
 
 use crate::Error;
@@ -54,10 +54,6 @@ impl AtRest {
             None if encryption.uses_kms() => {}
             None => return None,
         }
-        Some(Check {
-            name: "kms-providers",
-            is_for_readiness: true,
-            run: Box::new(move || encryption.health()),
-        })
+        Some(Check { name: KMS_CHECK, is_for_readiness: true, run: Box::new(move || encryption.health()) })
     }
 }

@@ -34,6 +34,7 @@ mod program;
 mod release;
 mod server;
 mod summary;
+mod transfer;
 
 pub use config::Config;
 pub use error::Error;

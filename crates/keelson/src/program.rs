@@ -8,6 +8,7 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::flags::{self, Options};
+use crate::transfer::Transfer;
 use crate::{Error, LocalCluster, Server};
 
 const DEFAULT_DIR: &str = ".keelson";
@@ -24,6 +25,14 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
         Some(("kubeconfig", rest)) => match flags::parse_command("kubeconfig", rest)? {
             Options { printout: Some(text), .. } => text,
             Options { grant, dir, .. } => grant.issue(&dir.unwrap_or_else(|| DEFAULT_DIR.into()))?,
+        },
+        Some((command @ ("backup" | "restore"), rest)) => match flags::parse_command(command, rest)? {
+            Options { printout: Some(text), .. } => text,
+            Options { transfer, dir, .. } => {
+                let dir = dir.or_else(|| transfer.names_no_store().then(|| DEFAULT_DIR.into()));
+                let run = if command == "backup" { Transfer::backup } else { Transfer::restore };
+                return run(&transfer, dir.as_deref());
+            }
         },
         Some(("up", rest)) => return run_server(flags::parse(rest)?, true),
         _ => return run_server(flags::parse(&arguments)?, false),

@@ -17,6 +17,9 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
         Some(Storage::Memory) => tracing::info!("objects are in memory, and last until the server stops"),
         _ => {}
     }
+    if let Some(file) = &config.encryption.file {
+        tracing::info!(?file, reloads = config.encryption.reloads, "encrypting at rest");
+    }
 
     let (authentication, admission) = (&config.authentication, &config.admission);
     let accounts = &authentication.service_accounts;

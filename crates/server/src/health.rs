@@ -11,6 +11,9 @@ use crate::response::{self, Response};
 
 const PROBES: [&str; 3] = ["livez", "readyz", "healthz"];
 
+/// The one readiness check that `/healthz` runs too.
+pub const KMS_CHECK: &str = "kms-providers";
+
 /// One thing that must be true of a healthy server.
 pub struct Check {
     pub name: &'static str,
@@ -69,7 +72,10 @@ impl Health {
     }
 
     fn checks(&self, probe: &str) -> impl Iterator<Item = &Check> {
-        self.checks.iter().filter(move |check| !check.is_for_readiness || probe == "readyz")
+        let is_borrowed = move |check: &Check| probe == "healthz" && check.name == KMS_CHECK;
+        self.checks
+            .iter()
+            .filter(move |check| !check.is_for_readiness || probe == "readyz" || is_borrowed(check))
     }
 
     fn run(&self, probe: &str, check: &Check) -> Result<(), String> {

@@ -44,7 +44,7 @@ mod websocket;
 pub use api::{Api, Limits, Parts};
 pub use backup::BACKUP_PATH;
 pub use browsers::BrowserPolicy;
-pub use health::Check;
+pub use health::{Check, KMS_CHECK};
 pub use listener::Listener;
 pub use metrics::Scraping;
 pub use proxy::Backends;

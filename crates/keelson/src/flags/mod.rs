@@ -14,6 +14,7 @@ use self::help::help;
 use self::manual::manual;
 use crate::grant::Grant;
 use crate::log::Log;
+use crate::transfer::Transfer;
 use crate::{Config, Error};
 
 /// All that flags can say.
@@ -23,13 +24,14 @@ pub(crate) struct Options {
     pub(crate) dir: Option<PathBuf>,
     pub(crate) log: Log,
     pub(crate) grant: Grant,
+    pub(crate) transfer: Transfer,
     /// What to print, in place of doing anything.
     pub(crate) printout: Option<String>,
 }
 
 /// Reads a server's flags.
 pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Options, Error> {
-    parse_with(|name| table::flags().find(|flag| flag.name == name), arguments)
+    parse_with(|name| table::flags().find(|flag| flag.name == name), arguments, false)
 }
 
 /// Reads the flags of a command that has its own.
@@ -38,16 +40,22 @@ pub(crate) fn parse_command(command: &str, arguments: &[String]) -> Result<Optio
         let own = table::COMMANDS.iter().filter(|known| known.name == command).flat_map(|known| known.flags);
         own.chain(table::flags().filter(|flag| flag.name == "help")).find(|flag| flag.name == name)
     };
-    parse_with(find, arguments)
+    let takes_file = table::COMMANDS.iter().any(|it| it.name == command && it.arguments.starts_with("FILE"));
+    parse_with(find, arguments, takes_file)
 }
 
 fn parse_with(
     find: impl Fn(&str) -> Option<&'static row::Flag>,
     arguments: impl IntoIterator<Item = impl AsRef<str>>,
+    takes_file: bool,
 ) -> Result<Options, Error> {
     let mut options = Options::default();
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
+        if takes_file && options.transfer.file.is_none() && !argument.as_ref().starts_with('-') {
+            options.transfer.file = values::path(argument.as_ref());
+            continue;
+        }
         let Some((name, attached)) = split(argument.as_ref())? else { continue };
         let Some(flag) = find(&name) else {
             let cause = format_args!("unknown flag --{}", name.escape_debug());

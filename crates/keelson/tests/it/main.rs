@@ -5,10 +5,12 @@
 mod aggregation;
 mod allocation;
 mod apply;
+mod backup;
 mod cases;
 mod commands;
 mod connections;
 mod custom_resources;
+mod encryption;
 mod flags;
 mod flow_control;
 mod harness;

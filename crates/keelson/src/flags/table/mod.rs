@@ -23,6 +23,7 @@ mod serving;
 mod storage;
 mod tls;
 mod tracing;
+mod transfer;
 
 use super::row::Flag;
 
@@ -76,6 +77,18 @@ pub(super) const COMMANDS: &[Command] = &[
         arguments: "FLAG...",
         about: "Print a kubeconfig for another user of a local server.",
         flags: kubeconfig::FLAGS,
+    },
+    Command {
+        name: "backup",
+        arguments: "FILE [FLAG...]",
+        about: "Save the embedded store in a new file, while the server runs.",
+        flags: transfer::BACKUP,
+    },
+    Command {
+        name: "restore",
+        arguments: "FILE [FLAG...]",
+        about: "Make a new store from a backup.",
+        flags: transfer::RESTORE,
     },
     Command {
         name: "completion",
