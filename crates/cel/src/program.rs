@@ -3,7 +3,7 @@
 use keelson_object::{Str, Value};
 
 use crate::error::Refusal;
-use crate::expr::Expr;
+use crate::expr::{Expr, Node};
 use crate::library::names;
 use crate::types::{Kind, Spelling};
 use crate::{
@@ -17,6 +17,7 @@ pub struct Environment {
     /// The type that a rule is attached to.
     pub(crate) rule_scope: Option<Type>,
     pub(crate) has_bind: bool,
+    has_keys_as_fields: bool,
 }
 
 impl Environment {
@@ -55,16 +56,35 @@ impl Environment {
         Self { has_bind: true, ..self }
     }
 
+    /// For maps that stand for objects, as a token's claims do. `a.b__dash__c` then reads the key `b-c`,
+    /// and [`Program::uses`] also knows of fields, such as `claims.email`.
+    pub fn keys_as_fields(self) -> Self {
+        Self { has_keys_as_fields: true, ..self }
+    }
+
     pub fn compile(&self, source: &str) -> Result<Program, CompileError> {
         self.program(source).map_err(|refusal| refusal.locate(source))
     }
 
     fn program(&self, source: &str) -> Result<Program, Refusal> {
-        let check::Checked { mut root, types, used } = check::check(&syntax::parse(source)?, self)?;
+        let check::Checked { mut root, types, mut used } = check::check(&syntax::parse(source)?, self)?;
+        if self.has_keys_as_fields {
+            read_keys_as_fields(&mut root, &mut used);
+        }
         let max_cost = cost::estimate(&root, &types, self);
         prepare::prepare(&mut root, &types)?;
         Ok(Program { result: types.of(&root).clone(), root, max_cost, used })
     }
+}
+
+fn read_keys_as_fields(expr: &mut Expr, used: &mut Vec<Str>) {
+    if let Node::Select(operand, field, _) = &mut expr.node {
+        *field = crate::types::unescape(field).unwrap_or_else(|| field.clone());
+        if let Node::Variable(variable) = &operand.node {
+            used.push(format!("{}.{field}", variable.0).into());
+        }
+    }
+    expr.children_mut().into_iter().for_each(|child| read_keys_as_fields(child, used));
 }
 
 /// A compiled expression, which any number of threads may evaluate at once.

@@ -336,7 +336,7 @@ const ESCAPES: [(&str, &str); 4] =
     [("__underscores__", "__"), ("__dot__", "."), ("__dash__", "-"), ("__slash__", "/")];
 
 /// `None` unless escaping the name gives exactly this spelling.
-fn unescape(escaped: &str) -> Option<Str> {
+pub(crate) fn unescape(escaped: &str) -> Option<Str> {
     if !escaped.contains("__") {
         return Some(escaped.into());
     }

@@ -7,6 +7,8 @@ use std::time::Duration;
 pub enum Error {
     #[error("{0:?} is neither a host name nor an IP address")]
     Host(String),
+    #[error("a URL must start with https:// or http://")]
+    Url,
     #[error("the TLS settings are unusable: {0}")]
     Settings(#[from] rustls::Error),
     #[error("{0}")]

@@ -1,5 +1,6 @@
 //! What a kubeconfig file says of webhooks: a URL, whom to trust, and the credentials to show.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
@@ -9,67 +10,95 @@ use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
 use hyper::body::Incoming;
-use keelson_object::{Value, yaml};
+use keelson_config::Files;
+use keelson_object::{Value, json, yaml};
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
-use crate::{Body, Client, Error, Identity, Options, Origin, Scheme, Trust, handshake};
+use crate::{Body, Client, Error, Identity, Options, Origin, Trust, handshake};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 3 << 20;
-const UNSUPPORTED: [&str; 5] = ["as", "auth-provider", "exec", "proxy-url", "tls-server-name"];
+const UNSUPPORTED: [&str; 4] = ["as", "auth-provider", "exec", "proxy-url"];
+const RETRIES: usize = 4;
 
 pub struct Remote {
     client: Client,
     origin: Origin,
     url: Uri,
     headers: HeaderMap,
+    timeout: Duration,
 }
 
 impl Remote {
     /// Takes the current context. An error names the field, and quotes no credential.
-    pub fn from_kubeconfig(path: &Path) -> Result<Self, String> {
-        load(path, Self::new)
+    pub fn from_kubeconfig(files: &mut Files, path: &Path) -> Result<Self, String> {
+        load(files, path, Self::new)
     }
 
     fn new(file: Section<'_>) -> Result<Self, String> {
-        let context = file.named("context", file.text("current-context"))?;
+        let context = match file.text("current-context") {
+            // Then the cluster is the one without a name.
+            "" => file.named("context", "").unwrap_or(Section { fields: &Value::Null, ..file }),
+            name => file.named("context", name)?,
+        };
         let cluster = file.named("cluster", context.text("cluster"))?;
         let user = match context.text("user") {
-            "" => Section { fields: &Value::Null, ..file },
+            "" => file.named("user", "").unwrap_or(Section { fields: &Value::Null, ..file }),
             name => file.named("user", name)?,
         };
         cluster.check_supported().and(user.check_supported())?;
 
         let url: Uri = cluster.text("server").parse().unwrap_or_default();
-        let (scheme, port) = match url.scheme_str() {
-            Some("https") => (Scheme::Https, 443),
-            Some("http") => (Scheme::Http, 80),
-            _ => return Err("server must be an https or http URL".into()),
-        };
-        let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let origin =
-            Origin::new(scheme, host, url.port_u16().unwrap_or(port)).map_err(|error| error.to_string())?;
+        let origin = Origin::of_url(&url).and_then(|origin| match cluster.text("tls-server-name") {
+            "" => Ok(origin),
+            name => origin.known_as(name),
+        });
+        let origin = origin.map_err(|error| format!("server: {error}"))?;
 
         let json = HeaderValue::from_static("application/json");
         let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, json.clone()), (ACCEPT, json)]);
         let mut options = Options { trust: Trust::Anyone, identity: None, connect_timeout: TIMEOUT };
         // No credential is sent in the clear.
-        if scheme == Scheme::Https {
+        if url.scheme_str() == Some("https") {
             (options.trust, options.identity) = (cluster.trust()?, user.identity()?.map(Identity::new));
             headers.extend(user.authorization()?.map(|value| (AUTHORIZATION, value)));
         }
-        Ok(Self { client: Client::new(options).map_err(|error| error.to_string())?, origin, url, headers })
+        let client = Client::new(options).map_err(|error| error.to_string())?;
+        Ok(Self { client, origin, url, headers, timeout: TIMEOUT })
     }
 
-    pub async fn post(&self, json: Bytes) -> Result<Response<Bytes>, Error> {
-        let mut request = Request::new(json);
-        *request.method_mut() = Method::POST;
-        *request.uri_mut() = self.url.clone();
-        *request.headers_mut() = self.headers.clone();
-        self.client.fetch(&self.origin, request, TIMEOUT, MAX_ANSWER_BYTES).await
+    /// For each attempt.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Posts a review, and again while the server is busy. Gives the answer's status, and its whole size.
+    pub async fn review(&self, review: Bytes, first_backoff: Duration) -> Result<(Value, usize), String> {
+        let mut backoffs =
+            std::iter::successors(Some(first_backoff), |last| Some(*last * 3 / 2)).take(RETRIES);
+        loop {
+            let mut request = Request::new(review.clone());
+            *request.method_mut() = Method::POST;
+            *request.uri_mut() = self.url.clone();
+            *request.headers_mut() = self.headers.clone();
+            let response = self.client.fetch(&self.origin, request, self.timeout, MAX_ANSWER_BYTES).await;
+            let response = response.map_err(|error| error.to_string())?;
+            match (response.status().as_u16(), backoffs.next()) {
+                (200..300, _) => {
+                    let answer = json::parse(response.body()).map_err(|_| "its answer is not JSON")?;
+                    let status = answer.get("status").cloned().unwrap_or_default();
+                    if answer.as_map().is_none() || !(status.is_null() || status.as_map().is_some()) {
+                        return Err("its answer is not a review".into());
+                    }
+                    return Ok((status, response.body().len()));
+                }
+                (429 | 500 | 504, Some(backoff)) => tokio::time::sleep(backoff).await,
+                (code, _) => return Err(format!("it answered {code}")),
+            }
+        }
     }
 
     /// Asks for a path under the server's URL. Neither the wait nor the answer has a limit.
@@ -98,7 +127,7 @@ pub struct Credentials {
 
 impl Keyring {
     pub fn from_kubeconfig(path: &Path) -> Result<Self, String> {
-        load(path, |file| {
+        load(&mut Files::default(), path, |file| {
             let mut users = HashMap::new();
             for fields in file.get("users").and_then(Value::as_list).unwrap_or_default() {
                 let user = Section { fields: fields.get("user").unwrap_or(&Value::Null), ..file };
@@ -131,9 +160,17 @@ impl Keyring {
     }
 }
 
-fn load<T>(path: &Path, build: impl FnOnce(Section<'_>) -> Result<T, String>) -> Result<T, String> {
+fn load<T>(
+    files: &mut Files,
+    path: &Path,
+    build: impl FnOnce(Section<'_>) -> Result<T, String>,
+) -> Result<T, String> {
+    let files = RefCell::new(files);
+    let read = |path: &Path| {
+        files.borrow_mut().bytes(path).map_err(|error| format!("cannot read {path:?}: {error}"))
+    };
     let file = yaml::parse(&read(path)?).map_err(|_| format!("{path:?} is not YAML"))?;
-    build(Section { fields: &file, folder: path.parent().unwrap_or(path) })
+    build(Section { fields: &file, folder: path.parent().unwrap_or(path), read: &read })
         .map_err(|why| format!("{path:?}: {why}"))
 }
 
@@ -142,6 +179,7 @@ struct Section<'a> {
     fields: &'a Value,
     /// Where relative paths start.
     folder: &'a Path,
+    read: &'a dyn Fn(&Path) -> Result<Vec<u8>, String>,
 }
 
 impl<'a> Section<'a> {
@@ -172,7 +210,7 @@ impl<'a> Section<'a> {
             self.text(field),
         ) {
             ("", "") => Ok(None),
-            ("", path) => read(&self.folder.join(path)).map(Some),
+            ("", path) => (self.read)(&self.folder.join(path)).map(Some),
             (data, _) => {
                 BASE64_STANDARD.decode(data).map(Some).map_err(|_| format!("{field}-data is not base64"))
             }
@@ -193,8 +231,9 @@ impl<'a> Section<'a> {
         match (self.certificates("certificate-authority")?, skips) {
             (Some(authorities), false) => Ok(Trust::Authorities(authorities)),
             (None, true) => Ok(Trust::Anyone),
-            _ => {
-                Err("exactly one of certificate-authority and insecure-skip-tls-verify must be given".into())
+            (None, false) => Ok(Trust::System),
+            (Some(_), true) => {
+                Err("only one of certificate-authority and insecure-skip-tls-verify may be given".into())
             }
         }
     }
@@ -216,16 +255,11 @@ impl<'a> Section<'a> {
             }
             ["", token, _] => format!("Bearer {token}"),
             [path, ..] => {
-                format!("Bearer {}", String::from_utf8_lossy(&read(&self.folder.join(path))?).trim())
+                format!("Bearer {}", String::from_utf8_lossy(&(self.read)(&self.folder.join(path))?).trim())
             }
         };
         let mut value = HeaderValue::try_from(text).map_err(|_| "the token has a control character")?;
         value.set_sensitive(true);
         Ok(Some(value))
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path:?}: {error}"))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }

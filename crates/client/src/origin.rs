@@ -40,6 +40,20 @@ impl Origin {
         Ok(Self { scheme, host, port, alias: None })
     }
 
+    /// Of an `https` or `http` URL.
+    pub fn of_url(url: &Uri) -> Result<Self, Error> {
+        let (scheme, port) = match url.scheme_str() {
+            Some("https") => (Scheme::Https, 443),
+            Some("http") => (Scheme::Http, 80),
+            _ => return Err(Error::Url),
+        };
+        Self::new(
+            scheme,
+            url.host().unwrap_or_default().trim_matches(['[', ']']),
+            url.port_u16().unwrap_or(port),
+        )
+    }
+
     pub fn at(scheme: Scheme, address: SocketAddr) -> Self {
         Self { scheme, host: Host::Address(address.ip()), port: address.port(), alias: None }
     }

@@ -18,6 +18,7 @@ use std::net::IpAddr;
 
 pub use bootstrap::Trust;
 pub use housekeeping::{Selection, names};
+use keelson_config::Live;
 use keelson_object::{Status, Value};
 use keelson_registry::Registry;
 use tokio::task::JoinSet;
@@ -29,7 +30,7 @@ pub struct Config {
     pub secure_port: u16,
     /// Makes the `kubernetes` Service a NodePort one.
     pub node_port: Option<u16>,
-    pub trust: Trust,
+    pub trust: Live<Trust>,
     /// The default roles and their bindings.
     pub policy: Vec<Value>,
     pub housekeeping: Selection,

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use keelson_admission::AdmissionConfig;
-use keelson_auth::{AuthenticationConfig, Mode};
+use keelson_auth::{AuthenticationConfig, AuthorizationConfig};
 use keelson_kinds::Gates;
 use keelson_registry::ConnectionPolicy;
-use keelson_server::{Limits, Serving, TlsVersion};
+use keelson_server::{Limits, Serving};
 
 use crate::metrics::MetricsConfig;
 use crate::release::ReleaseFlags;
+use crate::tls::TlsConfig;
 use crate::{Error, flags};
 
 /// What the command-line flags say. `keelson --help` describes each of them.
@@ -34,7 +35,7 @@ pub struct Config {
     pub(crate) advertise_address: Option<IpAddr>,
     pub(crate) cert_dir: PathBuf,
     pub(crate) serving: KeyFiles,
-    pub(crate) tls_min_version: TlsVersion,
+    pub(crate) tls: TlsConfig,
     pub(crate) disable_http2: bool,
     pub(crate) limits: Limits,
     pub(crate) metrics: MetricsConfig,
@@ -47,7 +48,7 @@ pub struct Config {
     pub(crate) connections: ConnectionPolicy,
 
     pub(crate) authentication: AuthenticationConfig,
-    pub(crate) authorization_modes: Vec<Mode>,
+    pub(crate) authorization: AuthorizationConfig,
     pub(crate) admission: AdmissionConfig,
     pub(crate) allow_privileged: Option<bool>,
 
@@ -95,7 +96,7 @@ impl Default for Config {
             advertise_address: None,
             cert_dir: "/var/run/kubernetes".into(),
             serving: KeyFiles::default(),
-            tls_min_version: TlsVersion::default(),
+            tls: TlsConfig::default(),
             disable_http2: false,
             limits: Limits::default(),
             metrics: MetricsConfig::default(),
@@ -106,7 +107,7 @@ impl Default for Config {
             kubelet_timeout: Duration::from_secs(5),
             connections: ConnectionPolicy::default(),
             authentication: AuthenticationConfig::default(),
-            authorization_modes: Vec::new(),
+            authorization: AuthorizationConfig::default(),
             admission: AdmissionConfig::default(),
             allow_privileged: None,
             service_ranges: registry.services.cluster_ips,
@@ -144,14 +145,6 @@ impl Config {
     pub fn proxying_to_loopback(mut self) -> Self {
         self.connections.proxies_to_loopback = true;
         self
-    }
-
-    pub(crate) fn authorization_modes(&self) -> &[Mode] {
-        if self.authorization_modes.is_empty() {
-            &[Mode::Node, Mode::Rbac]
-        } else {
-            &self.authorization_modes
-        }
     }
 
     /// Settles on the address that is given, or bound, or that of the default route, or loopback.

@@ -15,27 +15,18 @@ use crate::config::KeyFiles;
 use crate::pki::{Pki, Purpose};
 use crate::{Config, Error, files};
 
-/// Certificates, the leaf first, and the leaf's key.
-pub(crate) struct Credential {
-    pub(crate) certificates: Certificates,
-    pub(crate) key: CertifiedKey,
-}
-
-pub(crate) struct Certificates {
-    /// Only the certificates: their file may hold a key as well.
-    pub(crate) pem: String,
-}
+const SERVING_FLAGS: [&str; 2] = ["tls-cert-file", "tls-private-key-file"];
 
 /// What `--tls-cert-file` names, or else what is in `--cert-dir`, or else a new self-signed one there.
-pub(crate) fn serving(config: &Config) -> Result<Credential, Error> {
-    if let Some(given) = load_serving(config)? {
+pub(crate) fn serving(config: &Config, reloader: &Reloader) -> Result<Identity, Error> {
+    if let Some(given) = identity(reloader, &config.serving, SERVING_FLAGS)? {
         return Ok(given);
     }
     let [certificate, key] = ["apiserver.crt", "apiserver.key"].map(|name| config.cert_dir.join(name));
     if !certificate.exists() {
         self_sign(config).map_err(|error| error.of_flag("cert-dir"))?;
     }
-    load(&certificate, &key, ["cert-dir"; 2])
+    Ok(reloader.load(move |files| read_pair(files, &certificate, &key, ["cert-dir"; 2]))?)
 }
 
 fn self_sign(config: &Config) -> Result<(), Error> {
@@ -47,12 +38,10 @@ fn self_sign(config: &Config) -> Result<(), Error> {
     files::write_durable(&leaf.certificate_file, &(leaf.certificate + &authority.certificate))
 }
 
-pub(crate) fn load_serving(config: &Config) -> Result<Option<Credential>, Error> {
-    load_if_given(&config.serving, ["tls-cert-file", "tls-private-key-file"])
-}
-
-fn load_if_given(given: &KeyFiles, flags: [&str; 2]) -> Result<Option<Credential>, Error> {
-    pair(given, flags)?.map(|[certificate, key]| load(certificate, key, flags)).transpose()
+/// The certificates of `--tls-cert-file` in PEM, if it is given.
+pub(crate) fn given_serving_certificates(config: &Config) -> Result<Option<String>, Error> {
+    let Some([certificate, key]) = pair(&config.serving, SERVING_FLAGS)? else { return Ok(None) };
+    Ok(Some(to_pem(&read_pair(&mut Files::default(), certificate, key, SERVING_FLAGS)?.cert)))
 }
 
 /// A certificate and its key, which are reloaded. `flags` name the two files.
@@ -84,11 +73,6 @@ fn pair<'a>(given: &'a KeyFiles, flags: [&str; 2]) -> Result<Option<[&'a Path; 2
     }
 }
 
-fn load(certificate: &Path, key: &Path, flags: [&str; 2]) -> Result<Credential, Error> {
-    let key = read_pair(&mut Files::default(), certificate, key, flags)?;
-    Ok(Credential { certificates: Certificates { pem: key.cert.iter().map(to_pem).collect() }, key })
-}
-
 fn read_pair(
     files: &mut Files,
     certificate: &Path,
@@ -110,11 +94,12 @@ fn read_pair(
     Ok(CertifiedKey::new(chain, signer))
 }
 
-pub(crate) fn read_certificates(flag: &str, path: &Path) -> Result<Certificates, Error> {
-    Ok(Certificates { pem: read_chain(&mut Files::default(), flag, path)?.iter().map(to_pem).collect() })
+/// Only the certificates, in PEM: their file may hold a key as well.
+pub(crate) fn read_certificates(flag: &str, path: &Path) -> Result<String, Error> {
+    Ok(to_pem(&read_chain(&mut Files::default(), flag, path)?))
 }
 
-fn read_chain(
+pub(crate) fn read_chain(
     files: &mut Files,
     flag: &str,
     path: &Path,
@@ -132,9 +117,12 @@ fn read_chain(
     })
 }
 
-pub(crate) fn to_pem(certificate: &CertificateDer<'_>) -> String {
+pub(crate) fn to_pem(chain: &[CertificateDer<'_>]) -> String {
     const BYTES_PER_LINE: usize = 48;
-    let lines: String =
-        certificate.chunks(BYTES_PER_LINE).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-    format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
+    let block = |certificate: &CertificateDer<'_>| {
+        let lines: String =
+            certificate.chunks(BYTES_PER_LINE).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+        format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
+    };
+    chain.iter().map(block).collect()
 }

@@ -31,9 +31,11 @@ mod log;
 mod metrics;
 mod pki;
 mod program;
+mod published_trust;
 mod release;
 mod server;
 mod summary;
+mod tls;
 mod transfer;
 
 pub use config::Config;

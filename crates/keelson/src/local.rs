@@ -150,7 +150,7 @@ fn trust_clients_of(authority: &Identity, config: &mut Config) -> Result<(), Err
     if let Some(given) = &config.authentication.client_ca_file {
         let given = keys::read_certificates("client-ca-file", given)?;
         trusted.set_file_name("client-ca.crt");
-        files::write_private(&trusted, &[&*authority.certificate, &given.pem].concat())?;
+        files::write_private(&trusted, &[&*authority.certificate, &given].concat())?;
     }
     config.authentication.client_ca_file = Some(trusted);
     Ok(())
@@ -199,9 +199,9 @@ fn act_as_front_proxy(pki: &Pki, config: &mut Config) -> Result<(), Error> {
 
 /// Issues a serving certificate unless one is given. Returns what clients must trust.
 fn serving_certificate(pki: &Pki, authority: &Identity, config: &mut Config) -> Result<String, Error> {
-    if let Some(given) = keys::load_serving(config)? {
+    if let Some(given) = keys::given_serving_certificates(config)? {
         config.root_ca_file = config.root_ca_file.take().or(config.serving.certificate.clone());
-        return Ok(given.certificates.pem);
+        return Ok(given);
     }
     let serving = pki.identity(
         "apiserver",

@@ -1,25 +1,24 @@
 //! Puts a server together from its settings, and takes it apart again.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_admission::Chain;
 use keelson_auth::{Authenticator, Authorizer, Mode};
 use keelson_config::Reloader;
-use keelson_controllers::{Controllers, Selection, Trust};
+use keelson_controllers::{Controllers, Selection};
 use keelson_kinds::Policy;
 use keelson_metrics::Metrics;
 use keelson_registry::{Backend, Objects, Registry, ServiceRanges, Wiring};
-use keelson_server::{Api, Backends, Tls, TlsOptions};
+use keelson_server::{Api, Backends};
 use keelson_store::{DEFAULT_PREFIX, Sealing};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Storage;
 use crate::encryption::AtRest;
-use crate::{Config, Error, health, keys, listening, metrics, release, summary};
+use crate::{Config, Error, health, keys, listening, metrics, published_trust, release, summary, tls};
 
 /// A running API server. Dropping it stops it too, but does not wait.
 pub struct Server {
@@ -46,11 +45,13 @@ impl Server {
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
             .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
         let advertise_address = config.resolve_advertise_address()?;
-        if config.authentication.anonymous && config.authorization_modes().contains(&Mode::AlwaysAllow) {
+        if config.authorization.modes.contains(&Mode::AlwaysAllow)
+            && config.authentication.anonymous != Some(false)
+        {
             tracing::warn!("anonymous requests are refused, because AlwaysAllow would let them do anything");
-            config.authentication.anonymous = false;
+            config.authentication.anonymous = config.authentication.anonymous.map(|_| false);
+            config.authentication.anonymous_by_default = false;
         }
-        let credential = keys::serving(&config)?;
         let scraping = metrics::scraping(&config)?;
         let limits = &config.limits;
         if limits.is_fair && limits.reads_in_flight == 0 && limits.writes_in_flight == 0 {
@@ -58,6 +59,7 @@ impl Server {
             return Err(Error::new(cause, "raise one, or give --enable-priority-and-fairness=false"));
         }
         let reloader = Reloader::default();
+        let identity = keys::serving(&config, &reloader)?;
         config.connections.front_proxy = keys::identity(
             &reloader,
             &config.proxy_client,
@@ -74,30 +76,19 @@ impl Server {
         let opened = spawn_blocking(|| Objects::open_as(catalog, backend, sealing, metrics)).await;
         let objects = opened.map_err(Error::verbatim)?.map_err(Error::verbatim)?;
         let kms_check = at_rest.serve(objects.store(), &reloader);
-        let authenticator =
-            Arc::new(Authenticator::new(&config.authentication, &objects).map_err(Error::verbatim)?);
-        let authorizer = Arc::new(Authorizer::new(config.authorization_modes(), &objects));
+        let authenticator = Arc::new(Authenticator::new(&config.authentication, &objects, &reloader)?);
+        let authorizer = Arc::new(Authorizer::new(&config.authorization, &objects, &reloader)?);
         let registry = registry(&config, &objects, &authenticator, &authorizer)?;
-        let tls = Tls::new(TlsOptions {
-            key: credential.key,
-            min_version: config.tls_min_version,
-            client_authorities: authenticator.certificate_authorities(),
-            offers_http2: !config.disable_http2,
-        })
-        .map_err(Error::verbatim)?;
+        let tls = tls::listener(&config, identity.clone(), authenticator.client_trust(), &reloader)?;
 
-        let trust = trust(&config)?;
-        let root_ca =
-            [certificates("root-ca-file", config.root_ca_file.as_deref())?, trust.client_ca.clone()];
-        let has_rbac = config.authorization_modes().contains(&Mode::Rbac);
         let bootstrap = keelson_controllers::Config {
             advertise_address,
             secure_port: address.port(),
             node_port: config.kubernetes_node_port,
-            trust,
-            policy: if has_rbac { keelson_auth::bootstrap_policy() } else { Vec::new() },
+            trust: published_trust::for_extensions(&config, &reloader)?,
+            policy: if authorizer.has_rbac() { keelson_auth::bootstrap_policy() } else { Vec::new() },
             housekeeping,
-            root_ca: root_ca.into_iter().find(|pem| !pem.is_empty()).unwrap_or(credential.certificates.pem),
+            root_ca: published_trust::for_pods(&config, &identity)?,
         };
         let controllers = keelson_controllers::start(&registry, bootstrap)
             .await
@@ -205,24 +196,4 @@ fn registry(
         actions: keelson_auth::actions(authenticator, authorizer),
     };
     Ok(Registry::new(objects.clone(), settings, wiring))
-}
-
-/// What other servers need, to authenticate their clients as this one does.
-fn trust(config: &Config) -> Result<Trust, Error> {
-    let proxy = config.authentication.front_proxy.clone();
-    Ok(Trust {
-        client_ca: certificates("client-ca-file", config.authentication.client_ca_file.as_deref())?,
-        front_proxy_ca: certificates("requestheader-client-ca-file", proxy.client_ca_file.as_deref())?,
-        allowed_names: proxy.allowed_names,
-        username_headers: proxy.username_headers,
-        uid_headers: proxy.uid_headers,
-        group_headers: proxy.group_headers,
-        extra_header_prefixes: proxy.extra_header_prefixes,
-    })
-}
-
-/// Empty if the flag is not given.
-fn certificates(flag: &str, file: Option<&Path>) -> Result<String, Error> {
-    let read = file.map(|file| keys::read_certificates(flag, file)).transpose()?;
-    Ok(read.map(|certificates| certificates.pem).unwrap_or_default())
 }

@@ -28,12 +28,17 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
         tokenFile = authentication.token_file.is_some(),
         bootstrapTokens = authentication.bootstrap_tokens,
         frontProxy = authentication.front_proxy.client_ca_file.is_some(),
+        oidc = authentication.config_file.is_some() || !authentication.oidc.issuer_url.is_empty(),
+        webhook = authentication.webhook.config_file.is_some(),
         "authenticating"
     );
     if let Some(issuer) = accounts.issuers.first() {
         tracing::info!(issuer, "accepting service account tokens");
     }
-    tracing::info!(modes = ?config.authorization_modes(), "authorizing");
+    match &config.authorization.config_file {
+        Some(file) => tracing::info!(?file, "authorizing"),
+        None => tracing::info!(modes = ?config.authorization.modes(), "authorizing"),
+    }
     match &admission.only {
         Some(only) => tracing::info!(plugins = only.join(","), "admitting"),
         None => tracing::info!(

@@ -25,6 +25,7 @@ use x509_parser::parse_x509_certificate;
 
 use crate::activity::{Activity, Counted};
 use crate::drain::Endless;
+use crate::revocable::Revocable;
 use crate::tls::{HTTP2, Tls};
 use crate::{Api, response};
 
@@ -82,15 +83,15 @@ impl Listener {
         tokio::join!(self.accept(tls, &api), api.drain.run(api.limits.request_timeout));
     }
 
-    async fn accept(self, tls: Tls, api: &Arc<Api>) {
-        let acceptor = TlsAcceptor::from(tls.0);
+    async fn accept(self, mut tls: Tls, api: &Arc<Api>) {
         let mut failing = false;
         while let Some(accepted) = api.drain.closing.run_until_cancelled(self.socket.accept()).await {
             match accepted {
                 Ok((stream, remote)) => {
                     failing = false;
                     let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
-                    api.drain.connections.spawn(run(stream, remote, acceptor.clone(), api.clone()));
+                    let acceptor = tls.acceptor(&stream);
+                    api.drain.connections.spawn(run(stream, remote, acceptor, api.clone()));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Most likely there are no file descriptors left, until some connection ends.
@@ -148,7 +149,7 @@ async fn converse(
         Arc::new(Connection { api, peer, remote, certificate_expiry, activity: Activity::new(), leaving });
     let service = service_fn(|request| connection.clone().answer(request));
 
-    let stream = TokioIo::new(stream);
+    let stream = TokioIo::new(Revocable::new(stream, &connection.peer));
     let outcome = if is_http2 {
         let protocol = http2::Builder::new(TokioExecutor::new())
             .max_concurrent_streams(

@@ -78,7 +78,10 @@ async fn process(
 ) -> Result<Response, Status> {
     let api = &*connection.api;
 
-    let sender = api.authenticator.authenticate(&connection.peer, &mut exchange.headers, warnings).await?;
+    let sender = api
+        .authenticator
+        .authenticate(&connection.peer, exchange.path, &mut exchange.headers, warnings)
+        .await?;
     record.user = Some(sender.clone());
     let user = api.authorizer.impersonate(sender.clone(), &mut exchange.headers).await?;
     record.impersonated = (!Arc::ptr_eq(&user, &sender)).then(|| user.clone());
@@ -131,15 +134,25 @@ async fn authorize(
     exchange: &Exchange<'_>,
     target: Option<&Target<'_>>,
 ) -> Result<(), Status> {
-    let Some(&Target { verb, group, resource, subresource, namespace, name, is_watch_path, .. }) = target
+    let Some(&Target { verb, group, version, resource, subresource, namespace, name, is_watch_path, .. }) =
+        target
     else {
         let verb = &exchange.method.as_str().to_ascii_lowercase();
         let target = keelson_auth::Target::Path(exchange.path);
         return api.authorizer.authorize(&Access { user, verb, target }).await;
     };
-    let mut access = ResourceAccess { group, resource, subresource, namespace, name, field_selector: "" };
+    let mut access = ResourceAccess {
+        group,
+        version,
+        resource,
+        subresource,
+        namespace,
+        name,
+        ..ResourceAccess::default()
+    };
     if matches!(verb, Some(Verb::List | Verb::Watch | Verb::DeleteCollection)) && !is_watch_path {
         access.field_selector = exchange.query.text("fieldSelector");
+        access.label_selector = exchange.query.text("labelSelector");
     }
     // A rule for one named object covers a list or a watch that can show no other.
     let selects = !access.field_selector.is_empty() && verb != Some(Verb::DeleteCollection);

@@ -157,11 +157,14 @@ impl<'a> Evaluator<'a> {
                 namespace,
                 name,
                 field_selector,
+                label_selector: &check.label_selector,
+                version: "*",
             }),
         };
         let user = account.as_ref().unwrap_or(&self.attempt.request.user);
         let decision = self.authorizer.decide(&Access { user, verb, target }).await;
-        Decision { allowed: decision.allowed, reason: decision.reason.into(), error: None }
+        let error = Some(decision.error).filter(|error| !error.is_empty()).map(Into::into);
+        Decision { allowed: decision.allowed, reason: decision.reason.into(), error }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use keelson_client::Remote;
-use keelson_config::Setting;
+use keelson_config::{Files, Setting};
 use keelson_object::{Map, Value, json, value};
 use keelson_registry::{Attempt, metadata_mut};
 use keelson_types::core::v1::{Container, Pod};
@@ -18,7 +18,6 @@ use crate::recent::Recent;
 
 const AUDIT_PREFIX: &str = "imagepolicywebhook.image-policy.k8s.io/";
 const FAILED_OPEN: &str = "alpha.image-policy.k8s.io/failed-open";
-const RETRIES: usize = 4;
 const MAX_CACHED_BYTES: usize = 16 << 10;
 /// Long enough that one write waits for a failing webhook once, and not in both of its phases.
 const FAILURE_LIFETIME: Duration = Duration::from_secs(1);
@@ -53,7 +52,7 @@ pub(super) fn build(_: &Setup<'_>, settings: Setting<'_>) -> Result<Box<dyn Plug
         fails_open: fails_open.flag()?,
         webhook: match kubeconfig.text()? {
             "" => return Err(kubeconfig.error("is required")),
-            path => Remote::from_kubeconfig(Path::new(path))
+            path => Remote::from_kubeconfig(&mut Files::default(), Path::new(path))
                 .map_err(|why| kubeconfig.error(format_args!("cannot be used: {why}")))?,
         },
         answers: Mutex::new(Recent::new(1024)),
@@ -112,7 +111,7 @@ impl ImagePolicy {
                 return answer;
             }
         }
-        let (answer, size) = match self.ask(&review).await {
+        let (answer, size) = match self.webhook.review(review.clone().into(), self.first_backoff).await {
             Ok((status, size)) => (Ok(status), size),
             Err(why) => {
                 tracing::warn!(reason = ?why, "the image policy webhook failed");
@@ -129,24 +128,6 @@ impl ImagePolicy {
             self.answers.lock().put(review, (Instant::now() + lifetime, answer.clone()));
         }
         answer
-    }
-
-    /// The status, and the size of the answer that held it.
-    async fn ask(&self, review: &str) -> Result<(Value, usize), String> {
-        let mut backoffs =
-            std::iter::successors(Some(self.first_backoff), |last| Some(*last * 3 / 2)).take(RETRIES);
-        loop {
-            let response =
-                self.webhook.post(review.to_owned().into()).await.map_err(|error| error.to_string())?;
-            match (response.status().as_u16(), backoffs.next()) {
-                (200..300, _) => {
-                    let answer = json::parse(response.body()).map_err(|_| "its answer is not JSON")?;
-                    return Ok((answer.get("status").cloned().unwrap_or_default(), response.body().len()));
-                }
-                (429 | 500 | 504, Some(backoff)) => tokio::time::sleep(backoff).await,
-                (code, _) => return Err(format!("it answered {code}")),
-            }
-        }
     }
 }
 

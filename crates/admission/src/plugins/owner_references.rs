@@ -43,7 +43,7 @@ impl Plugin for OwnerReferences {
             subresource,
             namespace: &request.namespace,
             name: attempt.name,
-            field_selector: "",
+            ..ResourceAccess::default()
         };
         require!(
             attempt.operation == Operation::Create || allows("delete", itself).await,
@@ -62,7 +62,7 @@ impl Plugin for OwnerReferences {
             subresource: "finalizers",
             namespace,
             name,
-            field_selector: "",
+            ..ResourceAccess::default()
         };
         // Whoever may finalize anything may also name a kind that is not served yet.
         if newly_blocked.is_empty() || allows("update", finalizers("*", "*", "", "*")).await {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use keelson_admission::{AdmissionConfig, Chain};
 use keelson_auth::{
-    Access, AuthenticationConfig, Authenticator, Authorizer, ConfigError, Mode, Peer, ResourceAccess,
+    Access, AuthenticationConfig, Authenticator, Authorizer, ConfigError, Peer, ResourceAccess,
 };
 use keelson_object::{Status, Value, normalize, patch, value, yaml};
 use keelson_registry::{
@@ -45,8 +45,9 @@ impl Cluster {
             file("key", &rcgen::KeyPair::generate().unwrap().serialize_pem());
 
         let objects = Objects::open(Backend::Memory).unwrap();
-        let authenticator = Arc::new(Authenticator::new(&config, &objects).unwrap());
-        let authorizer = Arc::new(Authorizer::new(&[Mode::Node, Mode::Rbac], &objects));
+        let authenticator = Arc::new(Authenticator::new(&config, &objects, &Default::default()).unwrap());
+        let authorizer =
+            Arc::new(Authorizer::new(&Default::default(), &objects, &Default::default()).unwrap());
         let chain = Chain::new(admission, &objects, &authorizer).unwrap();
         let actions = keelson_auth::actions(&authenticator, &authorizer);
         let wiring = Wiring { admission: Arc::new(chain), authorizer: authorizer.clone(), actions };
@@ -70,7 +71,7 @@ impl Cluster {
         let bearer = format!("Bearer {}", if user == "token" { &self.token } else { user });
         let mut headers = [(http::header::AUTHORIZATION, bearer.parse().unwrap())].into_iter().collect();
         let user =
-            self.authenticator.authenticate(&Peer::default(), &mut headers, &Default::default()).await?;
+            self.authenticator.authenticate(&Peer::default(), "/", &mut headers, &Default::default()).await?;
 
         let (target, field_selector) = target.split_once('?').unwrap_or((target, ""));
         let mut request = Request { user, audit: AuditAnnotations::kept(), ..self.route(target) };
@@ -86,6 +87,7 @@ impl Cluster {
             namespace: &request.namespace,
             name: &request.name,
             field_selector,
+            ..ResourceAccess::default()
         };
         let api_verb = if verb == "post" { "create" } else { verb };
         self.authorizer.authorize(&Access::resource(&request.user, api_verb, resource)).await?;

@@ -9,8 +9,9 @@ use keelson_registry::{Lookup, Objects, UserInfo};
 use keelson_types::core::v1::Secret;
 use keelson_types::view::View;
 
-use super::{Outcome, token_digest};
+use super::Outcome;
 use crate::identity::authenticated;
+use crate::memo::digest;
 
 const GROUP: &str = "system:bootstrappers";
 
@@ -33,7 +34,7 @@ impl BootstrapTokens {
         let entry = |key| String::from_utf8_lossy(&secret.data().at(key).decode()).into_owned();
         if secret.r#type() != "bootstrap.kubernetes.io/token"
             || entry("token-id") != id
-            || token_digest(entry("token-secret").as_bytes()) != token_digest(password.as_bytes())
+            || digest(entry("token-secret").as_bytes()) != digest(password.as_bytes())
         {
             return Ok(None);
         }

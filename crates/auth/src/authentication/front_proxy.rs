@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName};
 use keelson_registry::UserInfo;
-use rustls_pki_types::CertificateDer;
+use x509_parser::prelude::X509Certificate;
 
-use super::certificate::{self, Authorities, Verified};
-use super::{Rejection, headers};
+use super::{Rejection, certificate, headers};
 use crate::identity::authenticated;
 use crate::{ConfigError, FrontProxyConfig};
 
@@ -16,8 +15,6 @@ const STANDARD_HEADERS: [&str; 3] = ["x-remote-user", "x-remote-uid", "x-remote-
 const STANDARD_EXTRA_PREFIX: &str = "x-remote-extra-";
 
 pub(super) struct FrontProxy {
-    authorities: Option<Authorities>,
-    allowed_names: Vec<String>,
     username: Vec<HeaderName>,
     uid: Vec<HeaderName>,
     groups: Vec<HeaderName>,
@@ -26,12 +23,7 @@ pub(super) struct FrontProxy {
 
 impl FrontProxy {
     pub(super) fn new(config: &FrontProxyConfig) -> Result<Self, ConfigError> {
-        let ca_file = config.client_ca_file.as_deref();
         Ok(Self {
-            authorities: ca_file
-                .map(|path| Authorities::load("requestheader-client-ca-file", path))
-                .transpose()?,
-            allowed_names: config.allowed_names.clone(),
             username: header_names("requestheader-username-headers", &config.username_headers)?,
             uid: header_names("requestheader-uid-headers", &config.uid_headers)?,
             groups: header_names("requestheader-group-headers", &config.group_headers)?,
@@ -40,24 +32,6 @@ impl FrontProxy {
                 &config.extra_header_prefixes,
             )?,
         })
-    }
-
-    pub(super) fn authorities(&self) -> Option<&Authorities> {
-        self.authorities.as_ref()
-    }
-
-    pub(super) fn verify(
-        &self,
-        chain: &[CertificateDer<'_>],
-        now: i64,
-    ) -> Option<Result<Verified<()>, Rejection>> {
-        Some(self.authorities()?.verify(chain, now, |leaf| {
-            let name = certificate::common_name(leaf.subject())?;
-            if self.allowed_names.is_empty() || self.allowed_names.contains(&name) {
-                return Ok(());
-            }
-            Err(format!("the front proxy {name:?} is not among --requestheader-allowed-names").into())
-        }))
     }
 
     /// The user that a verified proxy names, if any.
@@ -86,6 +60,14 @@ impl FrontProxy {
                 || prefixes.any(|prefix| name.as_str().starts_with(prefix))
         });
     }
+}
+
+pub(super) fn check_name(leaf: &X509Certificate<'_>, allowed: &[String]) -> Result<(), Rejection> {
+    let name = certificate::common_name(leaf.subject())?;
+    if allowed.is_empty() || allowed.contains(&name) {
+        return Ok(());
+    }
+    Err(format!("the front proxy {name:?} is not among --requestheader-allowed-names").into())
 }
 
 fn header_names(flag: &str, names: &[String]) -> Result<Vec<HeaderName>, ConfigError> {

@@ -3,48 +3,54 @@
 mod bearer;
 mod bootstrap_token;
 mod certificate;
+mod file;
 mod front_proxy;
 pub(crate) mod headers;
+mod oidc;
+mod peer;
 #[cfg(test)]
 mod tests;
 mod token_file;
+mod webhook;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
-use jiff::Timestamp;
+use keelson_config::{Live, Reloader};
 use keelson_object::{Status, Str};
 use keelson_registry::{Objects, UserInfo, Warnings};
 use rustls_pki_types::CertificateDer;
 
 use self::bootstrap_token::BootstrapTokens;
 pub use self::certificate::requested_user;
-use self::certificate::{Authorities, Verified};
+use self::file::Anonymous;
 use self::front_proxy::FrontProxy;
+use self::oidc::Providers;
+pub use self::oidc::signing_algorithms;
+use self::peer::Standing;
+pub use self::peer::{ClientTrust, Peer};
 use self::token_file::TokenFile;
+use self::webhook::TokenWebhook;
 use crate::identity::{ANONYMOUS, UNAUTHENTICATED};
+use crate::memo::{Digest, digest};
 use crate::service_account::{Issuer, Verifier};
 use crate::{AuthenticationConfig, ConfigError, IssuerDocuments};
 
 pub struct Authenticator {
     front_proxy: FrontProxy,
-    client_authorities: Option<Authorities>,
-    token_file: TokenFile,
+    client_trust: Live<ClientTrust>,
+    token_file: Option<Live<TokenFile>>,
     service_accounts: Verifier,
     bootstrap_tokens: Option<BootstrapTokens>,
+    oidc: Option<Live<Providers>>,
+    webhook: Option<Live<TokenWebhook>>,
     pub(crate) issuer: Option<Issuer>,
     /// The audiences for which a token must be meant, to be used with this server.
     pub(crate) audiences: Vec<Str>,
-    pub(crate) anonymous: Option<Arc<UserInfo>>,
-}
-
-/// What a connection's client certificate proves. The default is a connection without one.
-#[derive(Clone, Default)]
-pub struct Peer {
-    front_proxy: Option<Result<Verified<()>, Rejection>>,
-    client: Option<Result<Verified<Option<Arc<UserInfo>>>, Rejection>>,
+    anonymous: Anonymous,
+    anonymous_user: Arc<UserInfo>,
 }
 
 /// Why a credential is not accepted. It never quotes a secret.
@@ -53,36 +59,37 @@ pub(crate) type Rejection = std::borrow::Cow<'static, str>;
 /// The outcome of one way to authenticate. `Ok(None)` means that the request does not use that way.
 type Outcome = Result<Option<Arc<UserInfo>>, Rejection>;
 
-/// A token's SHA-256. Tokens are found by it, so the time that a lookup takes tells nothing of them.
-pub(crate) type TokenDigest = [u8; 32];
-
 impl Authenticator {
-    pub fn new(config: &AuthenticationConfig, objects: &Objects) -> Result<Self, ConfigError> {
+    pub fn new(
+        config: &AuthenticationConfig,
+        objects: &Objects,
+        reloader: &Reloader,
+    ) -> Result<Self, ConfigError> {
         let accounts = &config.service_accounts;
         let audiences = if config.audiences.is_empty() { &accounts.issuers } else { &config.audiences };
         let audiences: Vec<Str> = audiences.iter().map(Str::from).collect();
-        let client_ca_file = config.client_ca_file.as_deref();
-        let anonymous =
+        let (oidc, anonymous) = file::follow(config, *objects.gates(), reloader)?;
+        let token_file =
+            config.token_file.clone().map(|path| reloader.load(move |files| TokenFile::load(files, &path)));
+        let anonymous_user =
             UserInfo { name: ANONYMOUS.into(), groups: vec![UNAUTHENTICATED.into()], ..UserInfo::default() };
         Ok(Self {
             front_proxy: FrontProxy::new(&config.front_proxy)?,
-            client_authorities: client_ca_file
-                .map(|path| Authorities::load("client-ca-file", path))
-                .transpose()?,
-            token_file: config.token_file.as_deref().map(TokenFile::load).transpose()?.unwrap_or_default(),
+            client_trust: ClientTrust::follow(config, reloader)?,
+            token_file: token_file.transpose()?,
             issuer: Issuer::new(accounts, &audiences, objects)?,
             service_accounts: Verifier::new(accounts, &audiences, objects)?,
             bootstrap_tokens: config.bootstrap_tokens.then(|| BootstrapTokens::new(objects)),
+            oidc,
+            webhook: TokenWebhook::follow(&config.webhook, reloader)?,
             audiences,
-            anonymous: config.anonymous.then(|| Arc::new(anonymous)),
+            anonymous,
+            anonymous_user: Arc::new(anonymous_user),
         })
     }
 
-    /// The DER subjects of the trusted CAs, for the TLS handshake. If there is none, no client
-    /// certificate should be asked for.
-    pub fn certificate_authorities(&self) -> Vec<Vec<u8>> {
-        let all = self.client_authorities.iter().chain(self.front_proxy.authorities());
-        all.flat_map(Authorities::subjects).collect()
+    pub fn client_trust(&self) -> Live<ClientTrust> {
+        self.client_trust.clone()
     }
 
     /// `None` if the issuer cannot be discovered. The URL is where this server publishes the keys.
@@ -93,17 +100,7 @@ impl Authenticator {
     /// Verifies a connection's certificates, leaf first, once for all of its requests. The TLS layer
     /// must have checked that the leaf's key signed the handshake.
     pub fn peer(&self, chain: &[CertificateDer<'_>]) -> Peer {
-        if chain.is_empty() {
-            return Peer::default();
-        }
-        let now = Timestamp::now().as_second();
-        Peer {
-            front_proxy: self.front_proxy.verify(chain, now),
-            client: self
-                .client_authorities
-                .as_ref()
-                .map(|trusted| trusted.verify(chain, now, certificate::user)),
-        }
+        Peer::new(chain, &self.client_trust)
     }
 
     /// Names the sender, or fails with a 401. On success no credential or front-proxy header is left
@@ -111,6 +108,7 @@ impl Authenticator {
     pub async fn authenticate(
         &self,
         peer: &Peer,
+        path: &str,
         headers: &mut HeaderMap,
         warnings: &Warnings,
     ) -> Result<Arc<UserInfo>, Status> {
@@ -121,8 +119,10 @@ impl Authenticator {
                 None
             })
         };
-        let mut user =
-            settle(self.by_front_proxy(peer, headers)).or_else(|| settle(Self::by_certificate(peer)));
+        let by_certificate = |standing: &Standing| {
+            settle(self.by_front_proxy(standing, headers)).or_else(|| settle(Self::by_certificate(standing)))
+        };
+        let mut user = peer.read(by_certificate).flatten();
         if user.is_none() {
             user = settle(self.by_token(bearer::from_authorization(headers), warnings).await);
         }
@@ -138,7 +138,7 @@ impl Authenticator {
         self.front_proxy.strip(headers);
         match (user, rejection) {
             (Some(user), _) => Ok(user),
-            (None, None) => self.anonymous.clone().ok_or_else(Status::unauthorized),
+            (None, None) => self.anonymous_at(path).cloned().ok_or_else(Status::unauthorized),
             (None, Some(why)) => {
                 tracing::info!(reason = ?why, "a request's credentials were refused");
                 Err(Status::unauthorized())
@@ -146,13 +146,17 @@ impl Authenticator {
         }
     }
 
-    fn by_front_proxy(&self, peer: &Peer, headers: &HeaderMap) -> Outcome {
+    pub(crate) fn anonymous_at(&self, path: &str) -> Option<&Arc<UserInfo>> {
+        self.anonymous.is_allowed_at(path).then_some(&self.anonymous_user)
+    }
+
+    fn by_front_proxy(&self, peer: &Standing, headers: &HeaderMap) -> Outcome {
         let Some(proxy) = &peer.front_proxy else { return Ok(None) };
         proxy.as_ref().map_err(Clone::clone)?.current()?;
         Ok(self.front_proxy.user(headers))
     }
 
-    fn by_certificate(peer: &Peer) -> Outcome {
+    fn by_certificate(peer: &Standing) -> Outcome {
         let Some(client) = &peer.client else { return Ok(None) };
         client.as_ref().map_err(Clone::clone)?.current().cloned()
     }
@@ -163,7 +167,7 @@ impl Authenticator {
     }
 
     /// Checks a token that must be meant for one of the `wanted` audiences, and shows `accept` its
-    /// user and all its audiences.
+    /// user and all its audiences. One that is refused here may still be known to the webhook.
     pub(crate) async fn check_token<T>(
         &self,
         token: &[u8],
@@ -171,26 +175,58 @@ impl Authenticator {
         warnings: &Warnings,
         accept: impl FnOnce(&Arc<UserInfo>, &[Str]) -> T,
     ) -> Result<T, Rejection> {
-        let digest = token_digest(token);
+        let digest = digest(token);
         let meant_for = |audiences: &[Str]| wanted.is_empty() || overlap(audiences, wanted);
-        if let Some(user) = self.token_file.user(&digest).filter(|_| meant_for(&self.audiences)) {
-            return Ok(accept(user, &self.audiences));
+        let mut rejection = None;
+        // These name no audience, so they are good for this server's.
+        let is_for_here = meant_for(&self.audiences);
+        if is_for_here {
+            match self.known_user(token, &digest) {
+                Ok(Some(user)) => return Ok(accept(&user, &self.audiences)),
+                other => rejection = other.err(),
+            }
         }
-        if let Some(tokens) = self.bootstrap_tokens.as_ref().filter(|_| meant_for(&self.audiences))
-            && let Some(user) = tokens.user(token)?
-        {
-            return Ok(accept(&user, &self.audiences));
+        match self.service_accounts.verify(token, &digest, warnings).await {
+            Ok(Some(account)) if meant_for(&account.audiences) => {
+                return Ok(accept(&account.user, &account.audiences));
+            }
+            Ok(Some(account)) => {
+                let audiences = &account.audiences;
+                let why =
+                    format!("token audiences {audiences:?} is invalid for the target audiences {wanted:?}");
+                rejection = Some(why.into());
+            }
+            other => rejection = other.err().or(rejection),
         }
-        let account =
-            self.service_accounts.verify(token, &digest, warnings).await?.ok_or("invalid bearer token")?;
-        if !meant_for(&account.audiences) {
-            let audiences = &account.audiences;
-            return Err(format!(
-                "token audiences {audiences:?} is invalid for the target audiences {wanted:?}"
-            )
-            .into());
+        // Boxed, or every request would carry room for a call to another server.
+        if let Some(providers) = self.oidc.as_ref().filter(|_| is_for_here).map(Live::current) {
+            match Box::pin(providers.user(token, &digest)).await {
+                Ok(Some(user)) => return Ok(accept(&user, &self.audiences)),
+                other => rejection = other.err().or(rejection),
+            }
         }
-        Ok(accept(&account.user, &account.audiences))
+        if let Some(webhook) = self.webhook.as_ref().map(Live::current) {
+            match Box::pin(webhook.holder(token, &digest, wanted)).await {
+                Ok(Some(holder)) => {
+                    let audiences =
+                        if holder.audiences.is_empty() { &self.audiences } else { &holder.audiences };
+                    if meant_for(audiences) {
+                        return Ok(accept(&holder.user, audiences));
+                    }
+                }
+                other => rejection = rejection.or(other.err()),
+            }
+        }
+        Err(rejection.unwrap_or("invalid bearer token".into()))
+    }
+
+    /// What can be told without parsing a JWT or asking anyone.
+    fn known_user(&self, token: &[u8], digest: &Digest) -> Outcome {
+        let listed = self.token_file.as_ref().and_then(|file| file.get().user(digest).cloned());
+        match (listed.or_else(|| self.oidc.as_ref()?.get().remembered(digest)), &self.bootstrap_tokens) {
+            (None, Some(tokens)) => tokens.user(token),
+            (user, _) => Ok(user),
+        }
     }
 }
 
@@ -200,10 +236,4 @@ fn overlap(a: &[Str], b: &[Str]) -> bool {
         return a.iter().any(|item| b.contains(item));
     }
     !a.iter().collect::<HashSet<_>>().is_disjoint(&b.iter().collect())
-}
-
-pub(crate) fn token_digest(token: &[u8]) -> TokenDigest {
-    let mut digest = TokenDigest::default();
-    digest.copy_from_slice(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, token).as_ref());
-    digest
 }

@@ -41,8 +41,11 @@ async fn credentials_in_order() {
         ..AuthenticationConfig::default()
     };
     let objects = Objects::open(Backend::Memory).unwrap();
-    let (authenticator, authorizer) =
-        (Authenticator::new(&config, &objects).unwrap(), Authorizer::new(&[], &objects));
+    let reloader = keelson_config::Reloader::default();
+    let (authenticator, authorizer) = (
+        Authenticator::new(&config, &objects, &reloader).unwrap(),
+        Authorizer::new(&Default::default(), &objects, &reloader).unwrap(),
+    );
 
     let (token, root, who) =
         (("authorization", "Bearer t"), ("authorization", "Bearer root"), ("who", "wendy"));
@@ -74,7 +77,7 @@ async fn credentials_in_order() {
             CertificateDer::from(params(name).signed_by(&KeyPair::generate().unwrap(), issuer).unwrap())
         };
         let (peer, mut headers) = (authenticator.peer(certificate.map(sign).as_slice()), headers(lines));
-        let user = match authenticator.authenticate(&peer, &mut headers, &Warnings::default()).await {
+        let user = match authenticator.authenticate(&peer, "/", &mut headers, &Warnings::default()).await {
             Ok(user) => authorizer.impersonate(user, &mut headers).await,
             failure => failure,
         };
@@ -88,8 +91,10 @@ async fn credentials_in_order() {
 
     let offer = ("sec-websocket-protocol", "base64url.bearer.authorization.k8s.io.cm9vdA, chat");
     let mut headers = headers(&[token, ("upgrade", "websocket"), offer]);
-    let user =
-        authenticator.authenticate(&Default::default(), &mut headers, &Warnings::default()).await.unwrap();
+    let user = authenticator
+        .authenticate(&Default::default(), "/", &mut headers, &Warnings::default())
+        .await
+        .unwrap();
     assert_eq!((&*user.name, headers[offer.0].as_bytes()), ("tom", &b"chat"[..]));
 }
 

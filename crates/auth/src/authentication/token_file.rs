@@ -4,27 +4,21 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use keelson_config::{ConfigError, Files};
 use keelson_object::Str;
 use keelson_registry::UserInfo;
 
-use super::{TokenDigest, token_digest};
 use crate::identity::authenticated;
-use crate::{ConfigError, config};
+use crate::memo::{Digest, digest};
 
-#[derive(Default)]
-pub(super) struct TokenFile(HashMap<TokenDigest, Arc<UserInfo>>);
+pub(super) struct TokenFile(HashMap<Digest, Arc<UserInfo>>);
 
 impl TokenFile {
-    pub(super) fn load(path: &Path) -> Result<Self, ConfigError> {
-        config::load(
-            "token-auth-file",
-            path,
-            r#"lines of the form token,user,uid,"group,group""#,
-            Self::parse,
-        )
+    pub(super) fn load(files: &mut Files, path: &Path) -> Result<Self, ConfigError> {
+        files.parse("token-auth-file", path, r#"lines of the form token,user,uid,"group,group""#, Self::parse)
     }
 
-    pub(super) fn user(&self, token: &TokenDigest) -> Option<&Arc<UserInfo>> {
+    pub(super) fn user(&self, token: &Digest) -> Option<&Arc<UserInfo>> {
         self.0.get(token)
     }
 
@@ -53,7 +47,7 @@ impl TokenFile {
             let groups = rest.first().into_iter().flat_map(|groups| groups.split(',')).map(str::trim);
             let groups = groups.filter(|group| !group.is_empty()).map(Str::from).collect();
             let user = UserInfo { name: name.into(), uid: uid.into(), groups, ..UserInfo::default() };
-            if users.insert(token_digest(token.as_bytes()), Arc::new(authenticated(user))).is_some() {
+            if users.insert(digest(token.as_bytes()), Arc::new(authenticated(user))).is_some() {
                 tracing::warn!(
                     "line {number} of the token file repeats a token, and replaces the earlier line"
                 );
@@ -90,8 +84,9 @@ mod tests {
     fn check(file: &str) -> Result<String, String> {
         let saved = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&saved, file).unwrap();
-        let tokens = TokenFile::load(saved.path()).map_err(|error| error.to_string())?;
-        let user = tokens.user(&token_digest(b"s3cret")).unwrap();
+        let tokens =
+            TokenFile::load(&mut Files::default(), saved.path()).map_err(|error| error.to_string())?;
+        let user = tokens.user(&digest(b"s3cret")).unwrap();
         assert_eq!(tokens.0.len(), 1);
         Ok(format!("{} {} {}", user.name, user.uid, user.groups.join("+")))
     }

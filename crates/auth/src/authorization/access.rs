@@ -23,6 +23,7 @@ pub enum Target<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ResourceAccess<'a> {
     pub group: &'a str,
+    pub version: &'a str,
     pub resource: &'a str,
     pub subresource: &'a str,
     /// For a Namespace object, its own name.
@@ -31,6 +32,8 @@ pub struct ResourceAccess<'a> {
     pub name: &'a str,
     /// The `fieldSelector` parameter of a list, watch or deletecollection, not parsed.
     pub field_selector: &'a str,
+    /// Likewise its `labelSelector`.
+    pub label_selector: &'a str,
 }
 
 impl<'a> Access<'a> {

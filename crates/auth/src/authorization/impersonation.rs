@@ -62,7 +62,11 @@ impl Authorizer {
 /// Each part of an identity, as the resource that a rule names to allow it.
 fn parts(user: &UserInfo) -> Vec<ResourceAccess<'_>> {
     let core = |resource, name| ResourceAccess { resource, name, ..ResourceAccess::default() };
-    let detail = |resource, name| ResourceAccess { group: "authentication.k8s.io", ..core(resource, name) };
+    let detail = |resource, name| ResourceAccess {
+        group: "authentication.k8s.io",
+        version: "v1",
+        ..core(resource, name)
+    };
     let mut parts = vec![match split_account_username(&user.name) {
         Some((namespace, name)) => ResourceAccess { namespace, ..core("serviceaccounts", name) },
         None => core("users", &user.name),

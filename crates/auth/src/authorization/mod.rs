@@ -1,124 +1,171 @@
 //! Decides whether a user may do something, by asking each configured mode in turn.
 
+mod abac;
 mod access;
+mod chain;
 mod impersonation;
 mod node;
 pub(crate) mod rbac;
-
-use std::str::FromStr;
+mod webhook;
 
 use async_trait::async_trait;
+use keelson_config::{Live, Reloader};
+use keelson_kinds::Gate;
 use keelson_object::Status;
 use keelson_registry::{CreateAuthorizer, Objects, Request, UserInfo};
 
 pub use self::access::{Access, ResourceAccess, Target};
+pub use self::chain::{AccessWebhookConfig, AuthorizationConfig, Mode};
+use self::chain::{Chain, Step};
 use self::node::NodeAuthorizer;
 pub use self::rbac::bootstrap_policy;
 use self::rbac::{Rbac, Resolution, Rule};
 use crate::ConfigError;
+use crate::config::require_gate;
 use crate::identity::{MASTERS, node_name};
 
-/// One entry of `--authorization-mode`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Node,
-    Rbac,
-    AlwaysAllow,
-    AlwaysDeny,
-}
-
-impl FromStr for Mode {
-    type Err = ConfigError;
-
-    fn from_str(name: &str) -> Result<Self, ConfigError> {
-        let refuse = |problem| {
-            let remedy = "choose among Node, RBAC, AlwaysAllow and AlwaysDeny";
-            Err(ConfigError::new("authorization-mode", format_args!("{name:?} {problem}"), remedy))
-        };
-        match name {
-            "Node" => Ok(Self::Node),
-            "RBAC" => Ok(Self::Rbac),
-            "AlwaysAllow" => Ok(Self::AlwaysAllow),
-            "AlwaysDeny" => Ok(Self::AlwaysDeny),
-            "ABAC" | "Webhook" => refuse("is not supported yet"),
-            _ => refuse("is not a mode"),
-        }
-    }
-}
-
 pub struct Authorizer {
-    modes: Vec<Mode>,
+    chain: Live<Chain>,
     /// Kept whatever the modes are, because the escalation checks always apply.
     rbac: Rbac,
     node: NodeAuthorizer,
+    webhooks_see_selectors: bool,
 }
 
-/// An answer with its explanation, as a review reports it.
+/// An answer with its explanation, as a review reports it. The default is no opinion.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Decision {
     pub allowed: bool,
+    /// Refused outright: no later authorizer was asked.
+    pub denied: bool,
     pub reason: String,
+    /// Why a webhook could not say. Empty if none failed.
+    pub error: String,
+}
+
+impl Decision {
+    fn new(allowed: bool, reason: impl Into<String>) -> Self {
+        Self { allowed, reason: reason.into(), ..Self::default() }
+    }
+
+    /// A refusal is a 403, or a 500 if an authorizer failed, so that clients try again.
+    pub fn enforce(&self, access: &Access<'_>) -> Result<(), Status> {
+        match self {
+            Self { allowed: true, .. } => Ok(()),
+            Self { error, .. } if !error.is_empty() => Err(Status::internal(error)),
+            Self { reason, .. } => Err(access.forbidden(reason)),
+        }
+    }
 }
 
 impl Authorizer {
-    pub fn new(modes: &[Mode], objects: &Objects) -> Self {
-        Self { modes: modes.to_vec(), rbac: Rbac::observe(objects), node: NodeAuthorizer::observe(objects) }
+    pub fn new(
+        config: &AuthorizationConfig,
+        objects: &Objects,
+        reloader: &Reloader,
+    ) -> Result<Self, ConfigError> {
+        if config.config_file.is_some() {
+            require_gate(*objects.gates(), Gate::StructuredAuthorizationConfiguration, chain::FLAG)?;
+        }
+        Ok(Self {
+            chain: Chain::follow(config, reloader)?,
+            rbac: Rbac::observe(objects),
+            node: NodeAuthorizer::observe(objects),
+            webhooks_see_selectors: objects.gates().is_on(Gate::AuthorizeWithSelectors),
+        })
     }
 
-    /// Fails with a 403 unless the access is allowed.
+    /// No reload changes this.
+    pub fn has_rbac(&self) -> bool {
+        self.chain.get().built_in.contains(&Mode::Rbac)
+    }
+
+    /// Fails unless the access is allowed.
     pub async fn authorize(&self, access: &Access<'_>) -> Result<(), Status> {
-        if self.allows(access).await {
-            return Ok(());
-        }
-        match self.decide(access).await {
-            Decision { allowed: true, .. } => Ok(()),
-            Decision { reason, .. } => Err(access.forbidden(&reason)),
+        match self.allows_from_memory(access) {
+            Some(true) => Ok(()),
+            _ => self.decide(access).await.enforce(access),
         }
     }
 
-    /// The answer alone, which RBAC finds without allocating.
     pub async fn allows(&self, access: &Access<'_>) -> bool {
-        access.user.in_group(MASTERS)
-            || self.modes.iter().any(|mode| match mode {
-                Mode::Node => self.node.check(access).is_ok(),
-                Mode::Rbac => self.rbac.allows(access),
-                Mode::AlwaysAllow => true,
-                Mode::AlwaysDeny => false,
-            })
+        match self.allows_from_memory(access) {
+            Some(allowed) => allowed,
+            None => self.decide(access).await.allowed,
+        }
+    }
+
+    /// The answer alone, which RBAC finds without allocating. `None` if it is a webhook's turn.
+    fn allows_from_memory(&self, access: &Access<'_>) -> Option<bool> {
+        if access.user.in_group(MASTERS) {
+            return Some(true);
+        }
+        for step in &self.chain.get().steps {
+            let allows = match step {
+                Step::Node => self.node.check(access).is_ok(),
+                Step::Rbac => self.rbac.allows(access),
+                Step::Abac(policies) => policies.allows(access),
+                Step::Webhook(_) => return None,
+                Step::AlwaysAllow => true,
+                Step::AlwaysDeny => false,
+            };
+            if allows {
+                return Some(true);
+            }
+        }
+        Some(false)
     }
 
     pub async fn decide(&self, access: &Access<'_>) -> Decision {
         if access.user.in_group(MASTERS) {
-            return Decision { allowed: true, reason: String::new() };
+            return Decision::new(true, "");
         }
-        let mut reasons = Vec::new();
-        for mode in &self.modes {
-            let decision = match mode {
-                Mode::Node => self.node.decide(access),
-                Mode::Rbac => self.rbac.decide(access),
-                Mode::AlwaysAllow => Decision { allowed: true, reason: String::new() },
-                Mode::AlwaysDeny => Decision { allowed: false, reason: "Everything is forbidden.".into() },
+        let (mut reasons, mut errors) = (Vec::new(), Vec::new());
+        for step in &self.chain.current().steps {
+            let decision = match step {
+                Step::Node => self.node.decide(access),
+                Step::Rbac => self.rbac.decide(access),
+                Step::Abac(policies) if policies.allows(access) => Decision::new(true, ""),
+                Step::Abac(_) => Decision::new(false, "No policy matched."),
+                // Boxed, or every request would carry room for a call to another server.
+                Step::Webhook(webhook) => Box::pin(webhook.decide(&self.for_webhooks(access))).await,
+                Step::AlwaysAllow => Decision::new(true, ""),
+                Step::AlwaysDeny => Decision::new(false, "Everything is forbidden."),
             };
-            if decision.allowed {
+            if decision.allowed || decision.denied {
                 return decision;
             }
             reasons.extend(Some(decision.reason).filter(|reason| !reason.is_empty()));
+            errors.extend(Some(decision.error).filter(|error| !error.is_empty()));
         }
-        Decision { allowed: false, reason: reasons.join("\n") }
+        Decision { error: errors.join(", "), ..Decision::new(false, reasons.join("\n")) }
+    }
+
+    fn for_webhooks<'a>(&self, access: &Access<'a>) -> Access<'a> {
+        match access.target {
+            Target::Resource(target) if !self.webhooks_see_selectors => {
+                let target = ResourceAccess { field_selector: "", label_selector: "", ..target };
+                Access::resource(access.user, access.verb, target)
+            }
+            _ => *access,
+        }
     }
 
     /// All that a user may do in a namespace, as far as the modes can list it.
     pub(crate) fn rules(&self, user: &UserInfo, namespace: &str) -> Resolution {
         let mut all = Resolution::default();
-        for mode in &self.modes {
-            match mode {
-                Mode::Node if node_name(user).is_some() => {
-                    all.incomplete = true;
-                    all.errors.push("node authorizer does not support user rule resolution".into());
-                }
-                Mode::Rbac => self.rbac.resolve(user, namespace, &mut all),
-                Mode::AlwaysAllow => all.roles.push(Rule::everything()),
-                Mode::Node | Mode::AlwaysDeny => {}
+        for step in &self.chain.get().steps {
+            let mut cannot_list = |authorizer| {
+                all.incomplete = true;
+                all.errors.push(format!("{authorizer} authorizer does not support user rule resolution"));
+            };
+            match step {
+                Step::Node if node_name(user).is_some() => cannot_list("node"),
+                Step::Webhook(_) => cannot_list("webhook"),
+                Step::Rbac => self.rbac.resolve(user, namespace, &mut all),
+                Step::Abac(policies) => policies.resolve(user, namespace, &mut all),
+                Step::AlwaysAllow => all.roles.push(Rule::everything()),
+                Step::Node | Step::AlwaysDeny => {}
             }
         }
         all
@@ -136,7 +183,8 @@ impl CreateAuthorizer for Authorizer {
             subresource: request.subresource,
             namespace: if is_namespace { &request.name } else { &request.namespace },
             name: &request.name,
-            field_selector: "",
+            version: &resource.version,
+            ..ResourceAccess::default()
         };
         self.authorize(&Access::resource(&request.user, "create", target)).await
     }

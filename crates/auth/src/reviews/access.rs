@@ -36,6 +36,7 @@ pub(super) async fn review(
     let user = named.as_ref().unwrap_or(&request.user);
     let (attributes, path) = (spec.resource_attributes(), spec.non_resource_attributes());
     let (field_selector, ignored) = read_selectors(attributes);
+    let label_selector = label_selector(attributes);
     let access = if attributes.is_set() {
         let resource = ResourceAccess {
             group: attributes.group().get(),
@@ -43,14 +44,20 @@ pub(super) async fn review(
             subresource: attributes.subresource().get(),
             namespace: attributes.namespace().get(),
             name: attributes.name().get(),
+            version: attributes.version().get(),
             field_selector: &field_selector,
+            label_selector: &label_selector,
         };
         Access::resource(user, attributes.verb().get(), resource)
     } else {
         Access { user, verb: path.verb().get(), target: Target::Path(path.path().get()) }
     };
     let decision = authorizer.decide(&access).await;
-    let status = value!({"allowed": decision.allowed, "reason": decision.reason, "evaluationError": ignored});
+    let errors: Vec<_> = [decision.error, ignored].into_iter().filter(|error| !error.is_empty()).collect();
+    let status = value!({
+        "allowed": decision.allowed, "denied": decision.denied, "reason": decision.reason,
+        "evaluationError": errors.join("; "),
+    });
     SubjectAccessReviewMut::new(&mut body).status().set(status);
     Ok(body)
 }
@@ -93,6 +100,16 @@ fn read_selectors(attributes: ResourceAttributes<'_>) -> (String, String) {
         )
     });
     (terms.into_iter().flatten().collect::<Vec<_>>().join(","), notes.collect::<Vec<_>>().join("; "))
+}
+
+fn label_selector(attributes: ResourceAttributes<'_>) -> String {
+    let labels = attributes.label_selector();
+    let terms =
+        labels.requirements().items().iter().filter_map(|term| LabelRequirement::from_value(term).ok());
+    labels
+        .raw_selector()
+        .non_empty()
+        .map_or_else(|| terms.collect::<LabelSelector>().to_string(), String::from)
 }
 
 fn field_term(requirement: FieldSelectorRequirement<'_>) -> Option<String> {

@@ -95,10 +95,13 @@ async fn review_token(
         value!({"authenticated": true, "user": user.to_value(), "audiences": common})
     };
     // It is read as a header would be: it may end with its line, and after a leading space there is none.
-    let status = match (token.trim_end().split(' ').next().unwrap_or_default(), &authenticator.anonymous) {
-        ("", Some(anonymous)) => Ok(accepted(anonymous, &authenticator.audiences)),
-        (token, _) => authenticator.check_token(token.as_bytes(), wanted, &request.warnings, accepted).await,
-    };
+    let status =
+        match (token.trim_end().split(' ').next().unwrap_or_default(), authenticator.anonymous_at("")) {
+            ("", Some(anonymous)) => Ok(accepted(anonymous, &authenticator.audiences)),
+            (token, _) => {
+                authenticator.check_token(token.as_bytes(), wanted, &request.warnings, accepted).await
+            }
+        };
     TokenReviewMut::new(&mut body).status().set(status.unwrap_or_else(|why| value!({"error": &*why})));
     Ok(body)
 }

@@ -11,8 +11,8 @@ use prost_derive::Message;
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::jwt::Unverified;
 use super::keys::PublicKey;
+use crate::jwt::Unverified;
 use crate::{ConfigError, ServiceAccountConfig};
 
 const FLAG: &str = "service-account-signing-endpoint";
@@ -167,7 +167,7 @@ impl ExternalSigner {
         let token = Unverified::parse(text.as_bytes()).ok_or("the signer's answer is not part of a JWT")?;
         let id = token.key_id().ok_or("the signer's answer names no key")?;
         let keys = self.keys_with(Some(&id)).await;
-        if keys.published().all(|key| key.id != id) || token.verify(&keys.all).is_none() {
+        if keys.published().all(|key| key.id != id) || super::jwt::verify(token, &keys.all).is_none() {
             return Err(format!("the signature is not that of a published key {id:?}"));
         }
         Ok(text)

@@ -1,9 +1,10 @@
-//! The envelope of a token: a header, claims and a signature.
+//! Signs and verifies with this server's own keys.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use serde_json::{Value as Json, json};
 
 use super::keys::{PublicKey, SigningKey};
+use crate::jwt::Unverified;
 
 pub(super) fn sign(key: &SigningKey, claims: &Json) -> Option<String> {
     let header = json!({"alg": key.public.algorithm, "kid": key.public.id});
@@ -12,42 +13,12 @@ pub(super) fn sign(key: &SigningKey, claims: &Json) -> Option<String> {
     Some(format!("{signed}.{signature}"))
 }
 
-/// A token that has the form of a JWT. Nothing in it can be trusted yet.
-pub(super) struct Unverified<'a> {
-    signed: &'a str,
-    header: &'a str,
-    signature: &'a str,
-    claims: Json,
-}
-
-impl<'a> Unverified<'a> {
-    pub(super) fn parse(token: &'a [u8]) -> Option<Self> {
-        let (signed, signature) = str::from_utf8(token).ok()?.rsplit_once('.')?;
-        let (header, claims) = signed.split_once('.')?;
-        Some(Self { signed, header, signature, claims: decode(claims)? })
-    }
-
-    pub(super) fn issuer(&self) -> Option<&str> {
-        self.claims.get("iss")?.as_str()
-    }
-
-    pub(super) fn key_id(&self) -> Option<String> {
-        Some(decode(self.header)?.get("kid")?.as_str().filter(|id| !id.is_empty())?.into())
-    }
-
-    /// The claims, if one of the keys signed them. The header only chooses among the keys.
-    pub(super) fn verify(self, keys: &[PublicKey]) -> Option<Json> {
-        let (header, signature) = (decode(self.header)?, BASE64.decode(self.signature).ok()?);
-        let algorithm = header.get("alg")?.as_str()?;
-        let id = header.get("kid").and_then(Json::as_str).filter(|id| !id.is_empty());
-        let mut named =
-            keys.iter().filter(|key| key.algorithm == algorithm && id.is_none_or(|id| id == key.id));
-        named.any(|key| key.verifies(self.signed.as_bytes(), &signature)).then_some(self.claims)
-    }
-}
-
-fn decode(part: &str) -> Option<Json> {
-    serde_json::from_slice(&BASE64.decode(part).ok()?).ok()
+/// The claims, if one of the keys signed them.
+pub(super) fn verify(token: Unverified<'_>, keys: &[PublicKey]) -> Option<Json> {
+    let signature = token.signature()?;
+    let mut named =
+        keys.iter().filter(|key| key.algorithm == signature.algorithm && signature.may_be_by(&key.id));
+    named.any(|key| key.verifies(signature.message, &signature.bytes)).then_some(token.claims)
 }
 
 #[cfg(test)]
@@ -62,7 +33,7 @@ mod tests {
 
     fn accepts(file: &str, token: &str) -> bool {
         let keys = PublicKey::parse_all(file.as_bytes()).unwrap();
-        Unverified::parse(token.as_bytes()).and_then(|token| token.verify(&keys)).is_some()
+        Unverified::parse(token.as_bytes()).and_then(|token| verify(token, &keys)).is_some()
     }
 
     fn pem(label: &str, der: &[u8]) -> String {

@@ -12,7 +12,7 @@ use serde_json::{Value as Json, json};
 
 use super::keys::SigningKey;
 use super::*;
-use crate::authentication::token_digest;
+use crate::memo::digest;
 use crate::{Authorizer, ServiceAccountConfig};
 
 struct AdmitAll;
@@ -45,7 +45,8 @@ impl Fixture {
             ServiceAccountConfig { issuers, key_files: vec![file.path().into()], ..Default::default() };
         let objects = Objects::open(Backend::Memory).unwrap();
         let verifier = Verifier::new(&config, &[], &objects).unwrap();
-        let authorizer = Arc::new(Authorizer::new(&[], &objects));
+        let authorizer =
+            Arc::new(Authorizer::new(&Default::default(), &objects, &Default::default()).unwrap());
         let wiring = Wiring { admission: Arc::new(AdmitAll), authorizer, actions: Vec::new() };
         let registry = Registry::new(objects.clone(), Default::default(), wiring);
         let account = value!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "a", "name": "robot"}});
@@ -69,12 +70,12 @@ impl Fixture {
     /// `expected` is a part of the username and the warnings after it, or of the rejection.
     async fn check(&self, token: &str, expected: &str) {
         let warnings = Warnings::default();
-        let outcome =
-            match self.verifier.verify(token.as_bytes(), &token_digest(token.as_bytes()), &warnings).await {
-                Ok(Some(token)) => format!("{} {:?}", token.user.name, warnings.take()),
-                Ok(None) => "not ours".into(),
-                Err(why) => why.into(),
-            };
+        let outcome = match self.verifier.verify(token.as_bytes(), &digest(token.as_bytes()), &warnings).await
+        {
+            Ok(Some(token)) => format!("{} {:?}", token.user.name, warnings.take()),
+            Ok(None) => "not ours".into(),
+            Err(why) => why.into(),
+        };
         assert!(outcome.contains(expected), "{outcome}");
     }
 }

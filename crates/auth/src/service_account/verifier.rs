@@ -1,6 +1,5 @@
 //! Accepts a token: its signature once, and its lifetime and its objects at every use.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -10,20 +9,18 @@ use keelson_registry::{Objects, Stored, UserInfo, Warnings};
 use keelson_types::core::v1::Secret;
 use keelson_types::meta::v1::ObjectMeta;
 use keelson_types::view::View;
-use parking_lot::RwLock;
 
 use super::claims::{Claims, LEGACY_ISSUER, Named};
 use super::discovery::Discovery;
-use super::jwt::Unverified;
 use super::keys::PublicKey;
-use super::{Anchor, Anchors, ExternalSigner, IssuerDocuments, legacy};
-use crate::authentication::{Rejection, TokenDigest, token_digest};
+use super::{Anchor, Anchors, ExternalSigner, IssuerDocuments, jwt, legacy};
+use crate::authentication::Rejection;
+use crate::jwt::Unverified;
+use crate::memo::{self, Cache, Digest};
 use crate::{ConfigError, ServiceAccountConfig};
 
 /// Allows for clocks that differ, and lets a Pod that is shutting down finish its requests.
 const LEEWAY_SECONDS: i64 = 60;
-/// The cache holds at most twice this many tokens.
-const GENERATION_SIZE: usize = 8192;
 /// A usual token has about 1,200 bytes, but whoever asks for one can fill it with audiences.
 const MAX_CACHED_BYTES: usize = 4096;
 
@@ -38,7 +35,7 @@ pub(crate) struct Verifier {
     look_up_legacy: bool,
     anchors: Anchors,
     objects: Objects,
-    cache: RwLock<Cache>,
+    cache: Cache<Arc<Token>>,
 }
 
 /// A token with a good signature.
@@ -84,7 +81,7 @@ impl Verifier {
             look_up_legacy: config.lookup,
             anchors: Anchors::new(objects),
             objects: objects.clone(),
-            cache: RwLock::default(),
+            cache: Cache::default(),
         })
     }
 
@@ -98,26 +95,18 @@ impl Verifier {
     pub(crate) async fn verify(
         &self,
         text: &[u8],
-        digest: &TokenDigest,
+        digest: &Digest,
         warnings: &Warnings,
     ) -> Result<Option<Arc<Token>>, Rejection> {
         let keys_version = self.signer.as_ref().map_or(0, |signer| signer.keys().version);
-        let holds = |token: &&Arc<Token>| token.keys_version == keys_version;
-        let recent = self.cache.read().recent.get(digest).filter(holds).cloned();
-        let token = match recent {
+        let token = match self.cache.get(digest).filter(|token| token.keys_version == keys_version) {
             Some(token) => token,
             None => {
-                let older = self.cache.read().older.get(digest).filter(holds).cloned();
-                let checked = match older {
-                    Some(token) => Some(Ok(token)),
-                    None => Box::pin(self.check_signature(text)).await,
-                };
-                let Some(token) = checked.transpose()? else {
+                let Some(token) = Box::pin(self.check_signature(text)).await.transpose()? else {
                     return Ok(None);
                 };
                 if text.len() <= MAX_CACHED_BYTES {
-                    let evicted = self.cache.write().insert(*digest, token.clone());
-                    drop(evicted);
+                    self.cache.insert_unless(*digest, token.clone(), |_| false);
                 }
                 token
             }
@@ -152,7 +141,7 @@ impl Verifier {
         };
         let (keys, keys_version) =
             external.as_ref().map_or((&self.keys, 0), |keys| (&keys.all, keys.version));
-        let Some(claims) = token.verify(keys) else {
+        let Some(claims) = jwt::verify(token, keys) else {
             return Some(Err("the service account token is not signed by a known key".into()));
         };
         let claims = if legacy { Claims::read_legacy(&claims) } else { Claims::read(&claims) };
@@ -180,7 +169,7 @@ impl Verifier {
         }
     }
 
-    fn check_standing(&self, token: &Token, digest: &TokenDigest, now: i64) -> Result<(), Rejection> {
+    fn check_standing(&self, token: &Token, digest: &Digest, now: i64) -> Result<(), Rejection> {
         if token.expiry.is_some_and(|expiry| now - LEEWAY_SECONDS > expiry) {
             return Err("service account token has expired".into());
         }
@@ -199,7 +188,7 @@ impl Verifier {
             let metadata = stored.metadata();
             let metadata = ObjectMeta::new(&metadata);
             if token.legacy && *anchor == Anchor::Secret {
-                if token_digest(&Secret::new(&stored.to_value()).data().at("token").decode()) != *digest {
+                if memo::digest(&Secret::new(&stored.to_value()).data().at("token").decode()) != *digest {
                     return Err(revoked("holds another token").into());
                 }
             } else if metadata.uid() != object.uid.as_str() {
@@ -212,23 +201,5 @@ impl Verifier {
             }
         }
         Ok(())
-    }
-}
-
-/// When the recent generation is full it becomes the older one, so tokens that are in use stay.
-#[derive(Default)]
-struct Cache {
-    recent: Generation,
-    older: Generation,
-}
-
-type Generation = HashMap<TokenDigest, Arc<Token>>;
-
-impl Cache {
-    /// Returns what it evicts, to be freed outside the lock.
-    fn insert(&mut self, digest: TokenDigest, token: Arc<Token>) -> Option<Generation> {
-        self.recent.insert(digest, token);
-        let full = self.recent.len() >= GENERATION_SIZE;
-        full.then(|| std::mem::replace(&mut self.older, std::mem::take(&mut self.recent)))
     }
 }

@@ -10,6 +10,7 @@ mod trust;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use keelson_config::Live;
 use keelson_object::{Reason, Status, Value, normalize};
 use keelson_registry::{DeleteOptions, Preconditions, Registry, metadata};
 pub(crate) use system::local_api_service;
@@ -48,8 +49,11 @@ impl Wanted {
 /// Writes what is missing or out of date, and gives the loop that guards it from then on.
 pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, Status> {
     let objects = registry.objects();
+    let (trust, mut reloads) = (config.trust.clone(), config.trust.changes());
+    let published = trust::config_map(&trust.get());
+    let trust_target = Target::of(objects, &published.object);
     let wanted = system::objects(objects.catalog())
-        .chain([trust::config_map(&config.trust), system::legacy_token_tracking()])
+        .chain([published, system::legacy_token_tracking()])
         .chain(service::objects(&registry.config().services.cluster_ips, config))
         .chain(flow_control::objects())
         .chain(config.policy.iter().cloned().map(policy::wanted));
@@ -65,7 +69,7 @@ pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, St
 
     let guarded = wanted.into_iter().filter(|(_, wanted)| wanted.guarded).collect();
     let (guard, queue) = (
-        Arc::new(Guard { registry: registry.clone(), guarded }),
+        Arc::new(Guard { registry: registry.clone(), guarded, trust, trust_target: trust_target.clone() }),
         Arc::new(Queue::new(registry, "bootstrap")),
     );
     let observers = guard.guarded.keys().map(|target| {
@@ -78,7 +82,13 @@ pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, St
         })
     });
     let observers = observers.collect::<Result<_, _>>()?;
-    Ok(queue.drive(guard, observers))
+    let guarding = queue.clone().drive(guard, observers);
+    let republishing = async move {
+        while reloads.changed().await.is_ok() {
+            trust_target.iter().for_each(|target| queue.add(target.clone()));
+        }
+    };
+    Ok(Box::pin(async move { _ = tokio::join!(guarding, republishing) }))
 }
 
 async fn establish_all(registry: &Registry, wanted: &[(Target, Wanted)]) -> Result<(), Status> {
@@ -128,11 +138,16 @@ async fn plan(registry: &Registry, target: &Target, wanted: &Wanted) -> Result<O
 struct Guard {
     registry: Registry,
     guarded: HashMap<Target, Wanted>,
+    /// The one wanted object that changes while the server runs is made from this.
+    trust: Live<Trust>,
+    trust_target: Option<Target>,
 }
 
 impl Controller for Guard {
     async fn reconcile(&self, target: &Target) -> Result<(), Status> {
-        let Some(wanted) = self.guarded.get(target) else { return Ok(()) };
+        let published =
+            (self.trust_target.as_ref() == Some(target)).then(|| trust::config_map(&self.trust.get()));
+        let Some(wanted) = published.as_ref().or(self.guarded.get(target)) else { return Ok(()) };
         self.registry.seed(plan(&self.registry, target, wanted).await?.into_iter().collect()).await
     }
 }

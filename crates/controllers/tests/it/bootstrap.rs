@@ -1,5 +1,8 @@
 //! The server's own objects: at a first start, at a restart, and under interference.
 
+use keelson_config::Live;
+use keelson_controllers::Trust;
+
 use crate::cluster::{Cluster, certificate, parse};
 
 const SERVICE: &str = "services/default/kubernetes";
@@ -26,7 +29,7 @@ fn role(name: &str, rest: &str) -> String {
 async fn everything_exists_when_start_returns_and_a_restart_writes_nothing() {
     let mut cluster = Cluster::new("");
     cluster.config.policy = keelson_auth::bootstrap_policy();
-    cluster.config.trust.client_ca = certificate(3000);
+    cluster.config.trust = Live::new(Trust { client_ca: certificate(3000), ..Trust::default() });
     cluster.start().await;
     let once = [
         ("namespaces/kube-node-lease", "status phase", "Active"),
@@ -97,8 +100,8 @@ async fn trust_accumulates_but_holds_no_key_and_nothing_expired() {
     for (bundle, header) in
         [(old.clone() + &key, "A"), (certificate(2001) + &new.replace('\n', "\r\n") + &old, "B")]
     {
-        cluster.config.trust.front_proxy_ca = bundle;
-        cluster.config.trust.group_headers = vec![header.into(), "C".into()];
+        let group_headers = vec![header.into(), "C".into()];
+        cluster.config.trust = Live::new(Trust { front_proxy_ca: bundle, group_headers, ..Trust::default() });
         cluster.start().await;
     }
     assert_eq!(cluster.field(TRUST, "data requestheader-client-ca-file"), old + &new);

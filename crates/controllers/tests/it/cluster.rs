@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use keelson_controllers::{Config, Controllers, Selection, Trust};
+use keelson_controllers::{Config, Controllers, Selection};
 use keelson_object::{Status, Value, patch, yaml};
 use keelson_registry::{
     Admission, Attempt, Backend, CreateAuthorizer, DeleteOptions, Objects, Operation, Propagation, Registry,
@@ -61,7 +61,7 @@ impl Cluster {
             advertise_address: [192, 0, 2, 1].into(),
             secure_port: 6443,
             node_port: None,
-            trust: Trust::default(),
+            trust: Default::default(),
             policy: Vec::new(),
             housekeeping: Selection::parse(&controllers).unwrap(),
             root_ca: certificate(3000),

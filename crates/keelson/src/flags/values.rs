@@ -7,8 +7,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ipnet::IpNet;
-use keelson_auth::Mode;
-use keelson_server::TlsVersion;
 
 type Parsed<T> = Result<T, String>;
 
@@ -69,23 +67,11 @@ pub(super) fn list(text: &str) -> Parsed<Vec<String>> {
     }
 }
 
-pub(super) fn add_modes(text: &str, modes: &mut Vec<Mode>) -> Parsed<()> {
-    for name in text.split(',') {
-        let mode = name.parse().map_err(|_| "only Node, RBAC, AlwaysAllow and AlwaysDeny are supported")?;
-        if modes.contains(&mode) {
-            return Err(format!("name {name} only once"));
-        }
-        modes.push(mode);
-    }
-    Ok(())
-}
-
-pub(super) fn tls_version(text: &str) -> Parsed<TlsVersion> {
-    match text {
-        "" | "VersionTLS12" => Ok(TlsVersion::V1_2),
-        "VersionTLS13" => Ok(TlsVersion::V1_3),
-        _ => Err("give VersionTLS12 or VersionTLS13".into()),
-    }
+/// What the text stands for, among these.
+pub(super) fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
+    let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    let chosen = choices.iter().find(|(name, _)| *name == text);
+    chosen.map(|(_, meaning)| *meaning).ok_or_else(|| format!("give one of {}", names()))
 }
 
 /// `FIRST-LAST`, `FIRST+MORE` or one port.

@@ -107,9 +107,9 @@ impl Identity {
         wanted.not_after = (SystemTime::now() + lifetime).into();
         let draft = issue(wanted, key, Some(self)).map_err(cannot_issue)?;
         let certificate = subject::replace(draft.der(), user, groups, &self.key);
-        Ok(keys::to_pem(
-            &certificate.ok_or_else(|| cannot_issue(rcgen::Error::CouldNotParseCertificate))?.into(),
-        ))
+        Ok(keys::to_pem(&[certificate
+            .ok_or_else(|| cannot_issue(rcgen::Error::CouldNotParseCertificate))?
+            .into()]))
     }
 }
 

@@ -92,7 +92,7 @@ struct Download {
 
 impl Download {
     fn begin(kubeconfig: &Path) -> Result<Self, Error> {
-        let server = Remote::from_kubeconfig(kubeconfig)
+        let server = Remote::from_kubeconfig(&mut Default::default(), kubeconfig)
             .map_err(|why| Error::new(why, "give an administrator's kubeconfig"))?;
         let runtime = Runtime::new().map_err(Error::verbatim)?;
         let body = runtime.block_on(async { timeout(PATIENCE, request(&server)).await });

@@ -2,6 +2,7 @@
 
 mod constraints;
 mod path;
+mod revocation;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use jiff::Timestamp;
+use keelson_config::Files;
 use keelson_object::Str;
 use keelson_registry::UserInfo;
 use rustls_pki_types::CertificateDer;
@@ -19,6 +21,7 @@ use x509_parser::asn1_rs::{Oid, Tag, oid};
 use x509_parser::oid_registry::{OID_X509_COMMON_NAME, OID_X509_ORGANIZATION_NAME};
 use x509_parser::prelude::{FromDer, X509Certificate, X509CertificationRequest, X509Name};
 
+pub(super) use self::revocation::{REVOKED, Revocations};
 use super::Rejection;
 use crate::identity::{CREDENTIAL_ID, authenticated};
 use crate::{ConfigError, config};
@@ -49,8 +52,8 @@ impl<T> Verified<T> {
 }
 
 impl Authorities {
-    pub(super) fn load(flag: &str, path: &Path) -> Result<Self, ConfigError> {
-        config::load(flag, path, "CA certificates in PEM", |file| {
+    pub(super) fn load(files: &mut Files, flag: &str, path: &Path) -> Result<Self, ConfigError> {
+        files.parse(flag, path, "CA certificates in PEM", |file| {
             let blocks = config::pem_blocks(file)?.into_iter().filter(|block| block.label == "CERTIFICATE");
             let certificates: Vec<_> = blocks.map(|block| block.contents).collect();
             match certificates.iter().position(|der| parse(der).is_none()) {
@@ -61,14 +64,11 @@ impl Authorities {
         })
     }
 
-    pub(super) fn subjects(&self) -> impl Iterator<Item = Vec<u8>> {
-        self.parsed().map(|certificate| certificate.subject().as_raw().to_vec())
-    }
-
     /// Finds a path from the chain's leaf to one of these CAs, and lets `prove` read the leaf.
     pub(super) fn verify<T>(
         &self,
         chain: &[CertificateDer<'_>],
+        revocations: Option<&Revocations>,
         now: i64,
         prove: impl FnOnce(&X509Certificate<'_>) -> Result<T, Rejection>,
     ) -> Result<Verified<T>, Rejection> {
@@ -78,11 +78,14 @@ impl Authorities {
         let chain: Vec<_> = chain.iter().map(|der| parse(der)).collect::<Option<_>>().unwrap_or_default();
         let (leaf, intermediates) = chain.split_first().ok_or("a client certificate is malformed")?;
         let roots: Vec<_> = self.parsed().collect();
-        let validity = path::find(leaf, intermediates, &roots, now)?;
-        Ok(Verified { proof: prove(leaf)?, validity })
+        let path = path::find(leaf, intermediates, &roots, now)?;
+        if revocations.is_some_and(|revoked| path.iter().any(|certificate| revoked.include(certificate))) {
+            return Err(REVOKED.into());
+        }
+        Ok(Verified { proof: prove(leaf)?, validity: path::common_validity(&path) })
     }
 
-    fn parsed(&self) -> impl Iterator<Item = X509Certificate<'_>> {
+    pub(super) fn parsed(&self) -> impl Iterator<Item = X509Certificate<'_>> {
         self.0.iter().filter_map(|der| parse(der))
     }
 }

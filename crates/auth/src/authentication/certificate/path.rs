@@ -5,9 +5,10 @@
 use std::ops::RangeInclusive;
 
 use aws_lc_rs::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
-use x509_parser::asn1_rs::Oid;
+use x509_parser::asn1_rs::{BitString, Oid};
 use x509_parser::oid_registry as oids;
-use x509_parser::prelude::X509Certificate;
+use x509_parser::prelude::{AlgorithmIdentifier, X509Certificate};
+use x509_parser::verify::verify_signature;
 
 use super::constraints::{Check, fit_for_clients, may_issue};
 
@@ -16,23 +17,28 @@ const MAX_SIGNATURE_CHECKS: usize = 32;
 
 type Certificates<'c> = &'c [X509Certificate<'c>];
 
-/// The time during which a path holds. A path that holds `now` is preferred, but another is still an
+/// From the leaf up. A path that holds `now` is preferred, but another is still an
 /// answer: a connection may outlast the wait for a fresh certificate to become valid.
 pub(super) fn find<'c>(
     leaf: &'c X509Certificate<'c>,
     intermediates: Certificates<'c>,
     roots: Certificates<'c>,
     now: i64,
-) -> Result<RangeInclusive<i64>, &'static str> {
+) -> Result<Vec<&'c X509Certificate<'c>>, &'static str> {
     fit_for_clients(leaf)?;
     if roots.iter().any(|root| root.as_raw() == leaf.as_raw()) {
-        return Ok(validity(leaf));
+        return Ok(vec![leaf]);
     }
     let mut search = Search { intermediates, roots, path: vec![leaf], checks_left: MAX_SIGNATURE_CHECKS };
     search.extend(leaf, Some(now)).or_else(|_| search.extend(leaf, None))?;
+    Ok(search.path)
+}
+
+/// The time during which a path holds.
+pub(super) fn common_validity(path: &[&X509Certificate<'_>]) -> RangeInclusive<i64> {
     let common =
         |a: RangeInclusive<i64>, b: RangeInclusive<i64>| *a.start().max(b.start())..=*a.end().min(b.end());
-    Ok(search.path.into_iter().map(validity).fold(i64::MIN..=i64::MAX, common))
+    path.iter().copied().map(validity).fold(i64::MIN..=i64::MAX, common)
 }
 
 struct Search<'c> {
@@ -95,16 +101,25 @@ const ECDSA: [(Oid<'static>, [&dyn VerificationAlgorithm; 3]); 3] = {
 };
 
 fn check_signature(child: &X509Certificate<'_>, parent: &X509Certificate<'_>) -> Check {
-    let (algorithm, key) = (&child.signature_algorithm.algorithm, parent.public_key());
-    if [oids::OID_PKCS1_SHA1WITHRSA, oids::OID_SHA1_WITH_RSA].contains(algorithm) {
+    let algorithm = &child.signature_algorithm;
+    if [oids::OID_PKCS1_SHA1WITHRSA, oids::OID_SHA1_WITH_RSA].contains(&algorithm.algorithm) {
         return Err("a client certificate is signed with SHA-1");
     }
-    let signed = match ECDSA.iter().find(|(oid, _)| oid == algorithm) {
-        Some((_, curves)) => curves.iter().any(|&curve| {
-            let (message, signature) = (child.tbs_certificate.as_ref(), &child.signature_value.data);
-            UnparsedPublicKey::new(curve, key.raw).verify(message, signature).is_ok()
-        }),
-        None => child.verify_signature(Some(key)).is_ok(),
-    };
+    let signed = is_signed_by(parent, child.tbs_certificate.as_ref(), algorithm, &child.signature_value);
     signed.then_some(()).ok_or("a client certificate's signature is not its issuer's")
+}
+
+pub(super) fn is_signed_by(
+    issuer: &X509Certificate<'_>,
+    message: &[u8],
+    algorithm: &AlgorithmIdentifier<'_>,
+    signature: &BitString<'_>,
+) -> bool {
+    let key = issuer.public_key();
+    match ECDSA.iter().find(|(oid, _)| *oid == algorithm.algorithm) {
+        Some((_, curves)) => curves
+            .iter()
+            .any(|&curve| UnparsedPublicKey::new(curve, key.raw).verify(message, &signature.data).is_ok()),
+        None => verify_signature(key, algorithm, signature, message).is_ok(),
+    }
 }

@@ -30,10 +30,7 @@ impl NodeAuthorizer {
     pub(super) fn decide(&self, access: &Access<'_>) -> Decision {
         let outcome = self.check(access);
         let node = node_name(access.user).unwrap_or_default();
-        Decision {
-            allowed: outcome.is_ok(),
-            reason: outcome.err().unwrap_or_default().replace("$node", node),
-        }
+        Decision::new(outcome.is_ok(), outcome.err().unwrap_or_default().replace("$node", node))
     }
 
     pub(super) fn check(&self, access: &Access<'_>) -> Result<(), Refusal> {

@@ -76,15 +76,12 @@ impl Rbac {
 
     pub(super) fn decide(&self, access: &Access<'_>) -> Decision {
         if let Some(binding) = self.policy.read().allowing(access) {
-            return Decision {
-                allowed: true,
-                reason: format!("RBAC: allowed by {}", binding.describe(access.user)),
-            };
+            return Decision::new(true, format!("RBAC: allowed by {}", binding.describe(access.user)));
         }
         let mut held = Resolution::default();
         self.resolve(access.user, access.namespace(), &mut held);
         let reason = if held.errors.is_empty() { String::new() } else { format!("RBAC: {}", held.error()) };
-        Decision { allowed: false, reason }
+        Decision::new(false, reason)
     }
 
     pub(super) fn resolve(&self, user: &UserInfo, namespace: &str, held: &mut Resolution) {

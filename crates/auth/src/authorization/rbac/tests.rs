@@ -33,7 +33,7 @@ fn access<'a>(user: &'a UserInfo, namespace: &'a str, text: &'a str) -> Access<'
     Access::resource(
         user,
         verb,
-        ResourceAccess { group, resource, subresource, namespace, name, field_selector: "" },
+        ResourceAccess { group, resource, subresource, namespace, name, ..ResourceAccess::default() },
     )
 }
 
