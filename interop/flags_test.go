@@ -44,7 +44,7 @@ func TestFlags(t *testing.T) {
 				t.Errorf("--%s is refused, and not for a feature that is off by default: %s", name, ours.about)
 			}
 		}
-		if value := stockDefault.FindStringSubmatch(match[0]); value != nil && name != "feature-gates" {
+		if value := stockDefault.FindStringSubmatch(match[0]); value != nil && value[1] != "[]" {
 			withDefaults = append(withDefaults, "--"+name+"="+strings.Trim(value[1], "[]"))
 		}
 	}

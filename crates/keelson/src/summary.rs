@@ -47,7 +47,8 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
             "admitting with the default plugins"
         ),
     }
-    tracing::info!(clusterIPs = ?config.service_ranges, nodePorts = ?config.node_ports, "allocating to Services");
+    let ports = format!("{}-{}", config.node_ports.start(), config.node_ports.end());
+    tracing::info!(clusterIPs = ?config.service_ranges, nodePorts = ports, "allocating to Services");
     if let Some(address) = config.advertise_address {
         tracing::info!(%address, "advertising");
     }

@@ -12,7 +12,7 @@ use http::{Method, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use keelson_auth::Peer;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -162,8 +162,8 @@ async fn converse(
         connection.drive(protocol, http2::Connection::graceful_shutdown).await
     } else {
         let protocol = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEADER_TIMEOUT)
+            // Its clock also runs between requests. `drive` keeps the time instead.
+            .header_read_timeout(None)
             .max_buf_size(MAX_HEADER_BYTES as usize)
             .max_headers(MAX_HEADERS)
             .title_case_headers(true)

@@ -201,6 +201,20 @@ async fn other_protocols_pass_through_without_the_token() {
 }
 
 #[tokio::test]
+async fn a_stream_is_held_to_the_given_rate() {
+    let (site, mut kubelet) = Site::start(&["--max-connection-bytes-per-sec=1000"], |config| config).await;
+    let line = format!("POST {POD}/exec?command=ls&stdout=1");
+    let ((_, mut client), mut runtime) =
+        join!(site.upgrade(&line, "SPDY/3.1", ""), async { kubelet.next().await.switch(&[]).await });
+    let start = std::time::Instant::now();
+    runtime.write_all(&[b'x'; 500]).await.unwrap();
+    runtime.shutdown().await.unwrap();
+    assert_eq!(rest(&mut client).await.len(), 500);
+    // A pause earns one portion of 100 bytes, and the last is paid for afterwards.
+    assert!(start.elapsed().as_millis() >= 300);
+}
+
+#[tokio::test]
 async fn nothing_is_joined_without_a_101() {
     let (site, mut kubelet) = Site::usual().await;
     let ways = [
