@@ -21,8 +21,8 @@ pub struct AuthenticationConfig {
     pub config_file: Option<PathBuf>,
     /// `--client-crl-file`
     pub client_crl_file: Option<PathBuf>,
-    /// `--client-ca-file`
-    pub client_ca_file: Option<PathBuf>,
+    /// `--client-ca-file`, and a local cluster's own CA.
+    pub client_ca_files: Vec<PathBuf>,
     /// `--token-auth-file`
     pub token_file: Option<PathBuf>,
     /// `--enable-bootstrap-token-auth`
@@ -103,7 +103,7 @@ impl Default for AuthenticationConfig {
             anonymous_by_default: true,
             config_file: None,
             client_crl_file: None,
-            client_ca_file: None,
+            client_ca_files: Vec::new(),
             token_file: None,
             bootstrap_tokens: false,
             audiences: Vec::new(),

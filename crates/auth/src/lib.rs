@@ -9,6 +9,7 @@ mod config;
 mod expression;
 mod identity;
 mod jwt;
+mod measures;
 mod memo;
 mod reviews;
 mod service_account;

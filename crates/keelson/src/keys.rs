@@ -94,11 +94,6 @@ fn read_pair(
     Ok(CertifiedKey::new(chain, signer))
 }
 
-/// Only the certificates, in PEM: their file may hold a key as well.
-pub(crate) fn read_certificates(flag: &str, path: &Path) -> Result<String, Error> {
-    Ok(to_pem(&read_chain(&mut Files::default(), flag, path)?))
-}
-
 pub(crate) fn read_chain(
     files: &mut Files,
     flag: &str,

@@ -78,7 +78,8 @@ fn credentials(directory: &Path, config: &mut Config) -> Result<(String, Identit
     let authority = pki.identity("ca", "keelson-ca", Purpose::Authority, None)?;
     let admin =
         pki.identity("admin", "admin", Purpose::Client { group: "system:masters" }, Some(&authority))?;
-    trust_clients_of(&authority, config)?;
+    // Beside any that `--client-ca-file` names, or the kubeconfig would not work.
+    config.authentication.client_ca_files.insert(0, authority.certificate_file.clone());
     sign_service_account_tokens(&pki, config)?;
     act_as_front_proxy(&pki, config)?;
     let server_roots = serving_certificate(&pki, &authority, config)?;
@@ -142,18 +143,6 @@ fn hide_from_git(path: &Path, is_all_ours: bool) -> Result<(), Error> {
     let appended = File::options().append(true).open(path);
     let appended = appended.and_then(|mut file| writeln!(file, "\n{}", missing.join("\n")));
     appended.map_err(|error| Error::file("write", path, &error))
-}
-
-/// Adds our CA to any that `--client-ca-file` names, or the kubeconfig would not work.
-fn trust_clients_of(authority: &Identity, config: &mut Config) -> Result<(), Error> {
-    let mut trusted = authority.certificate_file.clone();
-    if let Some(given) = &config.authentication.client_ca_file {
-        let given = keys::read_certificates("client-ca-file", given)?;
-        trusted.set_file_name("client-ca.crt");
-        files::write_private(&trusted, &[&*authority.certificate, &given].concat())?;
-    }
-    config.authentication.client_ca_file = Some(trusted);
-    Ok(())
 }
 
 fn sign_service_account_tokens(pki: &Pki, config: &mut Config) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! The CAs that the server publishes in ConfigMaps.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use keelson_client::Identity;
 use keelson_config::{ConfigError, Files, Live, Reloader};
@@ -14,8 +14,8 @@ pub(crate) fn for_extensions(config: &Config, reloader: &Reloader) -> Result<Liv
     reloader.load(move |files| {
         let proxy = authentication.front_proxy.clone();
         Ok(Trust {
-            client_ca: pem(files, "client-ca-file", authentication.client_ca_file.as_deref())?,
-            front_proxy_ca: pem(files, "requestheader-client-ca-file", proxy.client_ca_file.as_deref())?,
+            client_ca: pem(files, "client-ca-file", &authentication.client_ca_files)?,
+            front_proxy_ca: pem(files, "requestheader-client-ca-file", proxy.client_ca_file.as_slice())?,
             allowed_names: proxy.allowed_names,
             username_headers: proxy.username_headers,
             uid_headers: proxy.uid_headers,
@@ -27,15 +27,14 @@ pub(crate) fn for_extensions(config: &Config, reloader: &Reloader) -> Result<Liv
 
 /// What Pods verify this server with.
 pub(crate) fn for_pods(config: &Config, serving: &Identity) -> Result<String, ConfigError> {
-    match (config.root_ca_file.as_deref(), config.authentication.client_ca_file.as_deref()) {
-        (None, None) => Ok(keys::to_pem(&serving.get().cert)),
-        (None, file) => pem(&mut Files::default(), "client-ca-file", file),
-        (file, _) => pem(&mut Files::default(), "root-ca-file", file),
+    match (config.root_ca_file.as_slice(), config.authentication.client_ca_files.as_slice()) {
+        ([], []) => Ok(keys::to_pem(&serving.get().cert)),
+        ([], paths) => pem(&mut Files::default(), "client-ca-file", paths),
+        (paths, _) => pem(&mut Files::default(), "root-ca-file", paths),
     }
 }
 
-/// Empty if the flag is not given.
-fn pem(files: &mut Files, flag: &str, file: Option<&Path>) -> Result<String, ConfigError> {
-    let chain = file.map(|file| keys::read_chain(files, flag, file)).transpose()?;
-    Ok(keys::to_pem(&chain.unwrap_or_default()))
+/// Only the certificates: their file may hold a key as well.
+fn pem(files: &mut Files, flag: &str, paths: &[PathBuf]) -> Result<String, ConfigError> {
+    paths.iter().map(|path| Ok(keys::to_pem(&keys::read_chain(files, flag, path)?))).collect()
 }

@@ -24,7 +24,7 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
     let (authentication, admission) = (&config.authentication, &config.admission);
     let accounts = &authentication.service_accounts;
     tracing::info!(
-        certificates = authentication.client_ca_file.is_some(),
+        certificates = !authentication.client_ca_files.is_empty(),
         tokenFile = authentication.token_file.is_some(),
         bootstrapTokens = authentication.bootstrap_tokens,
         frontProxy = authentication.front_proxy.client_ca_file.is_some(),

@@ -4,11 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use keelson_config::{ConfigError, Files, Live, Reloader, Setting};
-use keelson_kinds::{Gate, Gates};
+use keelson_kinds::Gate;
+use keelson_metrics::Metrics;
 use keelson_object::{Str, Value, value};
+use keelson_registry::Objects;
 
 use super::oidc::{self, Providers};
 use crate::config::{file_types, require_gate};
+use crate::measures::Reloads;
 use crate::{AuthenticationConfig, OidcConfig};
 
 const FLAG: &str = "authentication-config";
@@ -48,9 +51,10 @@ impl Anonymous {
 
 pub(super) fn follow(
     config: &AuthenticationConfig,
-    gates: Gates,
+    objects: &Objects,
     reloader: &Reloader,
 ) -> Result<(Option<Live<Providers>>, Anonymous), ConfigError> {
+    let (gates, metrics) = (*objects.gates(), objects.metrics().clone());
     let by_flag = match config.anonymous.unwrap_or(config.anonymous_by_default) {
         true => Anonymous::Everywhere,
         false => Anonymous::Nowhere,
@@ -64,7 +68,7 @@ pub(super) fn follow(
         (None, true) => {}
     }
     let mut files = Files::default();
-    let (providers, anonymous) = load(config, &mut files, None)?;
+    let (providers, anonymous) = load(config, &mut files, None, &metrics)?;
     if anonymous.is_some() && config.anonymous.is_some() {
         return Err(ConfigError::new(FLAG, "it sets anonymous, and so does --anonymous-auth", "remove one"));
     }
@@ -76,16 +80,18 @@ pub(super) fn follow(
 
     let providers = Live::new(providers);
     let (config, live, at_start) = (config.clone(), providers.clone(), anonymous.clone());
-    reloader.follow(files, move |files| {
+    let reloads = Reloads::of_authentication(&metrics);
+    let reload = move |files: &mut Files| {
         let flag = if config.config_file.is_some() { FLAG } else { "oidc-ca-file" };
-        let (providers, anonymous) = load(&config, files, Some(live.current()))?;
+        let (providers, anonymous) = load(&config, files, Some(live.current()), &metrics)?;
         if anonymous != at_start {
             return Err(ConfigError::new(flag, "anonymous has changed", "restart the server, or undo that"));
         }
         providers.await_discovery().map_err(|why| ConfigError::new(flag, why, "check the issuer"))?;
         live.set(providers);
         Ok(())
-    });
+    };
+    reloader.follow(files, move |files| reloads.count(reload(files)));
     Ok((Some(providers), anonymous.unwrap_or(by_flag)))
 }
 
@@ -93,11 +99,13 @@ fn load(
     config: &AuthenticationConfig,
     files: &mut Files,
     earlier: Option<Arc<Providers>>,
+    metrics: &Metrics,
 ) -> Result<(Providers, Option<Anonymous>), ConfigError> {
     let context = oidc::Context {
         own_issuers: &config.service_accounts.issuers,
         algorithms: None,
         earlier: earlier.as_deref(),
+        metrics,
     };
     let Some(path) = &config.config_file else {
         const FLAG: &str = "oidc-issuer-url";

@@ -68,7 +68,7 @@ impl Authenticator {
         let accounts = &config.service_accounts;
         let audiences = if config.audiences.is_empty() { &accounts.issuers } else { &config.audiences };
         let audiences: Vec<Str> = audiences.iter().map(Str::from).collect();
-        let (oidc, anonymous) = file::follow(config, *objects.gates(), reloader)?;
+        let (oidc, anonymous) = file::follow(config, objects, reloader)?;
         let token_file =
             config.token_file.clone().map(|path| reloader.load(move |files| TokenFile::load(files, &path)));
         let anonymous_user =

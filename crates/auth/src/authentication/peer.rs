@@ -30,11 +30,9 @@ impl ClientTrust {
     }
 
     fn load(config: &AuthenticationConfig, files: &mut Files) -> Result<Self, ConfigError> {
-        let mut load =
-            |flag, path: Option<_>| path.map(|path| Authorities::load(files, flag, path)).transpose();
-        let clients = load("client-ca-file", config.client_ca_file.as_deref())?;
-        let front_proxies =
-            load("requestheader-client-ca-file", config.front_proxy.client_ca_file.as_deref())?;
+        let clients = Authorities::load(files, "client-ca-file", &config.client_ca_files)?;
+        let front_proxies = config.front_proxy.client_ca_file.as_slice();
+        let front_proxies = Authorities::load(files, "requestheader-client-ca-file", front_proxies)?;
         let all: Vec<_> = clients.iter().chain(&front_proxies).flat_map(Authorities::parsed).collect();
         let revocations = match &config.client_crl_file {
             Some(_) if all.is_empty() => {

@@ -28,7 +28,7 @@ async fn credentials_in_order() {
         Some(files.path().join(name))
     };
     let config = AuthenticationConfig {
-        client_ca_file: file("clients", &clients.pem()),
+        client_ca_files: Vec::from_iter(file("clients", &clients.pem())),
         token_file: file("tokens", "t,tom,1\nroot,root,0,system:masters"),
         front_proxy: FrontProxyConfig {
             client_ca_file: file("proxies", &proxies.pem()),

@@ -47,7 +47,9 @@ impl TokenWebhook {
 
     /// `Ok(None)` if the webhook does not know the token. That is remembered too, but an error is not.
     pub(super) async fn holder(&self, token: &[u8], token_digest: &Digest, wanted: &[Str]) -> Verdict {
-        let Ok(token) = str::from_utf8(token) else { return Ok(None) };
+        let Some(token) = str::from_utf8(token).ok().filter(|token| !token.is_empty()) else {
+            return Ok(None);
+        };
         let audiences: Value = wanted.iter().collect();
         let key = digest(&[&token_digest[..], &json::to_vec(&audiences)].concat());
         let ask = async {

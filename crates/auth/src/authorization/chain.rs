@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use keelson_config::{ConfigError, Files, Live, Reloader, Setting};
 use keelson_object::names;
+use keelson_registry::Objects;
 
 use super::abac::{self, Abac};
 use super::webhook::{self, Webhook};
 use crate::ReviewVersion;
 use crate::config::{check_distinct, file_types};
+use crate::measures::{Reloads, WebhookMeasures};
 
 pub(super) const FLAG: &str = "authorization-config";
 const WEBHOOK_FLAG: &str = "authorization-webhook-config-file";
@@ -98,21 +100,32 @@ type Entry = (Mode, Option<webhook::Settings>);
 impl Chain {
     pub(super) fn follow(
         config: &AuthorizationConfig,
+        objects: &Objects,
         reloader: &Reloader,
     ) -> Result<Live<Self>, ConfigError> {
-        let (config, mut at_start) = (config.clone(), None);
-        reloader.load(move |files| {
-            let chain = Self::load(&config, files)?;
+        let (mut files, measures) = (Files::default(), WebhookMeasures::new(objects.metrics()));
+        let chain = Live::new(Self::load(config, &mut files, &measures)?);
+        let (config, live, reloads) =
+            (config.clone(), chain.clone(), Reloads::of_authorization(objects.metrics()));
+        let reload = move |files: &mut Files| {
+            let chain = Self::load(&config, files, &measures)?;
             // The default roles are written at the start, and only for RBAC.
-            if *at_start.get_or_insert_with(|| chain.built_in.clone()) != chain.built_in {
+            if chain.built_in != live.get().built_in {
                 let cause = "an authorizer other than a webhook is added or removed";
                 return Err(ConfigError::new(FLAG, cause, "restart the server, or undo that"));
             }
-            Ok(chain)
-        })
+            live.set(chain);
+            Ok(())
+        };
+        reloader.follow(files, move |files| reloads.count(reload(files)));
+        Ok(chain)
     }
 
-    fn load(config: &AuthorizationConfig, files: &mut Files) -> Result<Self, ConfigError> {
+    fn load(
+        config: &AuthorizationConfig,
+        files: &mut Files,
+        measures: &WebhookMeasures,
+    ) -> Result<Self, ConfigError> {
         let (flag, entries) = match &config.config_file {
             Some(_) if !config.modes.is_empty() || config.webhook != AccessWebhookConfig::default() => {
                 let cause = "--authorization-mode or an --authorization-webhook-* flag is given too";
@@ -136,7 +149,8 @@ impl Chain {
                 Mode::AlwaysDeny => Some(Step::AlwaysDeny),
                 Mode::Abac => policy_file.map(|path| Abac::load(files, path)).transpose()?.map(Step::Abac),
                 Mode::Webhook => {
-                    let webhook = webhook.map(|settings| Webhook::load(files, flag, settings)).transpose()?;
+                    let webhook =
+                        webhook.map(|settings| Webhook::load(files, flag, settings, measures)).transpose()?;
                     webhook.map(Box::new).map(Step::Webhook)
                 }
             });

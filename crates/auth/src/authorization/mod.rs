@@ -68,7 +68,7 @@ impl Authorizer {
             require_gate(*objects.gates(), Gate::StructuredAuthorizationConfiguration, chain::FLAG)?;
         }
         Ok(Self {
-            chain: Chain::follow(config, reloader)?,
+            chain: Chain::follow(config, objects, reloader)?,
             rbac: Rbac::observe(objects),
             node: NodeAuthorizer::observe(objects),
             webhooks_see_selectors: objects.gates().is_on(Gate::AuthorizeWithSelectors),

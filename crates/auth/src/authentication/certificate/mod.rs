@@ -8,7 +8,7 @@ mod tests;
 
 use std::fmt::Write;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -29,7 +29,7 @@ use crate::{ConfigError, config};
 const MAX_CHAIN_LENGTH: usize = 16;
 const UID_ATTRIBUTE: Oid<'static> = oid!(1.3.6.1.4.1.57683.2);
 
-/// The certificates of one CA file, in DER.
+/// The certificates of one flag's CA files, in DER.
 pub(super) struct Authorities(Vec<Vec<u8>>);
 
 /// What a chain proves for as long as all of its certificates are valid.
@@ -52,7 +52,18 @@ impl<T> Verified<T> {
 }
 
 impl Authorities {
-    pub(super) fn load(files: &mut Files, flag: &str, path: &Path) -> Result<Self, ConfigError> {
+    /// `None` if there is no file.
+    pub(super) fn load(
+        files: &mut Files,
+        flag: &str,
+        paths: &[PathBuf],
+    ) -> Result<Option<Self>, ConfigError> {
+        let each: Result<Vec<_>, ConfigError> =
+            paths.iter().map(|path| Self::read(files, flag, path)).collect();
+        Ok(each?.into_iter().reduce(|all, next| Self([all.0, next.0].concat())))
+    }
+
+    fn read(files: &mut Files, flag: &str, path: &Path) -> Result<Self, ConfigError> {
         files.parse(flag, path, "CA certificates in PEM", |file| {
             let blocks = config::pem_blocks(file)?.into_iter().filter(|block| block.label == "CERTIFICATE");
             let certificates: Vec<_> = blocks.map(|block| block.contents).collect();

@@ -7,11 +7,12 @@ mod mapping;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::Uri;
 use jiff::Timestamp;
 use keelson_config::Setting;
+use keelson_metrics::{Histograms, Metrics};
 use keelson_object::Str;
 use keelson_registry::UserInfo;
 use serde_json::Value as Json;
@@ -25,7 +26,8 @@ use self::mapping::Mapping;
 use super::Rejection;
 use crate::config::check_distinct;
 use crate::jwt::Unverified;
-use crate::memo::{Digest, Memo};
+use crate::measures::token_checks;
+use crate::memo::{Digest, Memo, digest};
 
 pub(super) const MAX_ISSUERS: usize = 64;
 /// How long a token's check stands. It bounds how long a withdrawn key or group goes unnoticed.
@@ -36,6 +38,7 @@ const LEEWAY_SECONDS: f64 = 60.0;
 pub(super) struct Providers {
     by_issuer: HashMap<String, Provider>,
     users: Memo<Result<Arc<UserInfo>, Rejection>>,
+    seconds: Histograms<2>,
 }
 
 pub(super) struct Context<'a> {
@@ -45,11 +48,14 @@ pub(super) struct Context<'a> {
     pub(super) algorithms: Option<&'a [String]>,
     /// Before a reload. An issuer that is reached as before keeps its keys.
     pub(super) earlier: Option<&'a Providers>,
+    pub(super) metrics: &'a Metrics,
 }
 
 struct Provider {
     keys: Arc<KeySet>,
     is_new: bool,
+    /// The issuer, as metrics name it.
+    label: String,
     audiences: Vec<Str>,
     algorithms: Option<Vec<String>>,
     mapping: Mapping,
@@ -63,7 +69,11 @@ impl Providers {
         }
         let named = |provider: Provider| (provider.keys.location.issuer.clone(), provider);
         let by_issuer = entries.iter().map(|entry| Provider::read(entry, context).map(named));
-        Ok(Self { by_issuer: by_issuer.collect::<Result<_, _>>()?, users: Memo::default() })
+        Ok(Self {
+            by_issuer: by_issuer.collect::<Result<_, _>>()?,
+            users: Memo::default(),
+            seconds: token_checks(context.metrics),
+        })
     }
 
     pub(super) fn discover_in_background(&self) {
@@ -97,7 +107,11 @@ impl Providers {
         let Some(token) = Unverified::parse(token) else { return Ok(None) };
         let Some(provider) = self.by_issuer.get(issuer_of(&token)) else { return Ok(None) };
         let check = async {
-            match provider.user(token).await {
+            let began = Instant::now();
+            let outcome = provider.user(token).await;
+            let result = if outcome.is_ok() { "success" } else { "failure" };
+            self.seconds.with([provider.label.as_str(), result]).time(began.elapsed());
+            match outcome {
                 Ok((user, expiry)) => {
                     let left = Duration::try_from_secs_f64(expiry - now()).unwrap_or_default();
                     (Ok(Arc::new(user)), left.min(REMEMBERED))
@@ -149,6 +163,9 @@ impl Provider {
         let kept = earlier.map(|provider| provider.keys.clone()).filter(|keys| keys.location == location);
         Ok(Self {
             is_new: kept.is_none(),
+            label: digest(name.as_bytes())
+                .iter()
+                .fold("sha256:".to_owned(), |text, byte| text + format!("{byte:02x}").as_str()),
             keys: kept.map_or_else(|| KeySet::new(location), Ok).map_err(|why| authorities.error(why))?,
             audiences: audiences.texts()?,
             algorithms: context.algorithms.map(<[String]>::to_vec),

@@ -3,7 +3,7 @@
 mod question;
 mod settings;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use keelson_config::{ConfigError, Files};
 use keelson_object::{Value, json, value};
@@ -11,6 +11,7 @@ use keelson_timeline::Purpose;
 
 pub(super) use self::settings::Settings;
 use super::{Access, Decision};
+use crate::measures::WebhookMeasures;
 use crate::memo::{Memo, digest};
 use crate::webhook::{Reviewer, is_true, text};
 
@@ -21,20 +22,32 @@ pub(super) struct Webhook {
     settings: Settings,
     reviewer: Reviewer,
     answers: Memo<Decision>,
+    measures: WebhookMeasures,
 }
 
 impl Webhook {
-    pub(super) fn load(files: &mut Files, flag: &str, settings: Settings) -> Result<Self, ConfigError> {
+    pub(super) fn load(
+        files: &mut Files,
+        flag: &str,
+        settings: Settings,
+        measures: &WebhookMeasures,
+    ) -> Result<Self, ConfigError> {
         let reviewer = Reviewer::load(files, flag, &settings.kubeconfig, settings.version, settings.timeout)?;
-        Ok(Self { settings, reviewer, answers: Memo::default() })
+        Ok(Self { settings, reviewer, answers: Memo::default(), measures: measures.clone() })
     }
 
     pub(super) async fn decide(&self, access: &Access<'_>) -> Decision {
         let spec = question::spec(access);
         match self.matches(&spec) {
             Ok(true) => self.answers.get_or(digest(&json::to_vec(&spec)), self.ask(spec)).await,
-            Ok(false) => Decision::default(),
-            Err(error) => self.failure(error),
+            Ok(false) => {
+                self.measures.exclusions.with([self.settings.name.as_str(), "Webhook"]).inc();
+                Decision::default()
+            }
+            Err(error) => {
+                self.measures.condition_errors.with([self.settings.name.as_str(), "Webhook"]).inc();
+                self.failure(error)
+            }
         }
     }
 
@@ -55,14 +68,26 @@ impl Webhook {
     async fn ask(&self, spec: Value) -> (Decision, Duration) {
         let (spec, blank) = (question::for_the_wire(spec, self.reviewer.version), value!({"allowed": false}));
         let review = self.reviewer.review("authorization.k8s.io", "SubjectAccessReview", spec, blank);
-        let status = match keelson_timeline::call(Purpose::Authorization, &self.settings.name, review).await {
+        let (name, began) = (self.settings.name.as_str(), Instant::now());
+        let answer = keelson_timeline::call(Purpose::Authorization, name, review).await;
+        let result = match answer {
+            Ok(_) => "success",
+            Err(_) if began.elapsed() >= self.settings.timeout => "timeout",
+            Err(_) => "error",
+        };
+        self.measures.calls.with([name, result]).inc();
+        self.measures.seconds.with([name, result]).time(began.elapsed());
+        if answer.is_err() && !self.settings.denies_on_failure {
+            self.measures.failed_open.with([name, result]).inc();
+        }
+        let status = match answer {
             Ok(status) => status,
             Err(error) => return (self.failure(error), Duration::ZERO),
         };
         let (allowed, denied) = (is_true(&status, "allowed"), is_true(&status, "denied"));
         let error = if allowed && denied { "the webhook both allowed and denied the request" } else { "" };
         let reason = String::from(text(&status, "reason"));
-        let lifetime = match allowed {
+        let lifetime = match allowed && !denied {
             _ if reason.len() > MAX_CACHED_REASON => Duration::ZERO,
             true => self.settings.authorized_ttl,
             false => self.settings.unauthorized_ttl,

@@ -10,7 +10,7 @@ pub(super) const FLAGS: &[Flag] = flags! {
         "Take a request without credentials as the user system:anonymous. If unset, on. AlwaysAllow turns it off.",
         |o, text| o.config.authentication.anonymous = Some(switch(text)?);
     "client-ca-file" "FILE", "The CAs whose client certificates name a user (CN) and groups (O).",
-        |o, text| o.config.authentication.client_ca_file = path(text);
+        |o, text| o.config.authentication.client_ca_files = Vec::from_iter(path(text));
     "client-crl-file" "FILE", "Revocation lists for client certificates. Connections that show a revoked one are closed.",
         |o, text| o.config.authentication.client_crl_file = path(text);
     "token-auth-file" "FILE", "Bearer tokens, as CSV lines of token,user,uid,\"group,group\".",

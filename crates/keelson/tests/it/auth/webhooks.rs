@@ -112,4 +112,11 @@ async fn a_webhook_in_the_file_can_deny_what_its_conditions_match() {
 
     file("NoOpinion");
     eventually(async || get_as(&client, "t", "/version").await.code == 200).await;
+    for series in [
+        r#"apiserver_authorization_config_controller_automatic_reloads_total{status="success"} 1"#,
+        r#"apiserver_authorization_match_condition_exclusions_total{name="guard",type="Webhook"} 2"#,
+    ] {
+        let metrics = async || cluster.admin.get("/metrics").send().await.body;
+        eventually(async || String::from_utf8_lossy(&metrics().await).contains(series)).await;
+    }
 }
