@@ -133,6 +133,14 @@ impl WebhookMeters {
     }
 }
 
+pub(crate) fn policy_checks(metrics: &Metrics) -> Counters<4> {
+    metrics.counter(
+        "apiserver_validating_admission_policy_check_total",
+        "Validations of a policy that failed, by what was done about it.",
+        ["policy", "policy_binding", "error_type", "enforcement_action"],
+    )
+}
+
 fn step(phase: Phase) -> &'static str {
     if phase == Phase::Mutating { "admit" } else { "validate" }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use keelson_object::json;
+use keelson_object::{json, value};
 
 use crate::harness::{CONFIG_MAPS, Cluster, config_map, soon};
 
@@ -132,4 +132,23 @@ async fn flags_hide_merge_and_restore() {
         assert_eq!(sum(&text, "apiserver_request_slo_duration_seconds_count"), 3.0);
         assert!(!text.contains("apiserver_response_sizes"));
     }
+}
+
+#[tokio::test]
+async fn a_policys_warnings_are_counted() {
+    const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmission";
+    let cluster = Cluster::start(&[]).await;
+    let rule = value!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]});
+    let policy =
+        value!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
+    let binding = value!({"policyName": "it", "validationActions": ["Warn"]});
+    for (plural, spec) in [("policies", policy), ("policybindings", binding)] {
+        cluster
+            .admin
+            .create(&format!("{ADMISSION}{plural}"), &value!({"metadata": {"name": "it"}, "spec": spec}))
+            .await;
+    }
+    cluster.admin.create(CONFIG_MAPS, &config_map("a", "b")).await;
+    let checks = "apiserver_validating_admission_policy_check_total policy=it enforcement_action=warn";
+    assert_eq!(sample(&cluster, checks).await, 1.0);
 }

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::quality::RandomState;
+use futures_util::TryFutureExt;
 use futures_util::stream::{self, StreamExt};
 use http::StatusCode;
 use http::header::RETRY_AFTER;
@@ -62,7 +63,7 @@ pub(crate) struct FlowControl {
 pub(crate) struct Seat {
     _place: Option<Place>,
     _counted: Option<Counted>,
-    lane: Lane,
+    pub(crate) lane: Lane,
     pub(crate) waited: Duration,
 }
 
@@ -161,23 +162,21 @@ impl FlowControl {
 impl Seat {
     /// Keeps the seat until the last chunk of the answer is made. A [`crate::deadline::Deadline`] must
     /// run it, so that a client that stops reading holds neither the seat for ever, nor a turn.
-    pub(crate) async fn serve(
+    // Not `async`, which would hold `work` twice in the task of every request.
+    pub(crate) fn serve(
         self,
         work: impl Future<Output = Result<Response, Status>>,
-    ) -> Result<Response, Status> {
-        let response = self.lane.pace(work).await?;
-        Ok(response.map(|body| {
-            let Body::Chunks(chunks) = body else { return body };
-            let paced = stream::unfold((self, chunks), |(seat, mut chunks)| async move {
-                let chunk = seat.lane.pace(chunks.next()).await?;
-                Some((chunk, (seat, chunks)))
-            });
-            Body::Chunks(paced.boxed())
-        }))
+    ) -> impl Future<Output = Result<Response, Status>> {
+        self.lane.pace(work).map_ok(|response| response.map(|body| self.keep_for(body)))
     }
 
-    pub(crate) fn lane(&self) -> Lane {
-        self.lane.clone()
+    fn keep_for(self, body: Body) -> Body {
+        let Body::Chunks(chunks) = body else { return body };
+        let paced = stream::unfold((self, chunks), |(seat, mut chunks)| async move {
+            let chunk = seat.lane.pace(chunks.next()).await?;
+            Some((chunk, (seat, chunks)))
+        });
+        Body::Chunks(paced.boxed())
     }
 }
 

@@ -36,7 +36,7 @@ impl Turns {
         Lane(Some((self.clone(), (flow % LANES as u64) as usize)))
     }
 
-    async fn run<F: Future>(&self, lane: usize, work: F) -> F::Output {
+    async fn run<F: Future>(self: Arc<Self>, lane: usize, work: F) -> F::Output {
         let mut work = pin!(work);
         loop {
             let mut turn = Some([take(&self.lanes[lane]).await, take(&self.all).await]);
@@ -54,10 +54,10 @@ impl Turns {
 
 impl Lane {
     /// It must be polled whenever it is woken, or others would wait for a turn that it was given.
-    pub(crate) fn pace<F: Future>(&self, work: F) -> impl Future<Output = F::Output> {
+    pub(crate) fn pace<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
         match &self.0 {
             None => Either::Left(work),
-            Some((turns, lane)) => Either::Right(Box::pin(turns.run(*lane, work))),
+            Some((turns, lane)) => Either::Right(Box::pin(turns.clone().run(*lane, work))),
         }
     }
 }

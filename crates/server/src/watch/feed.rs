@@ -82,7 +82,7 @@ impl Feed {
 
     /// Waits for the next thing to happen, which may make no frame.
     pub(super) async fn step(&mut self) -> Vec<Bytes> {
-        let Some(lane) = self.seat.as_ref().map(|seated| seated.0.lane()) else {
+        let Some(lane) = self.seat.as_ref().map(|seated| seated.0.lane.clone()) else {
             return self.make_frames().await;
         };
         let frames = Box::pin(lane.pace(self.make_frames())).await;

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use keelson_auth::Authorizer;
 use keelson_kinds::Resource;
+use keelson_metrics::Counters;
 use keelson_object::{Status, Str, Value};
 use keelson_registry::{Attempt, Objects};
 use keelson_types::admissionregistration::v1::ValidatingAdmissionPolicy;
@@ -21,6 +22,7 @@ use super::configurations::{Configuration, Configurations};
 use super::evaluation::{Evaluator, Inputs};
 use super::matching::Criteria;
 use super::subject::{Subjects, stored_namespace};
+use crate::meters;
 use crate::plugin::{Phase, Plugin, Setup, Verdict, target};
 
 const POLICIES: &str = "validatingadmissionpolicies";
@@ -31,6 +33,7 @@ pub(crate) struct Policies {
     authorizer: Arc<Authorizer>,
     policies: Configurations<Policy>,
     bindings: Configurations<Binding>,
+    checks: Counters<4>,
 }
 
 struct Policy {
@@ -60,6 +63,7 @@ impl Policies {
             authorizer: setup.authorizer.clone(),
             policies: Configurations::observe(setup.objects, POLICIES, ()),
             bindings: Configurations::observe(setup.objects, BINDINGS, ()),
+            checks: meters::policy_checks(setup.objects.metrics()),
         })
     }
 }
@@ -92,7 +96,7 @@ impl Plugin for Policies {
             attempt,
             subjects: Subjects::new(objects, attempt, object),
             evaluator: Evaluator::new(&self.authorizer, attempt),
-            tally: Tally::new(attempt),
+            tally: Tally::new(attempt, &self.checks),
         };
         for policy in policies.all() {
             let Some(version) = policy.criteria.version(objects, attempt) else { continue };

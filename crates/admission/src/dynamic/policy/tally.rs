@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use keelson_metrics::Counters;
 use keelson_object::{Cause, Reason, Status, Value, json, value};
 use keelson_registry::Attempt;
 
@@ -14,6 +15,7 @@ const FAILURE_ANNOTATION: &str = "validation.policy.admission.k8s.io/validation_
 
 pub(super) struct Tally<'a> {
     attempt: &'a Attempt<'a>,
+    checks: &'a Counters<4>,
     /// The first.
     denial: Option<(Reason, String)>,
     /// Only the first is in the audit event.
@@ -23,8 +25,8 @@ pub(super) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(attempt: &'a Attempt<'a>) -> Self {
-        Self { attempt, denial: None, has_audited_failure: false, annotations: BTreeMap::new() }
+    pub(super) fn new(attempt: &'a Attempt<'a>, checks: &'a Counters<4>) -> Self {
+        Self { attempt, checks, denial: None, has_audited_failure: false, annotations: BTreeMap::new() }
     }
 
     /// A policy that cannot be evaluated at all denies, whatever its binding's actions are.
@@ -42,6 +44,7 @@ impl<'a> Tally<'a> {
         findings: Result<Vec<Finding>, String>,
     ) {
         for finding in findings.unwrap_or_else(|message| vec![Finding::Error { index: 0, message }]) {
+            self.count(policy, binding, &finding);
             match finding {
                 Finding::Violation { index, reason, message } => {
                     self.act(policy, binding, index, reason, &message)
@@ -58,6 +61,19 @@ impl<'a> Tally<'a> {
                 }
                 Finding::Annotation { .. } => {}
             }
+        }
+    }
+
+    fn count(&self, policy: &Policy, binding: &Binding, finding: &Finding) {
+        let count = |error_type, action: &str| {
+            self.checks.with([&policy.name, &binding.name, error_type, &action.to_ascii_lowercase()]).inc();
+        };
+        match finding {
+            Finding::Annotation { .. } => {}
+            Finding::Violation { .. } => binding.actions.iter().for_each(|action| count("no_error", action)),
+            _ if policy.fails_open => count("invalid_error", "allow"),
+            Finding::Error { .. } => binding.actions.iter().for_each(|action| count("invalid_error", action)),
+            Finding::AnnotationError(_) => count("invalid_error", "deny"),
         }
     }
 
