@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the same work on stock and on keelson, with every answer checked.
 
 mod extensions;
+mod flood;
 mod objects;
 mod report;
 mod routes;

@@ -13,7 +13,7 @@ use super::run::{IN_FLIGHT, Run, Size, check, json_items};
 use crate::cluster::{ADMIN_TOKEN, Answer, Call, Cluster, USER_TOKEN};
 
 pub(super) const CORE: &str = "/api/v1/namespaces/bench";
-const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/bench/leases";
+pub(super) const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/bench/leases";
 const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/bench/deployments";
 
 const JSON: &str = "application/json";
@@ -30,6 +30,7 @@ pub(super) async fn measure(mut cluster: Cluster, size: Size) -> Result<Vec<Row>
     run.memory(&format!("Memory with {} Pods", size.pods)).await?;
     run.gets().await?;
     run.lists().await?;
+    run.flood().await?;
     let ready = run.cluster.start().await?;
     run.record(&format!("Restart with {} Pods after a kill: time to ready", size.pods), Figure::Time(ready));
     run.client = run.cluster.connect(USER_TOKEN).await?;
@@ -44,14 +45,14 @@ pub(super) async fn measure(mut cluster: Cluster, size: Size) -> Result<Vec<Row>
 }
 
 impl Run {
-    /// Makes the namespace, and gives the ordinary user its rights through RBAC.
+    /// Makes the namespace, and gives the ordinary users their rights through RBAC.
     async fn set_up(&self) -> Result<()> {
         let admin = self.cluster.connect(ADMIN_TOKEN).await?;
         let rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/bench";
         let named = |name| value!({"metadata": {"name": name}});
         let role = value!({"metadata": {"name": "all"}, "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]});
         let binding = value!({
-            "metadata": {"name": "all"}, "roleRef": {"kind": "Role", "name": "all"}, "subjects": [{"kind": "User", "name": "user"}],
+            "metadata": {"name": "all"}, "roleRef": {"kind": "Role", "name": "all"}, "subjects": [{"kind": "User", "name": "user"}, {"kind": "User", "name": "other"}],
         });
         admin.expect(Call::post("/api/v1/namespaces", &named("bench"))).await?;
         admin.expect(Call::post(format!("{CORE}/serviceaccounts"), &named("default"))).await?;

@@ -106,6 +106,24 @@ impl Client {
     }
 
     pub(crate) async fn send(&self, call: Call) -> Result<Answer> {
+        let (head, body) = self.exchange(self.request(call)?).await?.into_parts();
+        Ok(Answer { status: head.status, body })
+    }
+
+    /// Reads an answer to its end, and keeps only its length.
+    pub(crate) async fn count_bytes(&self, call: Call) -> Result<(StatusCode, usize)> {
+        let request = self.addressed(self.request(call)?)?;
+        let exchange = async {
+            let (mut response, mut length) = (self.sender.clone().send_request(request).await?, 0);
+            while let Some(frame) = response.frame().await {
+                length += frame?.data_ref().map_or(0, Bytes::len);
+            }
+            Ok((response.status(), length))
+        };
+        tokio::time::timeout(ANSWER_LIMIT, exchange).await?
+    }
+
+    fn request(&self, call: Call) -> Result<Request<Bytes>> {
         let mut request = Request::builder()
             .method(call.method)
             .uri(call.path)
@@ -114,8 +132,12 @@ impl Client {
         for (name, value) in call.headers {
             request = request.header(name, value);
         }
-        let (head, body) = self.exchange(request.body(call.body)?).await?.into_parts();
-        Ok(Answer { status: head.status, body })
+        Ok(request.body(call.body)?)
+    }
+
+    fn addressed(&self, mut request: Request<Bytes>) -> Result<Request<Full<Bytes>>> {
+        *request.uri_mut() = format!("https://{}{}", self.address, request.uri()).parse()?;
+        Ok(request.map(Full::new))
     }
 
     /// Sends a call that must succeed.
@@ -134,8 +156,7 @@ impl Client {
 
 impl Connection for Client {
     async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
-        let mut request = request.map(Full::new);
-        *request.uri_mut() = format!("https://{}{}", self.address, request.uri()).parse()?;
+        let request = self.addressed(request)?;
         // Stock closes a connection on which someone was not authenticated.
         let mut sender = match request.headers().get(AUTHORIZATION) {
             Some(given) if *given == self.authorization => self.sender.clone(),

@@ -19,6 +19,8 @@ use tempfile::TempDir;
 pub(crate) const ADMIN_TOKEN: &str = "admin-token";
 /// The token of `user`, who is in no group and may do nothing until a role says so.
 pub(crate) const USER_TOKEN: &str = "user-token";
+/// That of `other`, who is like `user`.
+pub(crate) const OTHER_TOKEN: &str = "other-token";
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 
@@ -63,7 +65,8 @@ impl Cluster {
         let directory = tempfile::tempdir_in(parent)?;
         let CertifiedKey { cert, signing_key } =
             rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-        let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{USER_TOKEN},user,2\n");
+        let tokens =
+            format!("{ADMIN_TOKEN},admin,1,system:masters\n{USER_TOKEN},user,2\n{OTHER_TOKEN},other,3\n");
         for (name, content) in [
             ("server.crt", cert.pem()),
             ("server.key", signing_key.serialize_pem()),
@@ -112,8 +115,9 @@ impl Cluster {
         }
     }
 
-    pub(crate) async fn connect(&self, token: &str) -> Result<Client> {
-        Client::connect(self.address, self.certificate.clone(), token).await
+    /// The connection belongs to the runtime that awaits this.
+    pub(crate) fn connect(&self, token: &'static str) -> impl Future<Output = Result<Client>> + use<> {
+        Client::connect(self.address, self.certificate.clone(), token)
     }
 
     /// The user and system time of the server and its etcd.
