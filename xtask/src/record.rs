@@ -74,9 +74,17 @@ async fn connect(arguments: &ArgMatches, token: &str) -> Result<Client> {
     Client::connect(address, CertificateDer::from_pem_file(ca).context("--ca")?, token).await
 }
 
+/// What keelson emulates is recorded from that release itself.
 async fn start(flags: Vec<String>) -> Result<Cluster> {
-    let mut cluster = Cluster::new(Server::stock()?, &env::temp_dir())?;
-    cluster.flags = flags;
+    const EMULATION: &str = "--emulated-version=";
+    let mut server = Server::stock()?;
+    let release = flags.iter().find_map(|flag| flag.strip_prefix(EMULATION));
+    if let (Some(release), Server::Stock { api_server, .. }) = (release, &mut server) {
+        *api_server = crate::stock::older_server(release)?;
+    }
+    let mut cluster = Cluster::new(server, &env::temp_dir())?;
+    cluster.flags = flags.iter().filter(|flag| !flag.starts_with(EMULATION)).cloned().collect();
     cluster.start().await?;
+    cluster.flags = flags;
     Ok(cluster)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use keelson_auth::{Authorizer, ConfigError};
+use keelson_kinds::Release;
 use keelson_object::{Status, Value};
 use keelson_registry::{Admission, Attempt, Charges, Objects, Operation};
 
@@ -47,6 +48,24 @@ impl Default for AdmissionConfig {
 /// The checks that stock makes outside of admission have no name, and no metrics.
 type Named = (Option<&'static str>, Box<dyn Plugin>);
 
+impl AdmissionConfig {
+    /// The names of the mutating plugins and of the validating ones, in the order in which they run.
+    pub fn plugins(&self, release: Release) -> [Vec<&'static str>; 2] {
+        [Phase::Mutating, Phase::Validating].map(|phase| {
+            let listed =
+                KNOWN.iter().filter(|known| self.wants(known, release) && known.phases.contains(&phase));
+            listed.map(|known| known.name).collect()
+        })
+    }
+
+    fn wants(&self, known: &Known, release: Release) -> bool {
+        let listed = |names: &[String]| names.iter().any(|name| name == known.name);
+        (self.only.as_deref().map_or(known.on_by_default, listed) || listed(&self.enable))
+            && !listed(&self.disable)
+            && known.releases.contains(release.minor())
+    }
+}
+
 pub struct Chain {
     plugins: Vec<Named>,
     meters: PluginMeters,
@@ -61,13 +80,10 @@ impl Chain {
         objects: &Objects,
         authorizer: &Arc<Authorizer>,
     ) -> Result<Self, ConfigError> {
-        check_names(config)?;
+        let gates = objects.gates();
+        check_names(config, gates.release())?;
         let setup = Setup { config, objects, authorizer };
-        let wanted = |known: &&Known| {
-            let listed = |names: &[String]| names.iter().any(|name| name == known.name);
-            (config.only.as_deref().map_or(known.on_by_default, listed) || listed(&config.enable))
-                && !listed(&config.disable)
-        };
+        let wanted = |known: &&Known| config.wants(known, gates.release());
         let settings = config.file.as_deref().map(SettingsFile::load).transpose()?.unwrap_or_default();
         for name in settings.plugins() {
             match KNOWN.iter().find(|known| known.name == name).map(|known| (wanted(&known), &known.build)) {
@@ -79,7 +95,8 @@ impl Chain {
         }
 
         let (mut plugins, mut webhooks, mut quotas) = (Vec::<Named>::new(), None, None);
-        for Known { name, build, .. } in KNOWN.iter().filter(wanted) {
+        let is_awake = |known: &&Known| known.gate.is_none_or(|gate| gates.is_on(gate));
+        for Known { name, build, .. } in KNOWN.iter().filter(wanted).filter(is_awake) {
             match build {
                 Build::Fixed(rule) => plugins.push((Some(*name), Box::new(*rule))),
                 Build::Plain(build) => plugins.push((Some(*name), build(&setup))),
@@ -93,7 +110,7 @@ impl Chain {
                     ))
                 }
                 Build::Quota => quotas = Some(settings.configure(name, |own| Quotas::new(&setup, &own))?),
-                Build::Idle => {}
+                Build::Idle | Build::Unbuilt => {}
             }
         }
         plugins.insert(0, (None, ParameterAccess::build(&setup)));
@@ -168,19 +185,29 @@ impl Chain {
     }
 }
 
-fn check_names(config: &AdmissionConfig) -> Result<(), ConfigError> {
+fn check_names(config: &AdmissionConfig, release: Release) -> Result<(), ConfigError> {
     let find = |flag, name: &String| {
-        let known = KNOWN.iter().find(|known| known.name == name);
+        let known = KNOWN.iter().find(|known| known.name == name && known.releases.contains(release.minor()));
         known.ok_or_else(|| {
-            ConfigError::new(flag, format_args!("{name:?} is not a plugin"), "check its spelling")
+            ConfigError::new(
+                flag,
+                format_args!("{name:?} is not a plugin of {release}"),
+                "check its spelling",
+            )
         })
     };
     if config.only.is_some() && !(config.enable.is_empty() && config.disable.is_empty()) {
         let cause = "it cannot be combined with --enable-admission-plugins or --disable-admission-plugins";
         return Err(ConfigError::new("admission-control", cause, "use those alone"));
     }
+    let find_built = |flag, name| match find(flag, name)?.build {
+        Build::Unbuilt => {
+            Err(ConfigError::new(flag, format_args!("{name} is an alpha feature"), "use PodSecurity"))
+        }
+        _ => Ok(()),
+    };
     for name in config.only.iter().flatten() {
-        find("admission-control", name)?;
+        find_built("admission-control", name)?;
     }
     for name in &config.disable {
         find("disable-admission-plugins", name)?;
@@ -194,7 +221,7 @@ fn check_names(config: &AdmissionConfig) -> Result<(), ConfigError> {
                 "keep it in one list",
             ));
         }
-        find(flag, name)?;
+        find_built(flag, name)?;
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ mod webhook;
 pub use authentication::{Authenticator, ClientTrust, Peer, requested_user, signing_algorithms};
 pub use authorization::{
     Access, AccessWebhookConfig, AuthorizationConfig, Authorizer, Decision, Mode, ResourceAccess, Target,
-    bootstrap_policy,
+    bootstrap_policy, uncovered_rules,
 };
 pub use config::{
     AuthenticationConfig, ConfigError, FrontProxyConfig, OidcConfig, ServiceAccountConfig, TokenWebhookConfig,

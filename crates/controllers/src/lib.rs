@@ -4,6 +4,7 @@
 //! A loop keeps no copies of objects, and never polls them. An observer on the store's writer thread
 //! queues the name of whatever needs attention, and the loop then reads it afresh from the index.
 
+mod allocations;
 mod availability;
 mod bootstrap;
 mod certificates;
@@ -16,7 +17,7 @@ mod target;
 
 use std::net::IpAddr;
 
-pub use bootstrap::Trust;
+pub use bootstrap::{Trust, last_release_at_most};
 pub use housekeeping::{Selection, names};
 use keelson_config::Live;
 use keelson_object::{Status, Value};
@@ -44,7 +45,7 @@ pub struct Controllers(JoinSet<()>);
 
 /// Returns once the bootstrap objects exist, with the loops running.
 pub async fn start(registry: &Registry, config: Config) -> Result<Controllers, Status> {
-    let mut loops = vec![bootstrap::run(registry, &config).await?];
+    let mut loops = vec![allocations::repair(registry).await?, bootstrap::run(registry, &config).await?];
     loops.push(flow_schemas::prepare(registry)?);
     loops.extend(definitions::prepare(registry)?);
     loops.extend(availability::prepare(registry)?);

@@ -1,7 +1,7 @@
 //! Which release of Kubernetes a server is, and what that means for its other flags.
 
 use keelson_kinds::{Gates, Release, RuntimeConfig};
-use keelson_registry::Catalog;
+use keelson_registry::{Catalog, Objects, keeps_address_bitmaps};
 
 use crate::{Config, Error};
 
@@ -33,6 +33,15 @@ pub(crate) fn settle(config: &mut Config) -> Result<(), Error> {
             .notices
             .push(format!("These feature gates have no effect, as they tune stock's inside: {names}."));
     }
+    // A larger bitmap would not fit in one value of etcd's.
+    let is_too_large = |range: &&ipnet::IpNet| range.max_prefix_len() - range.prefix_len() > 20;
+    if let Some(range) =
+        config.service_ranges.iter().find(is_too_large).filter(|_| keeps_address_bitmaps(&gates))
+    {
+        let cause =
+            format_args!("{range} is too large for {emulated}, which keeps a bitmap of the addresses");
+        return Err(Error::new(cause, "give at most a /12, or a /108").of_flag("service-cluster-ip-range"));
+    }
     config.gates = gates;
     Ok(())
 }
@@ -40,4 +49,20 @@ pub(crate) fn settle(config: &mut Config) -> Result<(), Error> {
 pub(crate) fn catalog(config: &Config) -> Result<Catalog, Error> {
     Catalog::of(config.gates, &config.release.apis)
         .map_err(|why| Error::verbatim(why).of_flag("runtime-config"))
+}
+
+/// Refuses to skip a minor release. Call it before anything is written.
+pub(crate) fn check_upgrade(objects: &Objects, has_rbac: bool) -> Result<(), Error> {
+    let release = objects.gates().release();
+    let last = keelson_controllers::last_release_at_most(objects, has_rbac);
+    let Some(last) = last.filter(|last| last + 1 < release.minor()) else { return Ok(()) };
+    let cause = format!(
+        "the stored data was last served by Kubernetes 1.{last} or older, and {release} would skip a release"
+    );
+    let remedy = if last < Release::OLDEST.minor() {
+        format!("upgrade the cluster to {} with kube-apiserver first", Release::OLDEST)
+    } else {
+        format!("give --emulated-version=1.{last} to stay there, and then go up one minor release at a time")
+    };
+    Err(Error::new(cause, remedy))
 }

@@ -78,6 +78,7 @@ impl Server {
         let kms_check = at_rest.serve(objects.store(), &reloader);
         let authenticator = Arc::new(Authenticator::new(&config.authentication, &objects, &reloader)?);
         let authorizer = Arc::new(Authorizer::new(&config.authorization, &objects, &reloader)?);
+        release::check_upgrade(&objects, authorizer.has_rbac())?;
         let registry = registry(&config, &objects, &authenticator, &authorizer)?;
         let tls = tls::listener(&config, identity.clone(), authenticator.client_trust(), &reloader)?;
 
@@ -86,7 +87,11 @@ impl Server {
             secure_port: address.port(),
             node_port: config.kubernetes_node_port,
             trust: published_trust::for_extensions(&config, &reloader)?,
-            policy: if authorizer.has_rbac() { keelson_auth::bootstrap_policy() } else { Vec::new() },
+            policy: if authorizer.has_rbac() {
+                keelson_auth::bootstrap_policy(&config.gates)
+            } else {
+                Vec::new()
+            },
             housekeeping,
             root_ca: published_trust::for_pods(&config, &identity)?,
         };

@@ -6,7 +6,10 @@ use crate::Config;
 use crate::config::Storage;
 
 pub(crate) fn log(config: &Config, address: SocketAddr) {
-    tracing::info!(version = keelson_server::VERSION, "keelson, a Kubernetes API server");
+    tracing::info!(
+        version = keelson_server::git_version(config.gates.release()),
+        "keelson, a Kubernetes API server"
+    );
     for notice in &config.notices {
         tracing::info!("{notice}");
     }
@@ -39,13 +42,14 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
         Some(file) => tracing::info!(?file, "authorizing"),
         None => tracing::info!(modes = ?config.authorization.modes(), "authorizing"),
     }
-    match &admission.only {
-        Some(only) => tracing::info!(plugins = only.join(","), "admitting"),
-        None => tracing::info!(
-            plus = admission.enable.join(","),
-            minus = admission.disable.join(","),
-            "admitting with the default plugins"
-        ),
+    // In stock's words, so that the two logs can be compared.
+    for (phase, names) in
+        ["mutating", "validating"].into_iter().zip(admission.plugins(config.gates.release()))
+    {
+        let (count, names) = (names.len(), names.join(","));
+        tracing::info!(
+            "Loaded {count} {phase} admission controller(s) successfully in the following order: {names}."
+        );
     }
     let ports = format!("{}-{}", config.node_ports.start(), config.node_ports.end());
     tracing::info!(clusterIPs = ?config.service_ranges, nodePorts = ports, "allocating to Services");

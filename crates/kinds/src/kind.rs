@@ -35,6 +35,9 @@ pub(crate) trait Kind: Sized + 'static {
     /// `metadata.generation` starts at 1, and rises when [`Self::is_new_generation`].
     const COUNTS_GENERATIONS: bool = false;
 
+    /// The first minor release that counts them.
+    const GENERATIONS_SINCE: u8 = 0;
+
     /// A create keeps the status that it was sent, although there is a `status` subresource.
     const CREATED_WITH_STATUS: bool = false;
 

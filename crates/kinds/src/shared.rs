@@ -95,7 +95,7 @@ impl<K: Kind> Rules for Adapter<K> {
     }
 
     fn warnings(&self, object: &Value, old: Option<&Value>, context: &Context<'_>) -> Vec<String> {
-        let mut warnings = Warnings::default();
+        let mut warnings = Warnings::of(self.traits.gates.release());
         match context.subresource {
             STATUS => K::warn_status(View::new(object), &mut warnings),
             "" | "scale" => K::warn(View::new(object), old.map(View::new), &mut warnings),
@@ -159,11 +159,12 @@ impl<K: Kind> Rules for Adapter<K> {
 
 impl<K: Kind> Adapter<K> {
     fn prepare_kind(&self, object: &mut Value, old: Option<&Value>, context: &Context<'_>) {
+        let counts_generations = K::COUNTS_GENERATIONS && self.traits.gates.is_since(K::GENERATIONS_SINCE);
         let Some(old) = old else {
             if let Some(status) = &self.empty_status {
                 object.ensure_map().insert(Str::new_static(STATUS), status);
             }
-            if K::COUNTS_GENERATIONS {
+            if counts_generations {
                 metadata::next_generation(object, View::unset());
             }
             return K::prepare(K::Object::new(object), None, context);
@@ -183,7 +184,7 @@ impl<K: Kind> Adapter<K> {
             }
             _ => K::prepare_part(K::Object::new(object), View::new(old), context),
         }
-        if K::COUNTS_GENERATIONS
+        if counts_generations
             && K::is_new_generation(View::new(object), View::new(old))
                 .unwrap_or_else(|| self.traits.spec_differs(object, old))
         {

@@ -1,5 +1,8 @@
 //! What a file of cases says.
 
+use std::fs;
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use http::Method;
 use keelson_object::{Map, Str, Value, yaml};
@@ -69,14 +72,19 @@ pub(crate) struct Options {
     pub(crate) says: Vec<Str>,
 }
 
-pub(crate) fn parse(text: &[u8]) -> Result<Vec<Case>> {
-    let file = yaml::parse(text)?;
+pub(crate) fn read(path: &Path) -> Result<Vec<Case>> {
+    let file = yaml::parse(&fs::read(path).with_context(|| path.display().to_string())?)?;
     let mut cases: Vec<Case> = Vec::new();
     for case in file.as_list().context("the file must be a list of cases")? {
         if case.get("flags").is_some() {
             continue;
         }
         let mut keys = Keys::of(case)?;
+        if let Some(other) = keys.text("include") {
+            cases.extend(read(&path.with_file_name(&*other))?);
+            keys.finish()?;
+            continue;
+        }
         let name = keys.text("case").context("a case needs a name, as `case`")?;
         ensure!(cases.iter().all(|case| case.name != name), "two cases are named {name}");
         cases.push(Case { name, steps: keys.list("steps") });

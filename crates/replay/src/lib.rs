@@ -47,7 +47,7 @@ impl<C: Connection> Server<C> {
     /// Plays the cases of a file in order, and returns the text of its answers.
     pub async fn play(&self, file: &Path) -> Result<String> {
         let played = async {
-            let cases = case::parse(&fs::read(file)?)?;
+            let cases = case::read(file)?;
             let resources = Resources::discover(self).await?;
             let mut transcripts = Vec::new();
             for case in &cases {

@@ -9,7 +9,8 @@ use keelson_object::{Str, Value, json};
 
 use crate::{Connection, Server};
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
 
 /// By `NAME`, `NAME.GROUP` and `NAME.VERSION.GROUP`, as kubectl has them.
 #[derive(Clone)]

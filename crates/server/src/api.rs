@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use http::{Method, StatusCode};
 use keelson_auth::{Authenticator, Authorizer};
+use keelson_kinds::Gates;
 use keelson_object::{Status, value};
 use keelson_registry::Registry;
 use tokio_util::sync::CancellationToken;
@@ -98,8 +99,9 @@ impl Api {
             stopping,
         } = parts;
         let external = serving.external_address(advertised);
-        let discovery = Discovery::new(external.clone(), registry.aggregator());
-        let (health, openapi) = (Health::new(checks), OpenApi::new(registry.aggregator()));
+        let gates = *registry.objects().gates();
+        let discovery = Discovery::new(external.clone(), gates, registry.aggregator());
+        let (health, openapi) = (Health::new(checks), OpenApi::new(gates, registry.aggregator()));
         Self {
             issuer: Issuer::new(authenticator.clone(), &external),
             flow: FlowControl::new(registry.objects(), &limits),
@@ -117,6 +119,10 @@ impl Api {
             discovery,
             openapi,
         }
+    }
+
+    pub(crate) fn gates(&self) -> &Gates {
+        self.registry.objects().gates()
     }
 
     /// Answers an authorized request for a path that is not a resource's.
@@ -145,7 +151,7 @@ impl Api {
             return answer;
         }
         let mut document = match exchange.path {
-            "/version" | "/version/" => version::info(),
+            "/version" | "/version/" => version::info(self.gates().release()),
             "/" => value!({"paths": self.paths()}),
             _ => return Err(no_such_path()),
         };

@@ -51,4 +51,4 @@ pub use metrics::Scraping;
 pub use proxy::Backends;
 pub use serving::Serving;
 pub use tls::{NamedIdentity, Suite, Tls, TlsOptions, TlsVersion};
-pub use version::VERSION;
+pub use version::git_version;

@@ -7,6 +7,7 @@ use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
 use http::{HeaderValue, Method};
 use hyper::body::Incoming;
 use keelson_auth::{Access, ResourceAccess};
+use keelson_kinds::Gate;
 use keelson_kinds::{Role, Verb};
 use keelson_object::Status;
 use keelson_object::selector::FieldSelector;
@@ -101,8 +102,12 @@ async fn process(
         return Box::pin(aggregated::forward(api, &remote, &user, exchange, target.as_ref(), inbound, seat))
             .await;
     }
-    let compress =
-        |response| gzip::compress_if_large(response, || gzip::is_accepted(exchange.header(ACCEPT_ENCODING)));
+    let compress = |response| {
+        gzip::compress_if_large(response, || {
+            api.gates().is_on(Gate::APIResponseCompression)
+                && gzip::is_accepted(exchange.header(ACCEPT_ENCODING))
+        })
+    };
     Ok(match target {
         None if exchange.path == BACKUP_PATH => compress(backup::respond(api, &user, exchange.method).await?),
         None => {

@@ -48,4 +48,8 @@ impl Definitions {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut String> {
+        self.0.get_mut(name)
+    }
 }

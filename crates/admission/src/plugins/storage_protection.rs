@@ -1,6 +1,7 @@
 //! Adds the finalizers that keep storage objects from being removed while they are in use.
 
 use async_trait::async_trait;
+use keelson_kinds::Gate;
 use keelson_object::Value;
 use keelson_registry::{Attempt, metadata, metadata_mut};
 
@@ -12,10 +13,12 @@ const FINALIZERS: [(&str, &str, &str); 3] = [
     ("storage.k8s.io", "volumeattributesclasses", "kubernetes.io/vac-protection"),
 ];
 
-struct StorageProtection;
+struct StorageProtection {
+    protects_classes: bool,
+}
 
-pub(super) fn build(_: &Setup<'_>) -> Box<dyn Plugin> {
-    Box::new(StorageProtection)
+pub(super) fn build(setup: &Setup<'_>) -> Box<dyn Plugin> {
+    Box::new(StorageProtection { protects_classes: setup.objects.gates().is_on(Gate::VolumeAttributesClass) })
 }
 
 fn finalizer(attempt: &Attempt<'_>) -> Option<&'static str> {
@@ -28,7 +31,9 @@ fn finalizer(attempt: &Attempt<'_>) -> Option<&'static str> {
 #[async_trait]
 impl Plugin for StorageProtection {
     fn handles(&self, phase: Phase, attempt: &Attempt<'_>) -> bool {
-        phase == Phase::Mutating && finalizer(attempt).is_some()
+        phase == Phase::Mutating
+            && finalizer(attempt).is_some()
+            && (self.protects_classes || attempt.request.resource.group.is_empty())
     }
 
     async fn mutate(&self, attempt: &Attempt<'_>, object: &mut Value) -> Verdict {

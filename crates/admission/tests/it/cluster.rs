@@ -52,7 +52,7 @@ impl Cluster {
         let actions = keelson_auth::actions(&authenticator, &authorizer);
         let wiring = Wiring { admission: Arc::new(chain), authorizer: authorizer.clone(), actions };
         let registry = Registry::new(objects, Default::default(), wiring);
-        registry.seed(keelson_auth::bootstrap_policy()).await.unwrap();
+        registry.seed(keelson_auth::bootstrap_policy(&Default::default())).await.unwrap();
 
         let namespace = |name| value!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         let account = value!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "a", "name": "default"}});

@@ -88,11 +88,15 @@ impl Claims {
             private.extend(named.map(|one| (claim.into(), one.to_json())));
         }
         private.extend(self.warn_after.map(|time| ("warnafter".into(), time.into())));
-        json!({
-            "iss": issuer, "sub": *account_username(&self.namespace, &self.account.name), "jti": *self.id,
+        let mut claims = json!({
+            "iss": issuer, "sub": *account_username(&self.namespace, &self.account.name),
             "aud": self.audiences.iter().map(Str::as_str).collect::<Json>(),
             "iat": self.not_before, "nbf": self.not_before, "exp": self.expiry, PRIVATE: private,
-        })
+        });
+        if !self.id.is_empty() {
+            claims["jti"] = self.id.as_str().into();
+        }
+        claims
     }
 
     /// The objects whose deletion revokes the token. A Pod's token names its Node only as information.

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use keelson_kinds::{Gate, Gates};
 use keelson_object::{FieldError, Qualified, Status, Str, Value, time, value};
 use keelson_registry::{Objects, Request, metadata};
 use keelson_types::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestMut};
@@ -31,6 +32,7 @@ pub(crate) struct Issuer {
     /// How long a mounted token really lasts, if it is extended.
     extended: Option<i64>,
     anchors: Anchors,
+    gates: Gates,
 }
 
 enum Signer {
@@ -71,6 +73,7 @@ impl Issuer {
             longest,
             extended: config.extend_expiration.then_some(EXTENDED_LIFETIME.min(limit)),
             anchors: Anchors::new(objects),
+            gates: *objects.gates(),
         }))
     }
 
@@ -83,7 +86,7 @@ impl Issuer {
         let account = self.find(Anchor::ServiceAccount, &request.namespace, &request.name)?;
         let mut claims =
             Claims { namespace: request.namespace.clone(), account: named(&account), ..Claims::default() };
-        check_metadata(asked, &claims)?;
+        check_metadata(asked, &claims, &self.gates)?;
         let lifetime = self.lifetime(asked, request)?;
         if let Some(reference) = asked.spec().bound_object_ref().if_set() {
             self.bind(reference, &mut claims)?;
@@ -95,7 +98,9 @@ impl Issuer {
 
         let now = Timestamp::now();
         let expiry = now.checked_add(SignedDuration::from_secs(lifetime)).map_err(Status::internal)?;
-        claims.id = uuid::Uuid::new_v4().to_string().into();
+        if self.gates.is_on(Gate::ServiceAccountTokenJTI) {
+            claims.id = uuid::Uuid::new_v4().to_string().into();
+        }
         claims.not_before = Some(now.as_second());
         claims.expiry = Some(expiry.as_second());
         let only_for_us = claims.audiences.iter().all(|audience| self.own_audiences.contains(audience));
@@ -150,6 +155,11 @@ impl Issuer {
         let (anchor, claim) = match (group, kind) {
             ("", "Pod") => (Anchor::Pod, &mut claims.pod),
             ("", "Secret") => (Anchor::Secret, &mut claims.secret),
+            ("", "Node") if !self.gates.is_on(Gate::ServiceAccountTokenNodeBinding) => {
+                return Err(Status::bad_request(
+                    "binding to a Node needs the feature gate ServiceAccountTokenNodeBinding",
+                ));
+            }
             ("", "Node") => (Anchor::Node, &mut claims.node),
             _ => {
                 let why =
@@ -169,7 +179,11 @@ impl Issuer {
                     "pod {name:?} runs as another service account"
                 )));
             }
-            claims.node = spec.node_name().non_empty().map(|name| match self.find(Anchor::Node, "", name) {
+            let node = spec
+                .node_name()
+                .non_empty()
+                .filter(|_| self.gates.is_on(Gate::ServiceAccountTokenPodNodeInfo));
+            claims.node = node.map(|name| match self.find(Anchor::Node, "", name) {
                 Ok(node) => named(&node),
                 Err(_) => Named { name: name.into(), uid: Str::default() },
             });
@@ -189,7 +203,7 @@ impl Issuer {
 }
 
 /// The request's metadata may repeat the account's, but not contradict it.
-fn check_metadata(asked: TokenRequest<'_>, claims: &Claims) -> Result<(), Status> {
+fn check_metadata(asked: TokenRequest<'_>, claims: &Claims, gates: &Gates) -> Result<(), Status> {
     let (metadata, account) = (asked.metadata(), &claims.account);
     for (field, expected) in [(metadata.name(), &account.name), (metadata.namespace(), &claims.namespace)] {
         if let Some(other) = field.non_empty().filter(|given| given != expected) {
@@ -198,7 +212,9 @@ fn check_metadata(asked: TokenRequest<'_>, claims: &Claims) -> Result<(), Status
             return Err(Status::invalid(KIND, &account.name, &[error]));
         }
     }
-    if metadata.uid().non_empty().is_some_and(|uid| uid != account.uid) {
+    if gates.is_on(Gate::TokenRequestServiceAccountUIDValidation)
+        && metadata.uid().non_empty().is_some_and(|uid| uid != account.uid)
+    {
         return Err(Status::conflict(KIND, &account.name, "metadata.uid is not the service account's UID"));
     }
     Ok(())

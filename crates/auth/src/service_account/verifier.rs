@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use jiff::Timestamp;
+use keelson_kinds::Gate;
 use keelson_object::Str;
 use keelson_registry::{Objects, Stored, UserInfo, Warnings};
 use keelson_types::core::v1::Secret;
@@ -145,8 +146,28 @@ impl Verifier {
             return Some(Err("the service account token is not signed by a known key".into()));
         };
         let claims = if legacy { Claims::read_legacy(&claims) } else { Claims::read(&claims) };
-        let token = claims.map(|claims| Arc::new(self.token(claims, legacy, keys_version)));
-        Some(token.ok_or("the service account token's claims are malformed".into()))
+        let claims = claims.ok_or("the service account token's claims are malformed".into());
+        Some(
+            claims
+                .and_then(|claims| self.as_gated(claims))
+                .map(|claims| Arc::new(self.token(claims, legacy, keys_version))),
+        )
+    }
+
+    /// A server with other gates may have issued the token.
+    fn as_gated(&self, mut claims: Claims) -> Result<Claims, Rejection> {
+        let gates = self.objects.gates();
+        if !gates.is_on(Gate::ServiceAccountTokenJTI) {
+            claims.id = Str::default();
+        }
+        if claims.pod.is_some() {
+            claims.node.take_if(|_| !gates.is_on(Gate::ServiceAccountTokenPodNodeInfo));
+        } else if claims.node.is_some() && !gates.is_on(Gate::ServiceAccountTokenNodeBindingValidation) {
+            return Err(
+                "a token for a Node needs the feature gate ServiceAccountTokenNodeBindingValidation".into()
+            );
+        }
+        Ok(claims)
     }
 
     fn token(&self, claims: Claims, legacy: bool, keys_version: u64) -> Token {

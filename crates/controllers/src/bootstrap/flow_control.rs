@@ -1,6 +1,6 @@
 //! Keeps the default priority levels and flow schemas in place.
 
-use keelson_kinds::{default_flow_schemas, default_priority_levels};
+use keelson_kinds::{Release, default_flow_schemas, default_priority_levels};
 use keelson_object::{Value, value};
 use keelson_registry::{metadata, metadata_mut};
 
@@ -9,10 +9,10 @@ use crate::flow_schemas;
 
 const AUTOUPDATE: &str = "apf.kubernetes.io/autoupdate-spec";
 
-pub(super) fn objects() -> impl Iterator<Item = Wanted> {
+pub(super) fn objects(release: Release) -> impl Iterator<Item = Wanted> {
     let levels =
         default_priority_levels().map(|(name, spec)| object("PriorityLevelConfiguration", name, spec));
-    let schemas = default_flow_schemas().map(|(name, spec)| {
+    let schemas = default_flow_schemas(release).map(|(name, spec)| {
         let mut schema = object("FlowSchema", name, spec);
         schema
             .ensure_map()
@@ -20,6 +20,11 @@ pub(super) fn objects() -> impl Iterator<Item = Wanted> {
         schema
     });
     levels.chain(schemas).map(|object| Wanted::guarded(object).amended_by(restore_spec))
+}
+
+/// Whether the object is a default of some release, which its owner has not taken over.
+pub(super) fn is_default(object: &Value) -> bool {
+    metadata(object).annotations().get(AUTOUPDATE) == Some("true")
 }
 
 fn restore_spec(live: &mut Value, wanted: &Value) {

@@ -3,6 +3,8 @@
 
 mod flow_control;
 mod policy;
+mod provenance;
+mod retirement;
 mod service;
 mod system;
 mod trust;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use keelson_config::Live;
 use keelson_object::{Reason, Status, Value, normalize};
 use keelson_registry::{DeleteOptions, Preconditions, Registry, metadata};
+pub use provenance::last_release_at_most;
 pub(crate) use system::local_api_service;
 pub use trust::Trust;
 
@@ -54,8 +57,8 @@ pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, St
     let trust_target = Target::of(objects, &published.object);
     let wanted = system::objects(objects.catalog())
         .chain([published, system::legacy_token_tracking()])
-        .chain(service::objects(&registry.config().services.cluster_ips, config))
-        .chain(flow_control::objects())
+        .chain(service::objects(&registry.config().services.cluster_ips, objects.gates(), config))
+        .chain(flow_control::objects(objects.gates().release()))
         .chain(config.policy.iter().cloned().map(policy::wanted));
     let wanted: Vec<_> =
         wanted.filter_map(|wanted| Some((Target::of(objects, &wanted.object)?, wanted))).collect();
@@ -66,6 +69,8 @@ pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, St
             return Err(status);
         }
     }
+
+    retirement::run(registry, &wanted).await?;
 
     let guarded = wanted.into_iter().filter(|(_, wanted)| wanted.guarded).collect();
     let (guard, queue) = (

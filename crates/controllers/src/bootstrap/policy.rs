@@ -7,14 +7,18 @@ use super::{Wanted, add_missing_metadata, copy_fields};
 
 const AUTOUPDATE: &str = "rbac.authorization.kubernetes.io/autoupdate";
 
-const LISTS: [&[&str]; 3] = [&["rules"], &["subjects"], &["aggregationRule", "clusterRoleSelectors"]];
+const LISTS: [&[&str]; 2] = [&["subjects"], &["aggregationRule", "clusterRoleSelectors"]];
 
 pub(super) fn wanted(object: Value) -> Wanted {
     Wanted::at_start(object).amended_by(add_what_is_missing)
 }
 
+pub(super) fn is_kept_up_to_date(object: &Value) -> bool {
+    metadata(object).annotations().get(AUTOUPDATE) != Some("false")
+}
+
 fn add_what_is_missing(live: &mut Value, wanted: &Value) {
-    if metadata(live).annotations().get(AUTOUPDATE) == Some("false") {
+    if !is_kept_up_to_date(live) {
         return;
     }
     add_missing_metadata(live, wanted);
@@ -22,6 +26,9 @@ fn add_what_is_missing(live: &mut Value, wanted: &Value) {
     if wanted.get("aggregationRule").is_none() {
         // Aggregation would overwrite the rules.
         live.ensure_map().remove("aggregationRule");
+    }
+    for rule in keelson_auth::uncovered_rules(live, wanted) {
+        live.ensure_map().entry("rules").ensure_list().push(rule);
     }
     for path in LISTS {
         for item in items_at(wanted, path) {

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use keelson_kinds::{Gate, Gates};
 use keelson_object::{Status, Value, value};
 use keelson_registry::{Condition, DeleteOptions, Registry, metadata};
 use keelson_types::core::v1::{Service, ServiceMut};
@@ -17,13 +18,15 @@ const NAME: &str = "kubernetes";
 const NAMESPACE: &str = "default";
 const PORT_NAME: &str = "https";
 
-pub(super) fn objects(ranges: &[IpNet], config: &Config) -> impl Iterator<Item = Wanted> {
+pub(super) fn objects(ranges: &[IpNet], gates: &Gates, config: &Config) -> impl Iterator<Item = Wanted> {
     let first_address =
         ranges.first().and_then(|range| range.hosts().find(|address| *address != range.network()));
     let service =
         first_address.map(|address| Wanted::guarded(service(address, config)).amended_by(restore_port));
     let endpoints = endpoints(config).into_iter().filter(|_| is_reachable(config.advertise_address));
-    [Wanted::guarded(service_cidr(ranges)).amended_by(add_second_family)]
+    let range = gates.is_on(Gate::MultiCIDRServiceAllocator).then(|| service_cidr(ranges));
+    range
+        .map(|range| Wanted::guarded(range).amended_by(add_second_family))
         .into_iter()
         .chain(service)
         .chain(endpoints.map(|object| Wanted::guarded(object).amended_by(restore_endpoints)))

@@ -28,7 +28,7 @@ fn role(name: &str, rest: &str) -> String {
 #[tokio::test]
 async fn everything_exists_when_start_returns_and_a_restart_writes_nothing() {
     let mut cluster = Cluster::new("");
-    cluster.config.policy = keelson_auth::bootstrap_policy();
+    cluster.config.policy = keelson_auth::bootstrap_policy(&Default::default());
     cluster.config.trust = Live::new(Trust { client_ca: certificate(3000), ..Trust::default() });
     cluster.start().await;
     let once = [

@@ -20,6 +20,7 @@ mod lists;
 mod metrics;
 mod program;
 mod proxying;
+mod releases;
 mod requests;
 mod signer;
 mod watches;

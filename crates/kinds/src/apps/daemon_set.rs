@@ -98,6 +98,7 @@ impl Kind for DaemonSets {
             errors.immutable(selector, old.spec().selector());
         }
         template::validate(spec.template(), Self::stored_template(old), context, errors);
+        template::validate_shared_disks(spec.template(), i64::MAX, context, errors);
         workload::validate_runs_forever(spec.template().spec(), errors);
     }
 

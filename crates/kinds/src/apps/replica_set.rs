@@ -85,6 +85,7 @@ pub(super) fn validate_spec(
     errors.check(spec.min_ready_seconds(), non_negative);
     if workload::validate_selector(spec.selector(), spec.template(), errors) {
         template::validate(spec.template(), old.unwrap_or_else(View::unset).template(), context, errors);
+        template::validate_shared_disks(spec.template(), spec.replicas().get(), context, errors);
         workload::validate_runs_forever(spec.template().spec(), errors);
     }
     if let Some(old) = old {

@@ -108,8 +108,9 @@ impl Kind for StatefulSets {
                     .is_empty()
                 };
                 if !of_pods.is_empty() && was_invalid() {
-                    of_pods =
-                        Errors::of(|errors| template::validate_metadata(spec.template(), stored, errors));
+                    of_pods = Errors::of(|errors| {
+                        template::validate_metadata(spec.template(), stored, context, errors)
+                    });
                 }
             }
         }

@@ -76,6 +76,7 @@ impl Kind for ReplicationControllers {
                 workload::report_unselected(template, errors);
             }
             template::validate(template, Self::stored_template(old), context, errors);
+            template::validate_shared_disks(template, spec.replicas().get(), context, errors);
             workload::validate_runs_forever(template.spec(), errors);
         }
         if let Some(old) = old {

@@ -2,6 +2,8 @@
 
 use keelson_object::{Value, value};
 
+use crate::Release;
+
 /// Name, shares, the percentage that may be lent, queues, and the size of a hand.
 const QUEUED_LEVELS: [(&str, i32, i32, i32, i32); 6] = [
     ("leader-election", 10, 0, 16, 4),
@@ -30,19 +32,31 @@ const FLOWS: [Flow; 11] = [
     ("catch-all",                    10000, "catch-all",       BY_USER,      &ANYONE, everything),
 ];
 
+/// Up to 1.33 there are these too, for controllers that led through Endpoints and ConfigMaps.
+#[rustfmt::skip]
+const RETIRED_FLOWS: [Flow; 2] = [
+    ("endpoint-controller",      150, "workload-high",   BY_USER, &ENDPOINT_WRITERS, || value!({"resourceRules": [locks(&["endpoints"])]})),
+    ("workload-leader-election", 200, "leader-election", BY_USER, &[SYSTEM_ACCOUNTS], older_elections),
+];
+
 const BY_USER: Option<&str> = Some("ByUser");
 const BY_NAMESPACE: Option<&str> = Some("ByNamespace");
 
 enum Subject {
     User(&'static str),
     Group(&'static str),
-    AccountsIn(&'static str),
+    SystemAccount(&'static str),
 }
 
 const MANAGER: Subject = Subject::User("system:kube-controller-manager");
 const SCHEDULER: Subject = Subject::User("system:kube-scheduler");
 const NODES: Subject = Subject::Group("system:nodes");
-const SYSTEM_ACCOUNTS: Subject = Subject::AccountsIn("kube-system");
+const SYSTEM_ACCOUNTS: Subject = Subject::SystemAccount("*");
+const ENDPOINT_WRITERS: [Subject; 3] = [
+    MANAGER,
+    Subject::SystemAccount("endpoint-controller"),
+    Subject::SystemAccount("endpointslicemirroring-controller"),
+];
 const ANYONE: [Subject; 2] =
     [Subject::Group("system:unauthenticated"), Subject::Group("system:authenticated")];
 
@@ -58,8 +72,8 @@ pub fn default_priority_levels() -> impl Iterator<Item = (&'static str, Value)> 
 }
 
 /// The name and spec of each.
-pub fn default_flow_schemas() -> impl Iterator<Item = (&'static str, Value)> {
-    FLOWS.into_iter().map(flow_schema)
+pub fn default_flow_schemas(release: Release) -> impl Iterator<Item = (&'static str, Value)> {
+    FLOWS.into_iter().chain(RETIRED_FLOWS.into_iter().filter(move |_| release.minor() < 34)).map(flow_schema)
 }
 
 fn limited(shares: i32, lendable: i32, response: Value) -> Value {
@@ -72,8 +86,8 @@ fn flow_schema((name, precedence, level, method, subjects, requests): Flow) -> (
     let subjects = subjects.iter().map(|subject| match *subject {
         Subject::User(name) => value!({"kind": "User", "user": {"name": name}}),
         Subject::Group(name) => value!({"kind": "Group", "group": {"name": name}}),
-        Subject::AccountsIn(namespace) => {
-            value!({"kind": "ServiceAccount", "serviceAccount": {"namespace": namespace, "name": "*"}})
+        Subject::SystemAccount(name) => {
+            value!({"kind": "ServiceAccount", "serviceAccount": {"namespace": "kube-system", "name": name}})
         }
     });
     let mut rule = requests();
@@ -98,6 +112,15 @@ fn probes() -> Value {
 
 fn elections() -> Value {
     value!({"resourceRules": [leases(value!(["get", "create", "update"]))]})
+}
+
+fn older_elections() -> Value {
+    value!({"resourceRules": [locks(&["endpoints", "configmaps"]), leases(value!(["get", "create", "update"]))]})
+}
+
+fn locks(resources: &[&str]) -> Value {
+    let resources: Value = resources.iter().copied().collect();
+    value!({"verbs": ["get", "create", "update"], "apiGroups": [""], "resources": resources, "namespaces": ["*"]})
 }
 
 fn node_health() -> Value {

@@ -4,10 +4,10 @@ use keelson_types::flowcontrol::v1::{FlowSchema, FlowSchemaMut, PolicyRulesWithS
 use keelson_types::view::{Json, ListOf, Text, View};
 
 use super::{CATCH_ALL, EXEMPT, default_flow_schemas, validate_condition_types, validate_fixed_spec};
-use crate::Context;
 use crate::kind::{Kind, Paths, SPEC_AND_METADATA};
 use crate::table::{Printed, columns, or};
 use crate::validation::{Errors, Verdict, dns_label, dns_subdomain, in_range, must};
+use crate::{Context, Release};
 
 const VERBS: &[&str] =
     &["create", "delete", "deletecollection", "get", "list", "patch", "proxy", "update", "watch"];
@@ -54,7 +54,7 @@ impl Kind for FlowSchemas {
         errors.require(spec.priority_level_configuration().name(), dns_subdomain);
         spec.rules().iter().for_each(|rule| validate_rule(rule, errors));
         if [EXEMPT, CATCH_ALL].contains(&name) {
-            validate_fixed_spec(name, spec, default_flow_schemas(), errors);
+            validate_fixed_spec(name, spec, default_flow_schemas(Release::NEWEST), errors);
         }
     }
 

@@ -16,6 +16,8 @@ const GATED: &[Gated] = &[
     (AdmissionWebhookMatchConditions, ".v1.MutatingWebhook", &["matchConditions"]),
     (AdmissionWebhookMatchConditions, ".v1.ValidatingWebhook", &["matchConditions"]),
     (AnyVolumeDataSource, ".v1.PersistentVolumeClaimSpec", &["dataSourceRef"]),
+    (AppArmor, ".v1.PodSecurityContext", &["appArmorProfile"]),
+    (AppArmor, ".v1.SecurityContext", &["appArmorProfile"]),
     (AppArmorFields, ".v1.PodSecurityContext", &["appArmorProfile"]),
     (AppArmorFields, ".v1.SecurityContext", &["appArmorProfile"]),
     (CRDValidationRatcheting, ".v1.ValidationRule", &["optionalOldSelf"]),

@@ -75,7 +75,7 @@ enum Setting {
 enum Support {
     /// Both values work.
     Built,
-    /// As `Built`, but its alpha had another API, and so cannot be turned on.
+    /// As `Built`, but its alpha was different, and so cannot be turned on.
     BuiltFromBeta,
     /// It cannot be turned on.
     Unbuilt,

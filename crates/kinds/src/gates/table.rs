@@ -38,7 +38,6 @@ gates! {
         ExternalServiceAccountTokenSigner: 32 Alpha Off, 34 Beta On;
         HPAContainerMetrics: 28 Beta On, 30 Stable Always, 32 Gone;
         JobBackoffLimitPerIndex: 28 Alpha Off, 29 Beta On, 33 Stable Always;
-        JobManagedBy: 30 Alpha Off, 32 Beta On;
         JobPodFailurePolicy: 28 Beta On, 31 Stable Always, 33 Gone;
         JobPodReplacementPolicy: 28 Alpha Off, 29 Beta On, 34 Stable Always;
         JobSuccessPolicy: 30 Alpha Off, 31 Beta On, 33 Stable Always;
@@ -106,6 +105,7 @@ gates! {
     BuiltFromBeta {
         DynamicResourceAllocation: 28 Alpha Off, 32 Beta Off, 34 Stable On;
         InPlacePodVerticalScaling: 28 Alpha Off, 33 Beta On;
+        JobManagedBy: 30 Alpha Off, 32 Beta On;
         MultiCIDRServiceAllocator: 28 Alpha Off, 31 Beta Off, 33 Stable On, 34 Stable Always;
         VolumeAttributesClass: 29 Alpha Off, 31 Beta Off, 34 Stable On;
     }

@@ -3,23 +3,32 @@
 use std::fmt::Display;
 
 use super::Place;
+use crate::Release;
 
 #[derive(Default)]
-pub(crate) struct Warnings(Vec<String>);
+pub(crate) struct Warnings {
+    messages: Vec<String>,
+    /// No warning recommends a field that this lacks.
+    pub(crate) release: Release,
+}
 
 impl Warnings {
+    pub(crate) fn of(release: Release) -> Self {
+        Self { release, ..Self::default() }
+    }
+
     /// Adds `path: message`.
     pub(crate) fn at(&mut self, field: impl Place, message: impl Display) {
-        self.0.push(format!("{}: {message}", field.locate().path));
+        self.messages.push(format!("{}: {message}", field.locate().path));
     }
 
     pub(crate) fn add(&mut self, message: impl Into<String>) {
-        self.0.push(message.into());
+        self.messages.push(message.into());
     }
 }
 
 impl From<Warnings> for Vec<String> {
     fn from(warnings: Warnings) -> Self {
-        warnings.0
+        warnings.messages
     }
 }

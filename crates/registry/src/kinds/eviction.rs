@@ -1,6 +1,7 @@
 //! Eviction: deleting a Pod only if its PodDisruptionBudget can spare it.
 
 use jiff::Timestamp;
+use keelson_kinds::Gate;
 use keelson_object::selector::LabelSelector;
 use keelson_object::{Cause, Qualified, Reason, Status, Value, time, value};
 use keelson_store::{Filter, Write};
@@ -46,8 +47,10 @@ async fn announce(
         let claims = charge_budget(registry, Pod::new(&pod)).await?;
         options.preconditions.check(metadata(&pod), request.resource.qualified_kind(), &request.name)?;
         let same_pod = Preconditions { resource_version: None, ..Preconditions::of(metadata(&pod)) };
-        Condition::new("DisruptionTarget", true, "EvictionByEvictionAPI", "Eviction API: evicting")
-            .set_on(&mut pod);
+        if registry.objects().gates().is_on(Gate::PodDisruptionConditions) {
+            Condition::new("DisruptionTarget", true, "EvictionByEvictionAPI", "Eviction API: evicting")
+                .set_on(&mut pod);
+        }
         let draft = Draft { claims: claims.into_iter().collect(), ..Draft::revising(&stored, pod)? };
         if registry.commit(request, draft, options.dry_run).await?.is_some() {
             return Ok(same_pod);

@@ -11,7 +11,7 @@ mod service;
 use keelson_kinds::is_system_priority_class;
 use keelson_object::{Qualified, Status, Value};
 use keelson_store::Write;
-pub use service::ServiceRanges;
+pub use service::{ServiceRanges, Unclaimed, keeps_address_bitmaps};
 
 use crate::{DeleteOptions, Registry, Request};
 

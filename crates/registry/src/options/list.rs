@@ -61,6 +61,18 @@ impl ListOptions {
         Ok(options)
     }
 
+    /// Clients that ask for a streaming list take this refusal as the sign to list instead.
+    pub(crate) fn refuse_streaming(&self) -> Result<(), Status> {
+        let mut faults = Faults::default();
+        if self.send_initial_events.is_some() {
+            faults.forbid(
+                "sendInitialEvents",
+                "sendInitialEvents is forbidden for watch unless the WatchList feature gate is enabled",
+            );
+        }
+        faults.finish("ListOptions")
+    }
+
     fn check_for_list(&self, asked_match: &str, faults: &mut Faults) {
         if !asked_match.is_empty() && self.resource_version.is_empty() {
             faults.forbid(MATCH, "needs a resourceVersion");

@@ -3,7 +3,7 @@
 use std::iter::Take;
 use std::sync::Arc;
 
-use keelson_kinds::Resource;
+use keelson_kinds::{Gate, Resource};
 use keelson_object::{Reason, Status, Value, value};
 use keelson_store::{Cursor, Entry, Error, Filter, Snapshot};
 
@@ -101,9 +101,13 @@ impl Registry {
         let mut cursor = snapshot.cursor(filter, token.map(|token| token.after));
         let mut metadata = value!({"resourceVersion": snapshot.revision().to_string()});
 
+        let gates = self.objects().gates();
         // Stock answers "any revision" from its cache, whole. Informers count on that to list in one go.
         let any_revision = options.resource_version == "0" && options.continue_token.is_empty();
-        let limit = options.limit.filter(|_| !any_revision).unwrap_or(usize::MAX);
+        let limit = options
+            .limit
+            .filter(|_| !any_revision && gates.is_on(Gate::APIListChunking))
+            .unwrap_or(usize::MAX);
         let (page, last_of_more) = match request.resource.custom() {
             None if unfiltered => {
                 let page = Page::InPlace(Box::new(cursor.clone().take(limit)));
@@ -115,7 +119,7 @@ impl Registry {
         if let Some(last) = last_of_more {
             let token = PageToken { revision: Some(snapshot.revision()), after: last.key.clone() };
             metadata.ensure_map().insert("continue", token.encode(&request.namespace));
-            if unfiltered {
+            if unfiltered && gates.is_on(Gate::RemainingItemCount) {
                 metadata.ensure_map().insert("remainingItemCount", i64::try_from(cursor.remaining()).ok());
             }
         }

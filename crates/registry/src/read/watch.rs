@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use keelson_kinds::Resource;
+use keelson_kinds::{Gate, Resource};
 use keelson_object::{Status, value};
 use keelson_store::{Batch, Event, Revision, Watch};
 
@@ -24,6 +24,9 @@ pub type Events = (Vec<Event>, Option<Served>);
 
 impl Registry {
     pub async fn watch(&self, request: &Request, options: &ListOptions) -> Result<Watching, Status> {
+        if !self.objects().gates().is_on(Gate::WatchList) {
+            options.refuse_streaming()?;
+        }
         let mut filter = filter(request, options)?;
         let own_fields = take_own_fields(&request.resource, &mut filter);
         let custom = request.resource.custom().map(|_| CustomWatch::new(self, &request.resource, own_fields));

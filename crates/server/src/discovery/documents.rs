@@ -50,7 +50,7 @@ fn listed_group(group: &Group) -> Value {
 }
 
 /// `/api/v1` and `/apis/GROUP/VERSION`.
-pub(super) fn resource_list(group: &Group, version: &Version) -> Value {
+pub(super) fn resource_list(group: &Group, version: &Version, with_hashes: bool) -> Value {
     let mut listed = Vec::new();
     for resource in &version.resources {
         listed.push(value!({
@@ -61,7 +61,7 @@ pub(super) fn resource_list(group: &Group, version: &Version) -> Value {
             "verbs": verbs(offered_verbs(resource)),
             "shortNames": resource.short_names.clone(),
             "categories": resource.categories.clone(),
-            "storageVersionHash": storage_version_hash(resource),
+            "storageVersionHash": storage_version_hash(resource).filter(|_| with_hashes),
         }));
         listed.extend(resource.subresources.iter().map(|subresource| {
             let (group, version) = foreign_group_version(resource, subresource);
@@ -150,14 +150,12 @@ fn verbs(verbs: &[Verb]) -> Value {
 /// Storage migrators compare this across servers, so it is computed as stock computes it.
 fn storage_version_hash(resource: &Arc<Resource>) -> Option<String> {
     let stored = resource.stored();
-    if matches!(stored.storage, Storage::None) {
-        return None;
-    }
-    // Definitions are stored in a version that is no longer served.
-    let version = match stored.custom() {
-        Some(custom) => &custom.storage_version,
-        None if stored.group == "apiextensions.k8s.io" => "v1beta1",
-        None => &stored.version,
+    let version = match &stored.storage {
+        Storage::Custom(custom) => &custom.storage_version,
+        // Definitions are stored in a version that is no longer served.
+        _ if stored.group == "apiextensions.k8s.io" => "v1beta1",
+        Storage::Collection { at_rest, .. } => split_api_version(at_rest).1,
+        Storage::None | Storage::Converted(_) => return None,
     };
     let hash = digest(&SHA256, format!("{}/{version}/{}", stored.group, stored.kind).as_bytes());
     Some(BASE64_STANDARD.encode(hash.as_ref().get(..8)?))

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
-use keelson_kinds::{Lazy, Resource, lazy};
+use keelson_kinds::{Gate, Gates, Lazy, Resource, lazy};
 use keelson_object::{Schema, Status, Value, json, normalize};
 use keelson_registry::Aggregator;
 use keelson_types::apidiscovery::v2::API_GROUP_DISCOVERY_LIST;
@@ -25,13 +25,15 @@ use crate::render;
 use crate::response::Response;
 use groups::{Derived, Group};
 
-/// The parameters with which `Accept` asks for the aggregated form.
-const AGGREGATED: [(&str, &str); 3] =
-    [("g", "apidiscovery.k8s.io"), ("v", "v2"), ("as", "APIGroupDiscoveryList")];
+/// The parameters with which `Accept` asks for a version of the aggregated form.
+fn aggregated_parameters(version: &str) -> [(&str, &str); 3] {
+    [("g", "apidiscovery.k8s.io"), ("v", version), ("as", "APIGroupDiscoveryList")]
+}
 
 pub(crate) struct Discovery {
     /// The advertised host and port.
     server_address: String,
+    gates: Gates,
     documents: Derived<ByPath>,
     merged: Overlay<ByPath>,
 }
@@ -47,8 +49,8 @@ struct Document {
 }
 
 impl Discovery {
-    pub(crate) fn new(server_address: String, aggregator: &Aggregator) -> Self {
-        Self { server_address, documents: Derived::default(), merged: Overlay::new(aggregator) }
+    pub(crate) fn new(server_address: String, gates: Gates, aggregator: &Aggregator) -> Self {
+        Self { server_address, gates, documents: Derived::default(), merged: Overlay::new(aggregator) }
     }
 
     /// `None` if the path names no group or version of `resources`.
@@ -65,9 +67,9 @@ impl Discovery {
             Ok(document) => document,
             Err(status) => return Some(Err(status.clone())),
         };
-        Some(match (&document.aggregated, aggregated_format(exchange)) {
+        Some(match (&document.aggregated, self.aggregated_form(exchange)) {
             _ if exchange.method != Method::GET => Err(wrong_method()),
-            (Some((value, etag)), Some(format)) => respond_aggregated(value, etag, format, exchange),
+            (Some((value, etag)), Some(form)) => respond_aggregated(value, etag, form, exchange),
             _ => exchange.object(StatusCode::OK, &document.value, document.schema),
         })
     }
@@ -77,18 +79,38 @@ impl Discovery {
         self.documents(resources).keys().cloned().chain(["/apis/".to_owned()]).collect()
     }
 
+    /// As on stock, the aggregated form wins wherever `Accept` names it.
+    fn aggregated_form(&self, exchange: &Exchange<'_>) -> Option<(Format, &'static str)> {
+        let gates = &self.gates;
+        let versions =
+            [("v2", gates.is_since(30)), ("v2beta1", !gates.is_on(Gate::AggregatedDiscoveryRemoveBetaType))];
+        let offered = versions
+            .into_iter()
+            .filter(|(_, is_offered)| *is_offered && gates.is_on(Gate::AggregatedDiscoveryEndpoint));
+        exchange.accept().iter().find_map(|clause| {
+            let is_asked = |version| {
+                aggregated_parameters(version).iter().all(|(key, value)| clause.param(key) == Some(value))
+            };
+            let (version, _) = offered.clone().find(|(version, _)| is_asked(version))?;
+            Some((Format::ALL.iter().copied().find(|format| clause.matches(format.media_type()))?, version))
+        })
+    }
+
     fn documents(&self, resources: &[Arc<Resource>]) -> Arc<ByPath> {
         self.merged.get(self.documents.get(resources, |groups, _| self.plan(groups)), remote::merge)
     }
 
     fn plan(&self, groups: &[Group]) -> ByPath {
         let groups: Vec<_> = groups.iter().cloned().map(Arc::new).collect();
-        let mut all = ByPath::new();
+        let (mut all, with_hashes) = (ByPath::new(), self.gates.is_on(Gate::StorageVersionHash));
         for group in &groups {
             for version in &group.versions {
                 let (path, group, version) = (group.path_of(version), group.clone(), version.clone());
                 let write = move || {
-                    Document::new(documents::resource_list(&group, &version), &meta::API_RESOURCE_LIST)
+                    Document::new(
+                        documents::resource_list(&group, &version, with_hashes),
+                        &meta::API_RESOURCE_LIST,
+                    )
                 };
                 all.insert(path, later(write));
             }
@@ -131,29 +153,25 @@ impl Document {
     }
 }
 
-/// As on stock, the aggregated form wins wherever `Accept` names it.
-fn aggregated_format(exchange: &Exchange<'_>) -> Option<Format> {
-    let clauses = exchange.accept();
-    let mut asking = clauses
-        .iter()
-        .filter(|clause| AGGREGATED.iter().all(|(key, value)| clause.param(key) == Some(value)));
-    asking.find_map(|clause| Format::ALL.iter().copied().find(|format| clause.matches(format.media_type())))
-}
-
 fn respond_aggregated(
     value: &Value,
     etag: &Etag,
-    format: Format,
+    (format, version): (Format, &str),
     exchange: &Exchange<'_>,
 ) -> Result<Response, Status> {
     let wanted = Wanted { format, pretty: exchange.is_for_a_person(), ..Wanted::JSON };
     let mut response = match etag.not_modified(exchange) {
         Some(response) => response,
-        None => render::tree(StatusCode::OK, value, &API_GROUP_DISCOVERY_LIST, wanted)?,
+        None => {
+            // The versions have the same fields.
+            let mut value = value.clone();
+            value.ensure_map().insert("apiVersion", format!("apidiscovery.k8s.io/{version}"));
+            render::tree(StatusCode::OK, &value, &API_GROUP_DISCOVERY_LIST, wanted)?
+        }
     };
     etag.label(&mut response);
     // Clients learn from these parameters which form they were given.
-    let parameters = AGGREGATED.map(|(key, value)| format!(";{key}={value}")).concat();
+    let parameters = aggregated_parameters(version).map(|(key, value)| format!(";{key}={value}")).concat();
     let content_type =
         HeaderValue::try_from(format.media_type().to_owned() + &parameters).map_err(Status::internal)?;
     response.headers_mut().insert(CONTENT_TYPE, content_type);

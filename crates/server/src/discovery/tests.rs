@@ -37,7 +37,7 @@ pub(crate) fn pick<'a>(document: &'a Value, path: &[&str]) -> Option<&'a Value> 
 }
 
 fn discovery() -> Discovery {
-    Discovery::new("10.0.0.1:6443".to_owned(), &Aggregator::default())
+    Discovery::new("10.0.0.1:6443".to_owned(), Default::default(), &Aggregator::default())
 }
 
 #[track_caller]

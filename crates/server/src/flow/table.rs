@@ -84,7 +84,7 @@ impl Table {
             entrances.contains_key(&**name) || !level.lock().queues.requests.is_empty()
         });
 
-        let schemas = read(objects, SCHEMAS, default_flow_schemas());
+        let schemas = read(objects, SCHEMAS, default_flow_schemas(objects.gates().release()));
         let mut schemas: Vec<_> = schemas.values().map(FlowSchema::new).collect();
         schemas.sort_by_key(|schema| schema.spec().matching_precedence().get());
         let routes = schemas.into_iter().filter_map(|schema| {

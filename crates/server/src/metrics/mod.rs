@@ -33,7 +33,7 @@ pub(crate) async fn respond(api: &Api, path: &str) -> Option<Response> {
             let objects = api.registry.objects();
             api.flow.refresh();
             cluster::refresh(objects, api.scraping.data_directory.as_deref());
-            process::refresh(objects.metrics());
+            process::refresh(objects.metrics(), objects.gates().release());
             objects.metrics()
         }
         "/metrics/slis" => {

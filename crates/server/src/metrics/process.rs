@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use keelson_kinds::Release;
 use keelson_metrics::Metrics;
 use keelson_object::Value;
 use tokio::runtime::Handle;
@@ -28,7 +29,7 @@ const BUILD: [(&str, &str); 9] = [
     ("compiler", "compiler"), ("platform", "platform"),
 ];
 
-pub(super) fn refresh(metrics: &Metrics) {
+pub(super) fn refresh(metrics: &Metrics, release: Release) {
     for (name, help, file, key, unit) in READINGS {
         show(metrics, name, help, number_after(file, key).map(|number| number * unit));
     }
@@ -53,7 +54,7 @@ pub(super) fn refresh(metrics: &Metrics) {
             .raise_to(user + system);
     }
 
-    let info = version::info();
+    let info = version::info(release);
     let values = BUILD.map(|(_, field)| info.get(field).and_then(Value::as_str).unwrap_or_default());
     metrics
         .gauge("kubernetes_build_info", "Always 1, with what /version says.", BUILD.map(|(label, _)| label))

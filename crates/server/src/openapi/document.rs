@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use keelson_kinds::Resource;
+use keelson_kinds::{Gates, Resource};
 use keelson_object::{Map, RawJson, Status, Str, Value, value};
 use keelson_types::openapi::{Definitions, Dialect};
 
-use super::custom;
 use super::operations::Operation;
 use super::parameters::{self, Parameter, Place};
+use super::{custom, history};
 use crate::discovery::groups::split_api_version;
 
 /// `custom` are the custom resources that the operations are about.
@@ -17,11 +17,12 @@ pub(super) fn write(
     operations: &[Operation],
     custom: &[Arc<Resource>],
     dialect: Dialect,
+    gates: &Gates,
 ) -> Result<Value, Status> {
     let mut writer = Writer { dialect, shared_parameters: Map::new() };
     let paths = writer.paths(operations);
-    let definitions = definitions(operations, custom, dialect)?;
-    let info = value!({"title": "Kubernetes", "version": "1.34"});
+    let definitions = definitions(operations, custom, dialect, gates)?;
+    let info = value!({"title": "Kubernetes", "version": gates.release().to_string()});
     let schemes = value!({"BearerToken": {
         "type": "apiKey",
         "in": "header",
@@ -59,8 +60,14 @@ pub(super) fn share(operations: &[Operation], custom: &[Arc<Resource>]) -> Resul
 }
 
 /// The definitions that can be reached from the operations.
-fn definitions(operations: &[Operation], custom: &[Arc<Resource>], dialect: Dialect) -> Result<Map, Status> {
-    let built_in = Definitions::unpack(dialect).map_err(Status::internal)?;
+fn definitions(
+    operations: &[Operation],
+    custom: &[Arc<Resource>],
+    dialect: Dialect,
+    gates: &Gates,
+) -> Result<Map, Status> {
+    let mut built_in = Definitions::unpack(dialect).map_err(Status::internal)?;
+    history::revise(&mut built_in, gates)?;
     let reference = format!("\"$ref\":\"{}", dialect.reference_prefix());
     let bodies = operations.iter().filter_map(|operation| Some(operation.body.as_ref()?.definition.as_str()));
     let answers = operations.iter().filter_map(|operation| operation.answer.as_deref());

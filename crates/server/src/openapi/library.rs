@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
+use keelson_kinds::{Gate, Gates};
 use keelson_object::{Status, Str, Value, json};
 use keelson_registry::Directory;
 use keelson_types::openapi::{Definitions, Dialect};
@@ -30,6 +31,7 @@ pub(super) struct Library {
     /// The version 2 document of the built-in API, which never changes.
     built_in: Arc<Written<(Packed, Share)>>,
     pub(super) remote: Remote,
+    gates: Gates,
 }
 
 /// What the aggregated APIs add.
@@ -43,6 +45,7 @@ pub(super) struct Remote {
 
 pub(super) struct Section {
     subject: Subject,
+    gates: Gates,
     /// It comes from what the section is made of, so that the index needs none to be written.
     pub(super) etag: Etag,
     v3: Written<Bytes>,
@@ -65,7 +68,7 @@ struct Share {
 }
 
 impl Library {
-    pub(super) fn new(groups: &[Group], previous: Option<&Self>) -> Self {
+    pub(super) fn new(groups: &[Group], gates: Gates, previous: Option<&Self>) -> Self {
         let is_built_in = |group: &&Group| !group.versions.iter().all(Version::is_custom);
         let plain = operations::fixed()
             .into_iter()
@@ -77,7 +80,7 @@ impl Library {
         let section = |(path, subject): (String, Subject)| {
             let earlier = previous.and_then(|previous| previous.sections.get(&path));
             let kept = earlier.filter(|earlier| earlier.subject.is_same(&subject)).cloned();
-            (path, kept.unwrap_or_else(|| Arc::new(Section::new(subject))))
+            (path, kept.unwrap_or_else(|| Arc::new(Section::new(subject, gates))))
         };
         let sections: BTreeMap<_, _> = plain.chain(versions).map(section).collect();
         let v2_etag = Etag::of(sections.values().map(|section| section.etag.as_str()).collect::<Vec<_>>());
@@ -86,6 +89,7 @@ impl Library {
             v2_etag,
             built_in: previous.map(|previous| previous.built_in.clone()).unwrap_or_default(),
             remote: Remote::default(),
+            gates,
         }
     }
 
@@ -101,10 +105,12 @@ impl Library {
             sections.remove(&path);
             let Some(part) = api.advertised.openapi_v2.clone() else { continue };
             remote.parts.push(part.clone());
-            sections.extend(link.is_none().then(|| (path, Arc::new(Section::new(Subject::Remote(part))))));
+            sections.extend(
+                link.is_none().then(|| (path, Arc::new(Section::new(Subject::Remote(part), self.gates)))),
+            );
         }
         let v2_etag = Etag::of((self.v2_etag.as_str(), sections.len(), &remote.parts));
-        Self { sections, v2_etag, built_in: self.built_in.clone(), remote }
+        Self { sections, v2_etag, built_in: self.built_in.clone(), remote, gates: self.gates }
     }
 
     /// The whole version 2 document, gzipped. It blocks.
@@ -114,7 +120,7 @@ impl Library {
         let (head, first) = written(&self.built_in, encoding, || {
             let operations: Vec<_> =
                 built_in.iter().flat_map(|section| section.subject.operations()).collect();
-            let mut whole = document::write(&operations, &[], Dialect::V2)?;
+            let mut whole = document::write(&operations, &[], Dialect::V2, &self.gates)?;
             let [definitions, paths] =
                 gnostic::V2_SHARED.map(|name| whole.ensure_map().remove(name).unwrap_or_default());
             let head = match encoding {
@@ -161,20 +167,21 @@ impl Library {
 }
 
 impl Section {
-    fn new(subject: Subject) -> Self {
+    fn new(subject: Subject, gates: Gates) -> Self {
         static BUILD: LazyLock<Etag> =
             LazyLock::new(|| Etag::of((env!("CARGO_PKG_VERSION"), Definitions::packed())));
+        let build = (BUILD.as_str(), gates.release(), gates.is_on(Gate::OpenAPIEnums));
         let etag = match (&subject, subject.custom()) {
-            (Subject::Remote(part), _) => Etag::of((BUILD.as_str(), part)),
+            (Subject::Remote(part), _) => Etag::of((build, part)),
             (_, Some(version)) => {
                 let sources = version.resources.iter().filter_map(|resource| {
                     resource.custom().map(|custom| (&custom.spec_identity, &resource.kind, &custom.list_kind))
                 });
-                Etag::of((BUILD.as_str(), &version.name, sources.collect::<Vec<_>>()))
+                Etag::of((build, &version.name, sources.collect::<Vec<_>>()))
             }
-            (_, None) => Etag::of((BUILD.as_str(), subject.operations())),
+            (_, None) => Etag::of((build, subject.operations())),
         };
-        Self { subject, etag, v3: Written::default(), v2: Written::default() }
+        Self { subject, gates, etag, v3: Written::default(), v2: Written::default() }
     }
 
     /// Its version 3 document, gzipped. It blocks.
@@ -183,7 +190,7 @@ impl Section {
             let resources = self.subject.custom().map_or(&[][..], |version| &version.resources);
             let document = match &self.subject {
                 Subject::Remote(part) => adapted(remote::to_v3(json::parse(part)?), Dialect::V3, encoding),
-                own => document::write(&own.operations(), resources, Dialect::V3)?,
+                own => document::write(&own.operations(), resources, Dialect::V3, &self.gates)?,
             };
             let plain = match encoding {
                 Encoding::Json => json::to_vec(&document),

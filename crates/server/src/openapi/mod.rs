@@ -6,6 +6,7 @@
 mod custom;
 mod document;
 mod gnostic;
+mod history;
 mod library;
 mod operations;
 mod packed;
@@ -22,7 +23,7 @@ use bytes::Bytes;
 use flate2::bufread::GzDecoder;
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, LOCATION, VARY};
 use http::{HeaderValue, Method, StatusCode};
-use keelson_kinds::Resource;
+use keelson_kinds::{Gates, Resource};
 use keelson_object::{Reason, Status, Value, json, value};
 use keelson_registry::Aggregator;
 use keelson_types::openapi::Dialect;
@@ -40,6 +41,7 @@ pub(crate) const PATHS: &[&str] = &["/openapi/v2", "/openapi/v3", "/openapi/v3/"
 
 #[derive(Default)]
 pub(crate) struct OpenApi {
+    gates: Gates,
     own: Derived<Library>,
     merged: Overlay<Library>,
 }
@@ -51,8 +53,8 @@ enum Document {
 }
 
 impl OpenApi {
-    pub(crate) fn new(aggregator: &Aggregator) -> Self {
-        Self { own: Derived::default(), merged: Overlay::new(aggregator) }
+    pub(crate) fn new(gates: Gates, aggregator: &Aggregator) -> Self {
+        Self { gates, own: Derived::default(), merged: Overlay::new(aggregator) }
     }
 
     /// `None` if the path is not under `/openapi/`.
@@ -65,9 +67,10 @@ impl OpenApi {
         if !matches!(*exchange.method, Method::GET | Method::HEAD) {
             return Some(Err(wrong_method()));
         }
-        let library = self
-            .merged
-            .get(self.own.get(resources, Library::new), |own, directory| own.with_remote(directory));
+        let library = self.merged.get(
+            self.own.get(resources, |groups, previous| Library::new(groups, self.gates, previous)),
+            |own, directory| own.with_remote(directory),
+        );
         let document = match path {
             "v3" => return Some(Ok(index(&library))),
             "v2" => Some(Document::V2(library)),

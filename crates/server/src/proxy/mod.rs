@@ -84,12 +84,7 @@ async fn dispatch(
         // A WebSocket starts with a GET, but someone who may only read must not run commands.
         _ if upgrade.is_some()
             && exchange.method == Method::GET
-            && api
-                .registry
-                .config()
-                .policy
-                .gates
-                .is_on(Gate::AuthorizePodWebsocketUpgradeCreatePermission) =>
+            && api.gates().is_on(Gate::AuthorizePodWebsocketUpgradeCreatePermission) =>
         {
             api.authorizer.authorize_create(request).await?
         }
@@ -109,10 +104,15 @@ async fn dispatch(
         }
         (Link::Proxy(to), upgrade) => proxy(api, to, exchange, inbound, upgrade, &root).await,
         (_, None) => Err(Status::bad_request("Upgrade request required")),
-        (Link::Command(to, streams), Some(upgrade)) if offers(command::PROTOCOL) => {
+        (Link::Command(to, streams), Some(upgrade))
+            if offers(command::PROTOCOL)
+                && api.gates().is_on(Gate::TranslateStreamCloseWebsocketRequests) =>
+        {
             command::translate(relay(to)?, exchange, upgrade, streams).await
         }
-        (Link::PortForward(to), Some(upgrade)) if offers(tunnel::PROTOCOL) => {
+        (Link::PortForward(to), Some(upgrade))
+            if offers(tunnel::PROTOCOL) && api.gates().is_on(Gate::PortForwardWebsockets) =>
+        {
             tunnel::open(relay(to)?, exchange, upgrade).await
         }
         (Link::Command(to, _) | Link::PortForward(to), Some(upgrade)) => {

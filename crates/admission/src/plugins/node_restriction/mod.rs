@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use keelson_auth::{Authorizer, node_name};
+use keelson_kinds::Gate;
 use keelson_object::Value;
 use keelson_registry::{Attempt, Lookup, Operation};
 use keelson_types::certificates::v1::CertificateSigningRequest;
@@ -27,6 +28,7 @@ struct NodeRestriction {
     volumes: Lookup,
     drivers: Lookup,
     authorizer: Arc<Authorizer>,
+    restricts_audiences: bool,
 }
 
 pub(super) fn build(setup: &Setup<'_>) -> Box<dyn Plugin> {
@@ -37,6 +39,7 @@ pub(super) fn build(setup: &Setup<'_>) -> Box<dyn Plugin> {
         volumes: setup.lookup("", "persistentvolumes"),
         drivers: setup.lookup("storage.k8s.io", "csidrivers"),
         authorizer: setup.authorizer.clone(),
+        restricts_audiences: setup.objects.gates().is_on(Gate::ServiceAccountNodeAudienceRestriction),
     })
 }
 

@@ -37,6 +37,9 @@ impl NodeRestriction {
             "spec.boundObjectRef names a pod that is on a different node"
         );
 
+        if !self.restricts_audiences {
+            return Ok(());
+        }
         require!(spec.audiences().len() <= 1, "spec.audiences of a node's token has at most one entry");
         let audience = spec.audiences().at(0).get();
         if pod.spec().volumes().iter().any(|volume| self.needs_audience(pod, volume, audience)) {

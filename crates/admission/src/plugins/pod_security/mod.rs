@@ -9,6 +9,7 @@ use std::collections::HashSet;
 
 use async_trait::async_trait;
 use keelson_config::Setting;
+use keelson_kinds::Release;
 use keelson_kinds::references::containers;
 use keelson_object::{Str, Value, names};
 use keelson_registry::{Attempt, Lookup, Operation};
@@ -33,6 +34,7 @@ struct PodSecurity {
     exempt_runtime_classes: HashSet<Str>,
     namespaces: Lookup,
     pods: Lookup,
+    release: Release,
 }
 
 pub(super) fn build(setup: &Setup<'_>, settings: Setting<'_>) -> Result<Box<dyn Plugin>, String> {
@@ -48,6 +50,7 @@ pub(super) fn build(setup: &Setup<'_>, settings: Setting<'_>) -> Result<Box<dyn 
         exempt_runtime_classes: read_names(&classes, names::dns1123_subdomain)?,
         namespaces: setup.lookup("", "namespaces"),
         pods: setup.lookup("", "pods"),
+        release: setup.objects.gates().release(),
     }))
 }
 
@@ -140,16 +143,19 @@ impl PodSecurity {
                 return Ok(());
             }
             annotate("enforce-policy", &policy.enforce);
-            if let Some(findings) = findings(pod, policy.enforce) {
+            if let Some(findings) = findings(pod, policy.enforce, self.release) {
                 verdict = Err(forbid(format!("violates {findings}")));
             }
         }
-        if let Some(findings) = request.audit.are_kept().then(|| findings(pod, policy.audit)).flatten() {
+        if let Some(findings) =
+            request.audit.are_kept().then(|| findings(pod, policy.audit, self.release)).flatten()
+        {
             annotate("audit-violations", &format_args!("would violate {findings}"));
         }
         verdict?;
-        if let Some(findings) =
-            (!is_pod || policy.warn != policy.enforce).then(|| findings(pod, policy.warn)).flatten()
+        if let Some(findings) = (!is_pod || policy.warn != policy.enforce)
+            .then(|| findings(pod, policy.warn, self.release))
+            .flatten()
         {
             request.warnings.add(format!("would violate {findings}"));
         }
@@ -167,8 +173,8 @@ fn runs_the_same(pod: PodTemplateSpec<'_>, old: Pod<'_>) -> bool {
     new.eq(old)
 }
 
-fn findings(pod: PodTemplateSpec<'_>, standard: Standard) -> Option<String> {
-    let violations = standards::violations(pod, standard);
+fn findings(pod: PodTemplateSpec<'_>, standard: Standard, release: Release) -> Option<String> {
+    let violations = standards::violations(pod, standard, release);
     violations.first()?;
     let violations = listed(violations.iter().map(|found| format!("{} ({})", found.rule, found.detail)));
     Some(format!("PodSecurity \"{standard}\": {violations}"))

@@ -64,7 +64,8 @@ impl PodSecurity {
             tokio::task::coop::consume_budget().await;
             let pod = stored.to_value();
             let pod = PodTemplateSpec::new(&pod);
-            let rules: Vec<_> = violations(pod, standard).iter().map(|violation| violation.rule).collect();
+            let rules: Vec<_> =
+                violations(pod, standard, self.release).iter().map(|violation| violation.rule).collect();
             if !rules.is_empty() && !self.has_exempt_runtime(pod) {
                 groups.entry(rules).and_modify(|(_, others)| *others += 1).or_insert((stored, 0));
             }

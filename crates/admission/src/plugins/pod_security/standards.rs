@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use keelson_kinds::Release;
 use keelson_kinds::references::containers;
 use keelson_types::core::v1::{Container, PodTemplateSpec, Probe, SecurityContext};
 use keelson_types::view::{Text, View};
@@ -69,11 +70,16 @@ pub(super) struct Violation {
 
 type Check = fn(Subject<'_>) -> Option<Violation>;
 
-pub(super) fn violations(pod: PodTemplateSpec<'_>, Standard { level, version }: Standard) -> Vec<Violation> {
+/// No version is later than the server's own `release`.
+pub(super) fn violations(
+    pod: PodTemplateSpec<'_>,
+    Standard { level, version }: Standard,
+    release: Release,
+) -> Vec<Violation> {
     if level == Level::Privileged {
         return Vec::new();
     }
-    let subject = Subject { pod, version };
+    let subject = Subject { pod, version: version.min(Version::Minor(release.minor().into())) };
     let restricted = |minor| level == Level::Restricted && subject.since(minor);
     let is_linux = !subject.since(25) || pod.spec().os().name() != "windows";
     // Three baseline checks give way to their restricted forms.

@@ -4,6 +4,7 @@
 
 mod relations;
 
+use keelson_kinds::{Gate, Gates};
 use keelson_object::selector::{FieldRequirement, FieldSelector};
 use keelson_registry::Objects;
 
@@ -16,6 +17,7 @@ pub(super) struct NodeAuthorizer {
     relations: Relations,
     /// For the resources that have no rule here. Editing the stored role does not change them.
     general: Rules,
+    gates: Gates,
 }
 
 /// Why access is not allowed. It is empty where this authorizer has nothing to say.
@@ -23,8 +25,9 @@ type Refusal = &'static str;
 
 impl NodeAuthorizer {
     pub(super) fn observe(objects: &Objects) -> Self {
-        let general = default_role("system:node").as_ref().map(Rule::of_role).unwrap_or_default();
-        Self { relations: Relations::observe(objects), general }
+        let general =
+            default_role("system:node", objects.gates()).as_ref().map(Rule::of_role).unwrap_or_default();
+        Self { relations: Relations::observe(objects), general, gates: *objects.gates() }
     }
 
     pub(super) fn decide(&self, access: &Access<'_>) -> Decision {
@@ -47,14 +50,22 @@ impl NodeAuthorizer {
         let selected =
             || require(selects_node(&target, node), "node '$node' must select by its spec.nodeName");
 
+        let in_general = || require(self.general.iter().any(|rule| rule.allows(access)), "");
+        let needs_selectors = self.gates.is_on(Gate::AuthorizeNodeWithSelectors);
+        let reads_accounts = self.gates.is_on(Gate::KubeletServiceAccountTokenForCredentialProviders);
+
         match ((target.group, target.resource), target.subresource, access.verb) {
+            (NODES | PODS, ..) if !needs_selectors => in_general(),
+            (SLICES, "", "list" | "watch" | "deletecollection") if !needs_selectors => Ok(()),
+
             (SECRETS, "", "get" | "list" | "watch") => related(Related::Secret),
             (CONFIG_MAPS, "", "get" | "list" | "watch") => related(Related::ConfigMap),
             (CLAIMS, "", "get") | (CLAIMS, "status", "update" | "patch") => related(Related::VolumeClaim),
             (VOLUMES, "", "get") => related(Related::Volume),
             (ATTACHMENTS, "", "get") => related(Related::VolumeAttachment),
             (RESOURCE_CLAIMS, "", "get") => related(Related::ResourceClaim),
-            (ACCOUNTS, "", "get") | (ACCOUNTS, "token", "create") => related(Related::ServiceAccount),
+            (ACCOUNTS, "", "get") if reads_accounts => related(Related::ServiceAccount),
+            (ACCOUNTS, "token", "create") => related(Related::ServiceAccount),
 
             (NODES, "", "create") | (NODES, "" | "status", "update" | "patch") => Ok(()),
             (NODES, "", "get" | "list" | "watch") => own(),
@@ -77,7 +88,7 @@ impl NodeAuthorizer {
             (resource, ..) if RESTRICTED.contains(&resource) => {
                 Err("no node may do this to a resource of this type")
             }
-            _ => require(self.general.iter().any(|rule| rule.allows(access)), ""),
+            _ => in_general(),
         }
     }
 }

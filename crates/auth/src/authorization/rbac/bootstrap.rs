@@ -1,5 +1,6 @@
 //! Expands `bootstrap.policy`, whose first lines explain its form, into RBAC objects.
 
+use keelson_kinds::{Gate, Gates};
 use keelson_object::{Map, Str, Value, value};
 
 use super::GROUP;
@@ -8,13 +9,13 @@ const POLICY: &str = include_str!("bootstrap.policy");
 const API_VERSION: Str = Str::new_static("rbac.authorization.k8s.io/v1");
 
 /// The default ClusterRoles, Roles and their bindings, each role before its binding.
-pub fn bootstrap_policy() -> Vec<Value> {
-    roles().into_iter().flat_map(|role| [Some(role.to_value()), role.binding()]).flatten().collect()
+pub fn bootstrap_policy(gates: &Gates) -> Vec<Value> {
+    roles(gates).into_iter().flat_map(|role| [Some(role.to_value()), role.binding()]).flatten().collect()
 }
 
 /// One default ClusterRole.
-pub(crate) fn default_role(name: &str) -> Option<Value> {
-    roles().iter().find(|role| role.name == name).map(Role::to_value)
+pub(crate) fn default_role(name: &str, gates: &Gates) -> Option<Value> {
+    roles(gates).iter().find(|role| role.name == name).map(Role::to_value)
 }
 
 #[derive(Default)]
@@ -28,9 +29,18 @@ struct Role {
     binding: Option<(Str, Vec<Value>)>,
 }
 
-fn roles() -> Vec<Role> {
+fn roles(gates: &Gates) -> Vec<Role> {
     let mut roles: Vec<Role> = Vec::new();
+    let mut has_role = true;
     for line in POLICY.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let (line, conditions) = line.split_once('|').unwrap_or((line, ""));
+        let counts = conditions.split_ascii_whitespace().all(|condition| holds(condition, gates));
+        if !line.starts_with(' ') {
+            has_role = counts;
+        }
+        if !(counts && has_role) {
+            continue;
+        }
         let words: Vec<_> = line.split_ascii_whitespace().collect();
         match (words.as_slice(), roles.last_mut()) {
             (["role", name, rest @ ..], _) => {
@@ -59,6 +69,17 @@ fn roles() -> Vec<Role> {
         }
     }
     roles
+}
+
+fn holds(condition: &str, gates: &Gates) -> bool {
+    let minor = gates.release().minor();
+    let verdict = match condition.split_once('=') {
+        Some(("since", first)) => first.parse().ok().map(|first: u8| minor >= first),
+        Some(("until", last)) => last.parse().ok().map(|last: u8| minor <= last),
+        _ => Gate::named(condition).map(|gate| gates.is_on(gate)),
+    };
+    debug_assert!(verdict.is_some(), "bootstrap.policy: {condition}");
+    verdict == Some(true)
 }
 
 pub(super) fn rule(verbs: &'static str, targets: &[&'static str]) -> Value {

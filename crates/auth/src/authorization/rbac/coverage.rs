@@ -3,7 +3,7 @@
 //! A rule grants every combination of its lists, and several held rules may cover them between them.
 //! The combinations are never written out: each list in turn narrows the held rules that still apply.
 
-use keelson_object::Str;
+use keelson_object::{Str, Value, value};
 
 use super::Rule;
 
@@ -38,6 +38,36 @@ pub(super) fn missing(held: &[&Rule], granted: &[Rule]) -> Vec<String> {
         Some(())
     });
     search.missing
+}
+
+/// What the role `wanted` grants and `live` does not, as a rule for each permission.
+pub fn uncovered_rules(live: &Value, wanted: &Value) -> Vec<Value> {
+    if live.get("rules") == wanted.get("rules") {
+        return Vec::new();
+    }
+    let (held, mut singles) = (Rule::of_role(live), Vec::new());
+    for rule in Rule::of_role(wanted).iter() {
+        for (group, resource) in
+            rule.groups.iter().flat_map(|it| rule.resources.iter().map(move |resource| (it, resource)))
+        {
+            for verb in &rule.verbs {
+                let single = value!({"apiGroups": [group], "resources": [resource], "verbs": [verb]});
+                singles.extend(rule.names.iter().map(|name| {
+                    let mut named = single.clone();
+                    named.ensure_map().insert("resourceNames", value!([name]));
+                    named
+                }));
+                singles.extend(rule.names.is_empty().then_some(single));
+            }
+        }
+        for path in &rule.paths {
+            singles
+                .extend(rule.verbs.iter().map(|verb| value!({"nonResourceURLs": [path], "verbs": [verb]})));
+        }
+    }
+    let held: Vec<_> = held.iter().collect();
+    singles.retain(|single| !missing(&held, &Rule::of_role(&value!({"rules": [single]}))).is_empty());
+    singles
 }
 
 struct Search<'a> {

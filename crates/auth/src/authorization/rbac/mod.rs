@@ -16,6 +16,7 @@ use parking_lot::RwLock;
 
 pub use self::bootstrap::bootstrap_policy;
 pub(super) use self::bootstrap::default_role;
+pub use self::coverage::uncovered_rules;
 use self::policy::{Binding, Policy};
 pub(crate) use self::rule::{Rule, Rules};
 use super::{Access, Decision};

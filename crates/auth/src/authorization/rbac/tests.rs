@@ -140,7 +140,7 @@ fn a_request_meets_only_its_own_bindings() {
 #[test]
 fn the_default_policy() {
     let rbac = Rbac::default();
-    for object in bootstrap_policy() {
+    for object in bootstrap_policy(&Default::default()) {
         let text = |path: &str| object.at(path.split('.')).and_then(Value::as_str).unwrap_or_default();
         let (namespace, name, mut policy) =
             (text("metadata.namespace"), text("metadata.name"), rbac.policy.write());

@@ -1,6 +1,7 @@
 //! The flags for the program and its commands.
 
-use keelson_server::VERSION;
+use keelson_kinds::Release;
+use keelson_server::git_version;
 use rustls::pki_types::ServerName;
 
 use crate::flags::row::{Flag, flags};
@@ -25,16 +26,17 @@ fn host_names(text: &str) -> Result<Vec<String>, String> {
 }
 
 fn version(options: &mut Options, text: &str) -> Result<(), String> {
+    let version = git_version(Release::NEWEST);
     let release = |version: &'_ str| version.split(['-', '+']).next().unwrap_or_default().to_owned();
-    let ours = release(VERSION);
+    let ours = release(&version);
     if text == "raw" {
         let minor = ours.split('.').nth(1).unwrap_or_default();
         options.printout =
-            Some(format!("version.Info{{Major:\"1\", Minor:{minor:?}, GitVersion:{VERSION:?}}}\n"));
+            Some(format!("version.Info{{Major:\"1\", Minor:{minor:?}, GitVersion:{version:?}}}\n"));
     } else if release(text) == ours {
         options.config.port.version = Some(text.into());
     } else if switch(text).map_err(|_| format!("give true, raw, or {ours} with a suffix"))? {
-        options.printout = Some(format!("Kubernetes {VERSION}\n"));
+        options.printout = Some(format!("Kubernetes {version}\n"));
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ use super::schema::{Keyword, Node, StrayNulls};
 use crate::json_path::{self, JsonPath};
 use crate::shared::put_back;
 use crate::validation::{Errors, NameRule, Seen, Warnings, metadata};
-use crate::{Behaviour, Column, Context, Row, Rules};
+use crate::{Behaviour, Column, Context, Gate, Row, Rules};
 
 const STATUS: &str = "status";
 
@@ -128,13 +128,14 @@ impl Rules for CustomRules {
             errors,
         );
         let only_status = context.subresource == STATUS;
+        let forgiven = old.filter(|_| context.is_on(Gate::CRDValidationRatcheting));
         if !only_status {
-            errors.extend(root.validate_value(object, old, Location::ROOT));
+            errors.extend(root.validate_value(object, forgiven, Location::ROOT));
             root.validate_embedded(object, Location::ROOT, errors);
         } else if let (Some(schema), Some(status)) = (root.property(STATUS), object.get(STATUS)) {
             errors.extend(schema.validate_value(
                 status,
-                old.and_then(|old| old.get(STATUS)),
+                forgiven.and_then(|old| old.get(STATUS)),
                 Location::new(STATUS),
             ));
         }
@@ -237,7 +238,7 @@ fn evaluate_rules(
         let detail = "some validation rules were not checked because the object was invalid";
         return vec![FieldError::invalid(Location::ROOT.path(), Value::Null, detail)];
     }
-    let mut evaluation = Evaluation::new(true);
+    let mut evaluation = Evaluation::new(context.is_on(Gate::CRDValidationRatcheting));
     _ = evaluation.run(root, object, old, Location::ROOT);
     evaluation.forgiven.iter().for_each(|error| (context.warn)(error.to_string()));
     evaluation.errors

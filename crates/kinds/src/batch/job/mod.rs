@@ -12,12 +12,12 @@ use keelson_types::batch::v1::{Job, JobMut};
 use keelson_types::core::v1::PodTemplateSpec;
 use keelson_types::view::{Editor, View};
 
-use crate::Context;
 use crate::core::pod::template;
 use crate::kind::{Kind, Selectable, ViewOf};
 use crate::table::{Printed, columns, duration};
 use crate::validation::{Errors, Warnings, dns_label, label_value, labels};
 use crate::workload::{self, SELECTOR_COLUMN, Workload, selector_cell};
+use crate::{Context, Gate};
 
 /// The labels that tie Pods to their Job, each under its present name and its original one.
 const NAME_LABELS: [&str; 2] = ["batch.kubernetes.io/job-name", "job-name"];
@@ -53,6 +53,12 @@ impl Kind for Jobs {
 
     fn prepare(job: &mut JobMut, old: Option<Job<'_>>, context: &Context<'_>) {
         template::prepare(job.spec().ensure().template().ensure(), Self::stored_template(old), context);
+        let retried_indexes = old.is_some_and(|old| old.spec().backoff_limit_per_index().is_set());
+        if context.drops(Gate::JobBackoffLimitPerIndex, retried_indexes)
+            && let Some(policy) = job.spec().ensure().pod_failure_policy().get()
+        {
+            policy.rules().retain(|rule| rule.action() != "FailIndex");
+        }
         if old.is_none() && !job.view().spec().manual_selector().get() {
             generate_selector(job);
         }
@@ -77,12 +83,12 @@ impl Kind for Jobs {
             );
         }
         if let Some(old) = old {
-            update::validate(spec, old, errors);
+            update::validate(spec, old, context, errors);
         }
     }
 
-    fn validate_status(job: Job<'_>, old: Job<'_>, _: &Context<'_>, errors: &mut Errors) {
-        status::validate(job.status(), old.status(), job.spec(), errors);
+    fn validate_status(job: Job<'_>, old: Job<'_>, context: &Context<'_>, errors: &mut Errors) {
+        status::validate(job.status(), old.status(), job.spec(), context, errors);
     }
 
     fn warn(job: Job<'_>, old: Option<Job<'_>>, warnings: &mut Warnings) {

@@ -9,6 +9,7 @@ use keelson_types::view::{Node, View};
 use super::indexes;
 use super::spec::is_indexed;
 use crate::validation::{Errors, Seen, non_empty, non_negative};
+use crate::{Context, Gate};
 
 /// The conditions that lead to a Job's end. Once true, each stays so.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,19 +50,39 @@ struct Report<'a> {
     old: JobStatus<'a>,
     now: Outcome,
     before: Outcome,
+    /// Most rules came with `managedBy`. The Job controller of an earlier release breaks them.
+    is_strict: bool,
 }
 
 pub(super) fn validate<'a>(
     status: JobStatus<'a>,
     old: JobStatus<'a>,
     spec: JobSpec<'a>,
+    context: &Context<'_>,
     errors: &mut Errors,
 ) {
-    let report = Report { spec, status, old, now: Outcome::of(status), before: Outcome::of(old) };
+    let is_strict = context.is_on(Gate::JobManagedBy);
+    let report = Report { spec, status, old, now: Outcome::of(status), before: Outcome::of(old), is_strict };
     report.validate_conditions(errors);
-    report.validate_counts(errors);
-    report.validate_times(errors);
-    report.validate_indexes(errors);
+    validate_pods(status, errors);
+    if is_strict {
+        report.validate_counts(errors);
+        report.validate_times(errors);
+        report.validate_indexes(errors);
+    }
+}
+
+fn validate_pods(status: JobStatus<'_>, errors: &mut Errors) {
+    for count in [status.active(), status.succeeded(), status.failed(), status.ready(), status.terminating()]
+    {
+        errors.check(count, non_negative);
+    }
+    let (uncounted, mut pods) = (status.uncounted_terminated_pods(), Seen::default());
+    for uid in uncounted.succeeded().iter().chain(uncounted.failed().iter()) {
+        if errors.check(uid, non_empty) {
+            errors.unique(&mut pods, uid.get(), uid);
+        }
+    }
 }
 
 impl<'a> Report<'a> {
@@ -80,32 +101,35 @@ impl<'a> Report<'a> {
         let withdrawn = |condition: fn(Outcome) -> bool| condition(before) && !condition(now);
         let fails_unannounced =
             now.failed && !now.will_fail && (!before.failed || self.changes(JobStatus::failed_indexes));
-        for (is_broken, rule) in [
-            (withdrawn(|it| it.complete), "Complete=True cannot be withdrawn"),
-            (withdrawn(|it| it.failed), "Failed=True cannot be withdrawn"),
-            (withdrawn(|it| it.will_fail), "FailureTarget=True cannot be withdrawn"),
+        let of_success = [
             (withdrawn(|it| it.will_succeed), "SuccessCriteriaMet=True cannot be withdrawn"),
-            (newly(|it| it.complete && it.failed), "cannot have both Complete=True and Failed=True"),
-            (
-                newly(|it| it.complete && it.will_fail),
-                "cannot have both Complete=True and FailureTarget=True",
-            ),
             (
                 now.will_succeed && (now.failed || now.will_fail),
                 "cannot have SuccessCriteriaMet=True with Failed or FailureTarget",
             ),
-            (fails_unannounced, "cannot have Failed=True without FailureTarget=True"),
             (
                 now.complete
                     && !now.will_succeed
-                    && (!before.complete || self.spec.success_policy().is_set()),
+                    && (self.is_strict && !before.complete || self.spec.success_policy().is_set()),
                 "cannot have Complete=True without SuccessCriteriaMet=True",
             ),
             (
                 before.complete && newly(|it| it.will_succeed),
                 "cannot add SuccessCriteriaMet=True after Complete=True",
             ),
-        ] {
+        ];
+        let strict = [
+            (withdrawn(|it| it.complete), "Complete=True cannot be withdrawn"),
+            (withdrawn(|it| it.failed), "Failed=True cannot be withdrawn"),
+            (withdrawn(|it| it.will_fail), "FailureTarget=True cannot be withdrawn"),
+            (newly(|it| it.complete && it.failed), "cannot have both Complete=True and Failed=True"),
+            (
+                newly(|it| it.complete && it.will_fail),
+                "cannot have both Complete=True and FailureTarget=True",
+            ),
+            (fails_unannounced, "cannot have Failed=True without FailureTarget=True"),
+        ];
+        for (is_broken, rule) in strict.into_iter().filter(|_| self.is_strict).chain(of_success) {
             if is_broken {
                 errors.invalid(self.status.conditions(), rule);
             }
@@ -114,11 +138,6 @@ impl<'a> Report<'a> {
 
     fn validate_counts(&self, errors: &mut Errors) {
         let (status, old, spec) = (self.status, self.old, self.spec);
-        for count in
-            [status.active(), status.succeeded(), status.failed(), status.ready(), status.terminating()]
-        {
-            errors.check(count, non_negative);
-        }
         if status.failed().get() < old.failed().get() {
             errors.invalid(status.failed(), "cannot decrease the failed counter");
         }
@@ -140,12 +159,6 @@ impl<'a> Report<'a> {
         let uncounted = status.uncounted_terminated_pods();
         if uncounted.members().next().is_some() && self.finishes_with(JobStatus::uncounted_terminated_pods) {
             errors.invalid(uncounted, "must be empty for a finished job");
-        }
-        let mut pods = Seen::default();
-        for uid in uncounted.succeeded().iter().chain(uncounted.failed().iter()) {
-            if errors.check(uid, non_empty) {
-                errors.unique(&mut pods, uid.get(), uid);
-            }
         }
     }
 

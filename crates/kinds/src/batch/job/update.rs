@@ -8,8 +8,9 @@ use super::spec::is_indexed;
 use crate::core::pod::update::clear_node_affinity;
 use crate::equivalence::same;
 use crate::validation::Errors;
+use crate::{Context, Gate};
 
-pub(super) fn validate(spec: JobSpec<'_>, stored: Job<'_>, errors: &mut Errors) {
+pub(super) fn validate(spec: JobSpec<'_>, stored: Job<'_>, context: &Context<'_>, errors: &mut Errors) {
     let old = stored.spec();
     errors.immutable(spec.selector(), old.selector());
     errors.immutable(spec.completion_mode(), old.completion_mode());
@@ -19,7 +20,7 @@ pub(super) fn validate(spec: JobSpec<'_>, stored: Job<'_>, errors: &mut Errors) 
     errors.immutable(spec.managed_by(), old.managed_by());
 
     let completions = spec.completions();
-    if !is_indexed(spec) {
+    if !is_indexed(spec) || !context.is_on(Gate::ElasticIndexedJob) {
         errors.immutable(completions, old.completions());
     } else if completions.is_set()
         && ![old.completions(), spec.parallelism()].iter().any(|it| it.same_as(&completions))

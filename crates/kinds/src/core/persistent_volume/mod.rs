@@ -13,7 +13,7 @@ use keelson_types::view::{Editor, ListOf, Text, View};
 
 use super::compute_resources::{STORAGE, round_up};
 use super::node_selector::{has_bad_value, validate_node_selector};
-use super::persistent_volume_claim::spec::validate_access_modes;
+use super::persistent_volume_claim::spec::{validate_access_modes, validate_gated_modes};
 use super::storage_source;
 use crate::Context;
 use crate::kind::Kind;
@@ -85,10 +85,16 @@ impl Kind for Volumes {
     fn validate(
         volume: PersistentVolume<'_>,
         old: Option<PersistentVolume<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
         errors: &mut Errors,
     ) {
         let spec = volume.spec();
+        validate_gated_modes(
+            spec.access_modes(),
+            old.map_or_else(View::unset, |old| old.spec().access_modes()),
+            context,
+            errors,
+        );
         validate_access_modes(spec.access_modes(), errors);
         validate_capacity(spec, errors);
         errors.one_of(spec.persistent_volume_reclaim_policy(), PersistentVolumeReclaimPolicy::VALUES);

@@ -63,12 +63,14 @@ impl Kind for Claims {
     fn validate(
         claim: PersistentVolumeClaim<'_>,
         old: Option<PersistentVolumeClaim<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
         errors: &mut Errors,
     ) {
+        let old_modes = old.map_or_else(View::unset, |old| old.spec().access_modes());
+        spec::validate_gated_modes(claim.spec().access_modes(), old_modes, context, errors);
         spec::validate_claim_spec(claim.spec(), old.map_or_else(View::unset, |old| old.spec()), errors);
         if let Some(old) = old {
-            update::validate(claim, old, errors);
+            update::validate(claim, old, context, errors);
         }
     }
 

@@ -8,6 +8,7 @@ use keelson_types::view::{ListOf, Text, View};
 
 use crate::core::compute_resources::{STORAGE, round_up};
 use crate::validation::{Errors, Place, Warnings, dns_label, dns_subdomain, labels};
+use crate::{Context, Gate};
 
 pub(crate) fn default_claim(claim: &mut PersistentVolumeClaimMut) {
     default_claim_spec(claim.spec().ensure());
@@ -61,9 +62,21 @@ pub(crate) fn validate_claim_spec(
     }
 }
 
+const EXCLUSIVE: &str = "ReadWriteOncePod";
+
+pub(crate) fn validate_gated_modes<'a>(
+    modes: ListOf<'a, Text<'a>>,
+    old: ListOf<'_, Text<'_>>,
+    context: &Context<'_>,
+    errors: &mut Errors,
+) {
+    if modes.contains(EXCLUSIVE) && context.drops(Gate::ReadWriteOncePod, old.contains(EXCLUSIVE)) {
+        errors.unsupported(modes.showing(EXCLUSIVE), &["ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce"]);
+    }
+}
+
 /// The modes of a claim or of a volume.
 pub(crate) fn validate_access_modes<'a>(modes: ListOf<'a, Text<'a>>, errors: &mut Errors) {
-    const EXCLUSIVE: &str = "ReadWriteOncePod";
     let known = PersistentVolumeAccessMode::VALUES;
     errors.present(modes);
     for mode in modes.strings().filter(|mode| !known.contains(mode)) {

@@ -8,10 +8,12 @@ use crate::core::compute_resources::STORAGE;
 use crate::core::persistent_volume::CLASS_ANNOTATION;
 use crate::equivalence::same;
 use crate::validation::{Errors, Place, at};
+use crate::{Context, Gate};
 
 pub(super) fn validate(
     claim: PersistentVolumeClaim<'_>,
     old: PersistentVolumeClaim<'_>,
+    context: &Context<'_>,
     errors: &mut Errors,
 ) {
     let (spec, before) = (claim.spec(), old.spec());
@@ -51,11 +53,13 @@ pub(super) fn validate(
     }
 
     // A failed expansion may be tried again with a smaller size.
-    if size.get() < old_size.get() && size.get() <= old.status().capacity().at(STORAGE).get() {
-        errors.forbidden(
-            spec.resources().requests().with_child(STORAGE),
-            "field can not be less than status.capacity",
-        );
+    if size.get() < old_size.get() {
+        let field = spec.resources().requests().with_child(STORAGE);
+        if context.drops(Gate::RecoverVolumeExpansionFailure, old.status().allocated_resources().is_set()) {
+            errors.forbidden(field, "field can not be less than previous value");
+        } else if size.get() <= old.status().capacity().at(STORAGE).get() {
+            errors.forbidden(field, "field can not be less than status.capacity");
+        }
     }
     if !spec.volume_mode().same_as(&before.volume_mode()) {
         errors.changed(at("volumeMode").showing(spec.volume_mode().get()));

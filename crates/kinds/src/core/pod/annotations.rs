@@ -12,6 +12,7 @@ use super::profiles::{self, CONTAINER_APPARMOR, CONTAINER_SECCOMP, POD_SECCOMP};
 use crate::core::toleration::validate_tolerations;
 use crate::references::MIRROR;
 use crate::validation::{Below, Errors, Place, Seen, Verdict, must};
+use crate::{Context, Gate};
 
 pub(super) type Annotations<'a> = MapOf<'a, Text<'a>>;
 
@@ -23,6 +24,7 @@ pub(super) fn validate<'a>(
     annotations: Annotations<'a>,
     old: Annotations<'_>,
     spec: PodSpec<'a>,
+    context: &Context<'_>,
     errors: &mut Errors,
 ) {
     let containers =
@@ -30,7 +32,10 @@ pub(super) fn validate<'a>(
     for (key, text) in annotations.iter() {
         if key == MIRROR && spec.node_name().is_empty() {
             errors.invalid(text, "a mirror pod must set spec.nodeName");
-        } else if key == DELETION_COST && old.get(key).is_none_or(|cost| deletion_cost(cost).is_ok()) {
+        } else if key == DELETION_COST
+            && context.is_on(Gate::PodDeletionCost)
+            && old.get(key).is_none_or(|cost| deletion_cost(cost).is_ok())
+        {
             errors.check(text, deletion_cost);
         } else if key == TOLERATIONS && !text.is_empty() {
             validate_annotated_tolerations(annotations, text.get(), errors);

@@ -1,17 +1,38 @@
-//! A Pod's fields that are behind feature gates.
+//! A Pod's fields that are behind feature gates, and that take more than a row of `gates/fields.rs`.
 
 use keelson_types::core::v1::{
-    Container, PodSpec, PodSpecMut, PodStatus, PodStatusMut, VolumeProjection, VolumeProjectionMut,
+    Container, ContainerMut, PodSpec, PodSpecMut, PodStatus, PodStatusMut, VolumeProjection,
+    VolumeProjectionMut,
 };
+use keelson_types::meta::v1::{ObjectMeta, ObjectMetaMut};
 use keelson_types::view::Editor;
 
 use super::defaults::{edit_container_statuses, edit_containers};
+use super::profiles::CONTAINER_APPARMOR;
 use super::{all_containers, is_sidecar, sidecar_names};
 use crate::feature::{Feature, drop_disabled};
 use crate::validation::Seen;
 use crate::{Context, Gate};
 
-const FEATURES: [Feature<PodSpecMut>; 7] = [
+const FEATURES: [Feature<PodSpecMut>; 8] = [
+    Feature {
+        gate: Gate::ProcMountType,
+        is_used: |spec| {
+            all_containers(spec).any(|it| !matches!(it.security_context().proc_mount().get(), "" | "Default"))
+        },
+        drop: |spec| {
+            edit_containers(spec, |container| {
+                if container.view().security_context().proc_mount().is_set() {
+                    container.security_context().ensure().proc_mount().set("Default");
+                }
+            });
+        },
+    },
+    Feature {
+        gate: Gate::PodLifecycleSleepAction,
+        is_used: |spec| all_containers(spec).any(sleeps),
+        drop: |spec| edit_containers(spec, drop_sleeps),
+    },
     Feature {
         gate: Gate::HostnameOverride,
         is_used: |spec| spec.hostname_override().is_set(),
@@ -50,12 +71,32 @@ const FEATURES: [Feature<PodSpecMut>; 7] = [
         is_used: |spec| all_containers(spec).any(|container| container.lifecycle().stop_signal().is_set()),
         drop: drop_stop_signals,
     },
-    Feature { gate: Gate::ContainerRestartRules, is_used: has_restart_rules, drop: drop_restart_rules },
 ];
+
+/// Before 1.34 these are refused.
+const RESTART_RULES: [Feature<PodSpecMut>; 1] =
+    [Feature { gate: Gate::ContainerRestartRules, is_used: has_restart_rules, drop: drop_restart_rules }];
+
+const APPARMOR: [Feature<ObjectMetaMut>; 1] = [Feature {
+    gate: Gate::AppArmor,
+    is_used: |meta| meta.annotations().keys().any(|key| key.starts_with(CONTAINER_APPARMOR)),
+    drop: |meta| {
+        if let Some(annotations) = meta.annotations().map_mut() {
+            annotations.retain(|key, _| !key.starts_with(CONTAINER_APPARMOR));
+        }
+    },
+}];
 
 /// `old` is unset in a create.
 pub(super) fn drop_from_spec(spec: &mut PodSpecMut, old: PodSpec<'_>, context: &Context<'_>) {
     drop_disabled(&FEATURES, spec, old, context);
+    if context.policy.gates.is_since(34) {
+        drop_disabled(&RESTART_RULES, spec, old, context);
+    }
+}
+
+pub(super) fn drop_from_metadata(meta: &mut ObjectMetaMut, old: ObjectMeta<'_>, context: &Context<'_>) {
+    drop_disabled(&APPARMOR, meta, old, context);
 }
 
 pub(super) fn drop_from_status(status: &mut PodStatusMut, old: PodStatus<'_>, context: &Context<'_>) {
@@ -85,6 +126,27 @@ fn drop_image_volumes(spec: &mut PodSpecMut) {
     edit_containers(spec, |container| {
         container.volume_mounts().retain(|mount| !names.contains(&mount.name().get()))
     });
+}
+
+fn sleeps(container: Container<'_>) -> bool {
+    [container.lifecycle().post_start(), container.lifecycle().pre_stop()]
+        .iter()
+        .any(|hook| hook.sleep().is_set())
+}
+
+/// A hook has one action, so it goes with its sleep.
+fn drop_sleeps(container: &mut ContainerMut) {
+    if !sleeps(container.view()) {
+        return;
+    }
+    let hooks = container.lifecycle().ensure().as_mut().ensure_map();
+    hooks.retain(|_, hook| {
+        let Some(actions) = hook.as_map_mut() else { return true };
+        actions.remove("sleep").is_none() || !actions.is_empty()
+    });
+    if hooks.is_empty() {
+        container.lifecycle().clear();
+    }
 }
 
 fn drop_stop_signals(spec: &mut PodSpecMut) {

@@ -19,6 +19,7 @@ pub(crate) mod scheduling;
 mod security;
 mod spec;
 mod status;
+mod stricter;
 pub(crate) mod template;
 mod tolerance;
 pub(crate) mod update;
@@ -45,6 +46,7 @@ impl Kind for Pods {
     type Object = PodMut;
 
     const COUNTS_GENERATIONS: bool = true;
+    const GENERATIONS_SINCE: u8 = 33;
 
     /// Only for its QoS class: `prepare` drops the rest.
     const CREATED_WITH_STATUS: bool = true;
@@ -78,6 +80,11 @@ impl Kind for Pods {
 
     fn prepare(pod: &mut PodMut, old: Option<Pod<'_>>, context: &Context<'_>) {
         gated::drop_from_spec(pod.spec().ensure(), old.unwrap_or_else(Pod::unset).spec(), context);
+        gated::drop_from_metadata(
+            pod.metadata().ensure(),
+            old.unwrap_or_else(Pod::unset).metadata(),
+            context,
+        );
         if old.is_none() {
             preparation::prepare_new(pod, context);
         }
@@ -110,9 +117,9 @@ impl Kind for Pods {
         update::validate(pod.spec(), old.spec(), errors);
     }
 
-    fn validate_status(pod: Pod<'_>, old: Pod<'_>, _: &Context<'_>, errors: &mut Errors) {
+    fn validate_status(pod: Pod<'_>, old: Pod<'_>, context: &Context<'_>, errors: &mut Errors) {
         let (annotations, old_annotations) = (pod.metadata().annotations(), old.metadata().annotations());
-        annotations::validate(annotations, old_annotations, pod.spec(), errors);
+        annotations::validate(annotations, old_annotations, pod.spec(), context, errors);
         annotations::validate_changes(annotations, old_annotations, errors);
         status::validate(pod.status(), old.status(), pod.spec(), errors);
     }
@@ -165,8 +172,9 @@ const WHOLE_OBJECT: &str = "[]";
 
 fn validate_whole(pod: Pod<'_>, old: Option<Pod<'_>>, context: &Context<'_>, errors: &mut Errors) {
     let (meta, old) = (pod.metadata(), old.unwrap_or_else(Pod::unset));
-    annotations::validate(meta.annotations(), old.metadata().annotations(), pod.spec(), errors);
+    annotations::validate(meta.annotations(), old.metadata().annotations(), pod.spec(), context, errors);
     spec::validate(pod.spec(), &Setting::new(Some(meta), old.spec(), context), errors);
+    stricter::validate(pod.spec(), old.spec(), context, errors);
 }
 
 /// Whether all of its containers have ended for good.

@@ -5,7 +5,7 @@ use keelson_types::core::v1::{PodAffinityMut, PodAffinityTermMut, PodMut, PodSpe
 use keelson_types::view::Editor;
 
 use super::{profiles, resources};
-use crate::Context;
+use crate::{Context, Gate};
 
 pub(super) fn prepare_new(pod: &mut PodMut, context: &Context<'_>) {
     let (spec, sent) = (pod.view().spec(), pod.view().status());
@@ -23,13 +23,15 @@ pub(super) fn prepare_new(pod: &mut PodMut, context: &Context<'_>) {
         }));
     }
     if let Some(labels) = pod.view().metadata().labels().value().cloned() {
-        resolve_label_keys(pod.spec().ensure(), &labels);
+        resolve_label_keys(pod.spec().ensure(), &labels, context);
     }
-    profiles::adopt_apparmor_annotations(pod, context);
+    if context.is_on(Gate::AppArmorFields) {
+        profiles::adopt_apparmor_annotations(pod, context);
+    }
 }
 
 /// `matchLabelKeys` stands for the Pod's own values of those labels, which are written into the selector now.
-fn resolve_label_keys(spec: &mut PodSpecMut, labels: &Value) {
+fn resolve_label_keys(spec: &mut PodSpecMut, labels: &Value, context: &Context<'_>) {
     let resolve_terms = |terms: &mut PodAffinityMut| {
         for term in terms.required_during_scheduling_ignored_during_execution().each() {
             resolve_term(term, labels);
@@ -45,6 +47,9 @@ fn resolve_label_keys(spec: &mut PodSpecMut, labels: &Value) {
         if let Some(terms) = affinity.pod_anti_affinity().get() {
             resolve_terms(PodAffinityMut::new(terms.as_mut()));
         }
+    }
+    if !context.is_on(Gate::MatchLabelKeysInPodTopologySpreadSelectorMerge) {
+        return;
     }
     // A constraint names its selector and its keys as a term does.
     for constraint in spec.topology_spread_constraints().values_mut() {

@@ -76,8 +76,8 @@ impl Kind for Services {
         }
     }
 
-    fn validate_status(service: Service<'_>, _: Service<'_>, _: &Context<'_>, errors: &mut Errors) {
-        validation::validate_status(service, errors);
+    fn validate_status(service: Service<'_>, _: Service<'_>, context: &Context<'_>, errors: &mut Errors) {
+        validation::validate_status(service, context, errors);
     }
 
     fn warn(service: Service<'_>, _: Option<Service<'_>>, warnings: &mut Warnings) {

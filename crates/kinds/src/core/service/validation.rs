@@ -155,16 +155,17 @@ pub(super) fn validate_distribution(service: Service<'_>, context: &Context<'_>,
     errors.one_of_if_set(service.spec().traffic_distribution(), choices);
 }
 
-pub(super) fn validate_status(service: Service<'_>, errors: &mut Errors) {
+pub(super) fn validate_status(service: Service<'_>, context: &Context<'_>, errors: &mut Errors) {
     let ingresses = service.status().load_balancer().ingress();
-    if !is_load_balancer(service.spec()) {
+    let is_for_any = context.is_on(Gate::AllowServiceLBStatusOnNonLB) || !context.policy.gates.is_since(29);
+    if !is_load_balancer(service.spec()) && !is_for_any {
         errors.unset(ingresses, "may only be used when `spec.type` is 'LoadBalancer'");
         return;
     }
     for ingress in ingresses.iter() {
         if ingress.ip().is_set() {
             errors.check(ingress.ip(), ip);
-            errors.one_of(ingress.ip_mode(), &["Proxy", "VIP"]);
+            errors.one_of_if_set(ingress.ip_mode(), &["Proxy", "VIP"]);
         } else {
             errors.unset(ingress.ip_mode(), "may not be specified when `ip` is not set");
         }

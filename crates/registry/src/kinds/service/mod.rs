@@ -3,21 +3,26 @@
 //! What a Service takes or gives up is committed in one group with the Service itself, as swaps on
 //! stock's own records. So nothing is leaked or given twice, whatever fails and whoever races.
 
+mod address_map;
 mod addresses;
+mod bitmap;
 mod families;
 mod node_ports;
+mod repair;
 mod routing;
 
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 
+pub use address_map::keeps_address_bitmaps;
 use ipnet::{IpNet, Ipv4Net};
 use keelson_object::{FieldError, Qualified, Status, Value};
-use keelson_store::Write;
+use keelson_store::{Filter, Write};
 use keelson_types::core::v1::Service;
 use keelson_types::view::View;
+pub use repair::Unclaimed;
 
-use crate::{Registry, metadata};
+use crate::{Objects, Registry, metadata};
 
 #[derive(Clone, Debug)]
 pub struct ServiceRanges {
@@ -42,15 +47,14 @@ pub(super) fn claim(
     keelson_kinds::carry_over_service_allocations(service, live);
     let old = live.map_or_else(Service::unset, Service::new);
     families::choose(service, old, &registry.config().services.cluster_ips)?;
-    let mut writes = addresses::claim(registry, service, old, dry_run)?;
-    writes.extend(addresses::release(registry, old, Service::new(service))?);
+    let mut writes = addresses::reassign(registry, service, old, dry_run)?;
     writes.extend(node_ports::reassign(registry, service, old, dry_run)?);
     Ok(writes)
 }
 
 pub(super) fn release(registry: &Registry, live: &Value) -> Result<Vec<Write>, Status> {
     let old = Service::new(live);
-    let mut writes = addresses::release(registry, old, Service::unset())?;
+    let mut writes = addresses::reassign(registry, &mut Value::Null, old, false)?;
     writes.extend(node_ports::reassign(registry, &mut Value::Null, old, false)?);
 
     // No controller removes the Endpoints of a Service that has no selector.
@@ -60,6 +64,11 @@ pub(super) fn release(registry: &Registry, live: &Value) -> Result<Vec<Write>, S
         writes.extend(registry.deletion_of(&endpoints)?);
     }
     Ok(writes)
+}
+
+fn every_service(objects: &Objects) -> Vec<Value> {
+    let services = objects.catalog().resource("", "services");
+    services.into_iter().flat_map(|it| objects.list(it, Filter::default())).map(|it| it.to_value()).collect()
 }
 
 fn invalid(service: &Value, errors: &[FieldError]) -> Status {

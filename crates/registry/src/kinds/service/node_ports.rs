@@ -3,17 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use keelson_kinds::{has_health_check, may_have_node_ports};
-use keelson_object::{FieldError, Status, Value, value};
-use keelson_store::{Attributes, Collection, Expected, Filter, Key, Write};
-use keelson_types::core::v1::{RANGE_ALLOCATION, RangeAllocation, Service, ServiceMut, ServiceSpec};
+use keelson_kinds::{Gate, has_health_check, may_have_node_ports};
+use keelson_object::{FieldError, Status, Value};
+use keelson_store::Write;
+use keelson_types::core::v1::{Service, ServiceMut, ServiceSpec};
 use keelson_types::view::{Editor, View};
 
-use super::{candidates, invalid, reserved};
-use crate::{Registry, codec};
+use super::bitmap::Bitmap;
+use super::{candidates, every_service, invalid, reserved};
+use crate::Registry;
 
-const COLLECTION: &str = "ranges";
 const RECORD: &str = "servicenodeports";
 
 /// Gives the Service the ports that it needs, and frees those of `old` that it no longer has.
@@ -27,8 +26,7 @@ pub(super) fn reassign(
     if held.is_empty() && !may_have_node_ports(Service::new(service).spec()) {
         return Ok(None);
     }
-    let mut pool = Pool::read(registry, dry_run)?;
-    let before = pool.taken.clone();
+    let mut pool = Pool::read(registry, dry_run);
     if may_have_node_ports(Service::new(service).spec()) {
         // The health check's port is held too, but no other port may take it over.
         let reusable = service_ports_of(old.spec()).collect();
@@ -36,8 +34,10 @@ pub(super) fn reassign(
         assign_health_check_port(&mut pool, service, old.spec())?;
     }
     let kept: BTreeSet<_> = ports_of(Service::new(service).spec()).collect();
-    pool.taken.retain(|port| kept.contains(port) || !held.contains(port));
-    Ok((pool.taken != before && !dry_run).then(|| pool.to_write()))
+    for offset in held.difference(&kept).filter_map(|port| offset(&pool.range, *port)) {
+        pool.taken.set(offset, false);
+    }
+    Ok(pool.taken.into_write().filter(|_| !dry_run))
 }
 
 fn assign_service_ports(
@@ -102,7 +102,7 @@ fn assign_health_check_port(
     Ok(())
 }
 
-fn ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
+pub(super) fn ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
     let health_check = has_health_check(spec).then(|| spec.health_check_node_port().get());
     service_ports_of(spec).chain(health_check.filter(|port| *port != 0))
 }
@@ -112,90 +112,64 @@ fn service_ports_of(spec: ServiceSpec<'_>) -> impl Iterator<Item = i64> {
     ports.map(|port| port.node_port().get()).filter(|port| *port != 0)
 }
 
-struct Pool {
+pub(super) struct Pool {
     range: RangeInclusive<i64>,
-    taken: BTreeSet<i64>,
+    pub(super) taken: Bitmap,
+    /// How many of the lowest are left for those who ask by number.
+    reserved: u128,
     /// A dry run takes nothing: it is not held to the range, and is given made-up ports.
     dry_run: bool,
-    /// The highest port that this write has taken.
-    highest: Option<i64>,
-    collection: Collection,
-    expected: Expected,
+    /// The ports that this write has taken.
+    own: BTreeSet<i64>,
 }
 
 impl Pool {
-    fn read(registry: &Registry, dry_run: bool) -> Result<Self, Status> {
+    pub(super) fn read(registry: &Registry, dry_run: bool) -> Self {
         let objects = registry.objects();
         let (first, last) = registry.config().services.node_ports.clone().into_inner();
-        let collection = objects.store().collection(COLLECTION);
-        let entry = collection.get(&Key::new("", RECORD));
-        let expected = entry.as_ref().map_or(Expected::Absent, |entry| Expected::At(entry.revision));
-        let mut pool = Self {
-            range: first.into()..=last.into(),
-            taken: BTreeSet::new(),
-            dry_run,
-            highest: None,
-            collection,
-            expected,
+        let range = first.into()..=last.into();
+        let in_use = || {
+            let services = every_service(objects);
+            let ports = services.iter().flat_map(|service| ports_of(Service::new(service).spec()));
+            ports.filter_map(|port| offset(&range, port)).collect()
         };
+        let taken = Bitmap::read(objects, RECORD, format!("{first}-{last}"), in_use);
+        let reserves = objects.gates().is_on(Gate::ServiceNodePortStaticSubrange);
+        let reserved = if reserves { reserved(u128::from(last - first) + 1, 32, 128) } else { 0 };
+        Self { range, taken, reserved, dry_run, own: BTreeSet::new() }
+    }
 
-        let record = entry.map(|entry| codec::decode_as(&RANGE_ALLOCATION, &entry.bytes)).unwrap_or_default();
-        let record = RangeAllocation::new(&record);
-        if record.range() == pool.range_name().as_str() {
-            let bitmap = record.data().decode();
-            let bits = bitmap.iter().rev().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
-            pool.taken =
-                pool.range.clone().zip(bits).filter_map(|(port, taken)| taken.then_some(port)).collect();
-        } else {
-            // There is no record yet, or the range has changed: the Services themselves are the truth.
-            for service in objects.list(objects.catalog().require("", "services")?, Filter::default()) {
-                pool.taken.extend(ports_of(Service::new(&service.to_value()).spec()));
-            }
-        }
-        Ok(pool)
+    pub(super) fn offset(&self, port: i64) -> Option<usize> {
+        offset(&self.range, port)
     }
 
     fn take(&mut self, port: i64) -> Result<i64, String> {
-        if !self.dry_run && !self.range.contains(&port) {
-            let range = self.range_name();
+        let offset = self.offset(port);
+        if offset.is_none() && !self.dry_run {
+            let range = self.taken.range();
             return Err(format!(
                 "provided port is not in the valid range. The range of valid ports is {range}"
             ));
         }
-        self.highest = self.highest.max(Some(port));
-        if self.taken.insert(port) { Ok(port) } else { Err("provided port is already allocated".into()) }
+        let was_free = self.own.insert(port) && offset.is_none_or(|offset| self.taken.set(offset, true));
+        if was_free { Ok(port) } else { Err("provided port is already allocated".into()) }
     }
 
     fn take_any(&mut self) -> Result<i64, Status> {
-        let (first, last) = (*self.range.start() as u128, *self.range.end() as u128);
-        let free = |port: &i64| !self.taken.contains(port);
         let port = if self.dry_run {
-            Some(self.highest.unwrap_or(32768) + 1)
+            Some(self.own.last().unwrap_or(&32768) + 1)
         } else {
-            candidates(first, last, reserved(last - first + 1, 32, 128)).map(|port| port as i64).find(free)
+            let mut offsets = candidates(0, (self.range.end() - self.range.start()) as u128, self.reserved);
+            offsets
+                .find(|offset| self.taken.set(*offset as usize, true))
+                .map(|offset| self.range.start() + offset as i64)
         };
         let port = port.ok_or_else(|| Status::internal("failed to allocate a nodePort: range is full"))?;
-        self.highest = self.highest.max(Some(port));
-        self.taken.insert(port);
+        self.own.insert(port);
         Ok(port)
     }
+}
 
-    fn range_name(&self) -> String {
-        format!("{}-{}", self.range.start(), self.range.end())
-    }
-
-    /// The bitmap is one big-endian number, whose lowest bit is the first port.
-    fn to_write(&self) -> Write {
-        let mut bitmap = Vec::new();
-        for offset in self.taken.range(self.range.clone()).map(|port| (port - self.range.start()) as usize) {
-            bitmap.resize(bitmap.len().max(offset / 8 + 1), 0u8);
-            bitmap[offset / 8] |= 1 << (offset % 8);
-        }
-        bitmap.reverse();
-        let record = value!({
-            "apiVersion": "v1", "kind": "RangeAllocation", "range": self.range_name(), "data": BASE64_STANDARD.encode(bitmap),
-        });
-        let bytes = codec::encode_as(&RANGE_ALLOCATION, &record);
-        Write::put(&self.collection, Key::new("", RECORD), self.expected, bytes, Attributes::default())
-    }
+fn offset(range: &RangeInclusive<i64>, port: i64) -> Option<usize> {
+    range.contains(&port).then(|| (port - range.start()) as usize)
 }

@@ -1,0 +1,100 @@
+//! Brings the records of what is allocated into line with the Services.
+//!
+//! keelson's own writes never leave them apart. Stock's can, as it writes them one after the other, and so
+//! does a change of release, since each keeps only its own kind of record.
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+
+use keelson_kinds::Gate;
+use keelson_object::{Status, Str};
+use keelson_store::{Filter, Write};
+use keelson_types::core::v1::Service;
+use keelson_types::networking::v1::IPAddress;
+use keelson_types::view::View;
+
+use super::address_map::AddressMap;
+use super::addresses::{self, MANAGED_BY, NETWORKING, addresses_of};
+use super::bitmap::Bitmap;
+use super::every_service;
+use super::node_ports::{self, Pool};
+use crate::objects::store_failure;
+use crate::{Registry, Revision};
+
+/// What is recorded as taken, and no Service has. Another server may be about to create one that does.
+#[derive(Default)]
+pub struct Unclaimed(HashSet<Record>);
+
+#[derive(PartialEq, Eq, Hash)]
+enum Record {
+    Bit(&'static str, usize),
+    Address(Str, Revision),
+}
+
+struct Pass<'a> {
+    earlier: &'a Unclaimed,
+    unclaimed: Unclaimed,
+    writes: Vec<Write>,
+}
+
+impl Registry {
+    /// Records all that the Services have, and frees what was unclaimed in an `earlier` pass and still is.
+    /// Gives `None` if nothing was amiss. Losing a race is a conflict.
+    pub async fn repair_allocations(&self, earlier: &Unclaimed) -> Result<Option<Unclaimed>, Status> {
+        let objects = self.objects();
+        objects.store().barrier().await.map_err(store_failure)?;
+        let stored = every_service(objects);
+        let services = || stored.iter().map(Service::new);
+        let mut pass = Pass { earlier, unclaimed: Unclaimed::default(), writes: Vec::new() };
+
+        let pool = Pool::read(self, false);
+        let ports = services().flat_map(|service| node_ports::ports_of(service.spec()));
+        pass.align(ports.filter_map(|port| pool.offset(port)).collect(), pool.taken);
+        for map in AddressMap::read_all(self) {
+            pass.align(services().flat_map(addresses_of).filter_map(|it| map.offset(it)).collect(), map.bits);
+        }
+
+        if objects.gates().is_on(Gate::MultiCIDRServiceAllocator) {
+            let mut held = HashSet::<IpAddr>::new();
+            for service in &stored {
+                for address in addresses_of(Service::new(service)).filter(|address| held.insert(*address)) {
+                    pass.writes.extend(addresses::reclaim(self, service, address)?);
+                }
+            }
+            for record in
+                objects.list(objects.catalog().require(NETWORKING, "ipaddresses")?, Filter::default())
+            {
+                let is_free = record.label(MANAGED_BY.0) == Some(MANAGED_BY.1)
+                    && !record.name().parse().is_ok_and(|address| held.contains(&address))
+                    && !IPAddress::new(&record.to_value()).metadata().deletion_timestamp().is_set();
+                if is_free && pass.frees(Record::Address(record.name().into(), record.revision())) {
+                    pass.writes.extend(self.deletion_of(&record)?);
+                }
+            }
+        }
+
+        let Pass { unclaimed, mut writes, .. } = pass;
+        let was_amiss = !writes.is_empty() || !unclaimed.0.is_empty();
+        // A transaction of etcd's has at most 128 operations.
+        while !writes.is_empty() {
+            let batch = writes.split_off(writes.len().saturating_sub(100));
+            objects.store().commit_all(batch).await.map_err(store_failure)?;
+        }
+        Ok(was_amiss.then_some(unclaimed))
+    }
+}
+
+impl Pass<'_> {
+    fn align(&mut self, in_use: HashSet<usize>, mut bitmap: Bitmap) {
+        let unclaimed: Vec<_> = bitmap.taken().filter(|offset| !in_use.contains(offset)).collect();
+        for offset in unclaimed {
+            bitmap.set(offset, !self.frees(Record::Bit(bitmap.name(), offset)));
+        }
+        in_use.into_iter().for_each(|offset| _ = bitmap.set(offset, true));
+        self.writes.extend(bitmap.into_write());
+    }
+
+    fn frees(&mut self, record: Record) -> bool {
+        self.earlier.0.contains(&record) || !self.unclaimed.0.insert(record)
+    }
+}
