@@ -41,6 +41,7 @@ pub struct Status {
 pub struct Code(pub u8);
 
 impl Code {
+    pub const CANCELLED: Self = Self(1);
     pub const UNKNOWN: Self = Self(2);
     pub const INVALID_ARGUMENT: Self = Self(3);
     pub const DEADLINE_EXCEEDED: Self = Self(4);

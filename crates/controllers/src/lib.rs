@@ -11,13 +11,16 @@ mod certificates;
 mod definitions;
 mod flow_schemas;
 mod housekeeping;
+mod identity;
 mod meters;
 mod queue;
 mod target;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
-pub use bootstrap::{Trust, last_release_at_most};
+use bootstrap::Roster;
+pub use bootstrap::{Reconciler, Trust, last_release_at_most};
 pub use housekeeping::{Selection, names};
 use keelson_config::Live;
 use keelson_object::{Status, Value};
@@ -29,6 +32,9 @@ pub struct Config {
     /// Where Pods reach this server. With a loopback address the `kubernetes` Service has no endpoints.
     pub advertise_address: IpAddr,
     pub secure_port: u16,
+    pub reconciler: Reconciler,
+    /// The name of this host, if the server is to keep an identity Lease.
+    pub host: Option<String>,
     /// Makes the `kubernetes` Service a NodePort one.
     pub node_port: Option<u16>,
     pub trust: Live<Trust>,
@@ -41,7 +47,10 @@ pub struct Config {
 
 /// The running loops. Dropping it stops them.
 #[must_use = "the loops stop when this is dropped"]
-pub struct Controllers(JoinSet<()>);
+pub struct Controllers {
+    loops: JoinSet<()>,
+    roster: Option<Arc<Roster>>,
+}
 
 /// Returns once the bootstrap objects exist, with the loops running.
 pub async fn start(registry: &Registry, config: Config) -> Result<Controllers, Status> {
@@ -50,12 +59,23 @@ pub async fn start(registry: &Registry, config: Config) -> Result<Controllers, S
     loops.extend(definitions::prepare(registry)?);
     loops.extend(availability::prepare(registry)?);
     loops.extend(config.housekeeping.prepare(registry, &config)?);
-    Ok(Controllers(loops.into_iter().collect()))
+    if let Some(host) = &config.host {
+        loops.push(identity::run(registry, host).await?);
+    }
+    let roster = Roster::new(registry, &config)?;
+    if let Some(roster) = roster.clone() {
+        loops.push(roster.join().await?);
+    }
+    Ok(Controllers { loops: loops.into_iter().collect(), roster })
 }
 
 impl Controllers {
-    /// Stops the loops, and waits until they have let go of the registry.
+    /// Stops the loops, and waits until they have let go of the registry. Where servers share a store,
+    /// this one then leaves the `kubernetes` Service.
     pub async fn stop(mut self) {
-        self.0.shutdown().await;
+        self.loops.shutdown().await;
+        if let Some(roster) = self.roster {
+            roster.leave().await;
+        }
     }
 }

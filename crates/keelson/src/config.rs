@@ -12,6 +12,7 @@ use keelson_kinds::Gates;
 use keelson_registry::ConnectionPolicy;
 use keelson_server::{Limits, Serving};
 
+use crate::etcd::EtcdConfig;
 use crate::metrics::MetricsConfig;
 use crate::release::ReleaseFlags;
 use crate::tls::TlsConfig;
@@ -22,6 +23,7 @@ use crate::{Error, flags};
 pub struct Config {
     pub(crate) storage: Option<Storage>,
     pub(crate) encryption: crate::encryption::EncryptionConfig,
+    pub(crate) etcd: EtcdConfig,
     pub(crate) event_ttl: Duration,
     pub(crate) collects_garbage: bool,
 
@@ -85,6 +87,7 @@ impl Default for Config {
         let registry = keelson_registry::Config::default();
         Self {
             storage: None,
+            etcd: EtcdConfig::default(),
             encryption: Default::default(),
             event_ttl: registry.event_time_to_live,
             collects_garbage: true,

@@ -54,6 +54,6 @@ impl AtRest {
             None if encryption.uses_kms() => {}
             None => return None,
         }
-        Some(Check { name: KMS_CHECK, is_for_readiness: true, run: Box::new(move || encryption.health()) })
+        Some(Check::new(KMS_CHECK, true, move || encryption.health()))
     }
 }

@@ -1,8 +1,12 @@
 //! The checks behind `/livez` and `/readyz`.
 
+use std::time::Duration;
+
 use keelson_registry::Objects;
 use keelson_server::Check;
 use tokio_util::sync::CancellationToken;
+
+use crate::etcd::EtcdConfig;
 
 /// The steps of stock's start, by which probes and tests ask. Ours ends before the port answers.
 const STARTED: &[&str] = &[
@@ -37,22 +41,32 @@ const STARTED: &[&str] = &[
     "autoregister-completion",
 ];
 
-pub(crate) fn checks(objects: &Objects, leaving: &CancellationToken) -> Vec<Check> {
-    let (objects, leaving) = (objects.clone(), leaving.clone());
-    let store = move || objects.store().health().map_err(|error| error.to_string());
+pub(crate) fn checks(objects: &Objects, etcd: &EtcdConfig, leaving: &CancellationToken) -> Vec<Check> {
+    let leaving = leaving.clone();
+    let store = |name, is_for_readiness, limit| {
+        let objects = objects.clone();
+        Check { name, is_for_readiness, run: Box::new(move || Box::pin(probe(objects.clone(), limit))) }
+    };
     let shutdown =
         move || if leaving.is_cancelled() { Err("the server is shutting down".into()) } else { Ok(()) };
-    let answered = |name, is_for_readiness| Check { name, is_for_readiness, run: Box::new(|| Ok(())) };
+    let answered = |name, is_for_readiness| Check::new(name, is_for_readiness, || Ok(()));
     let mut checks = vec![
         answered("ping", false),
         // There is no buffer to get stuck: a line is written by the thread that makes it.
         answered("log", false),
         // Probes know the store's check by this name, as in `/livez?exclude=etcd`.
-        Check { name: "etcd", is_for_readiness: false, run: Box::new(store.clone()) },
-        Check { name: "etcd-readiness", is_for_readiness: true, run: Box::new(store) },
+        store("etcd", false, etcd.health_timeout),
+        store("etcd-readiness", true, etcd.readiness_timeout),
         answered("informer-sync", true),
     ];
     checks.extend(STARTED.iter().map(|name| answered(name, false)));
-    checks.push(Check { name: "shutdown", is_for_readiness: true, run: Box::new(shutdown) });
+    checks.push(Check::new("shutdown", true, shutdown));
     checks
+}
+
+/// On etcd this is a consistent read, so it also shows that the index is keeping up.
+async fn probe(objects: Objects, limit: Duration) -> Result<(), String> {
+    let read = tokio::time::timeout(limit, objects.store().barrier()).await;
+    let read = read.map_err(|_| format!("etcd has not answered within {limit:?}"))?;
+    read.and(objects.store().health()).map_err(|error| error.to_string())
 }

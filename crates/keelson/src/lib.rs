@@ -19,6 +19,7 @@
 mod config;
 mod encryption;
 mod error;
+mod etcd;
 mod files;
 mod flags;
 mod grant;

@@ -41,7 +41,9 @@ impl LocalCluster {
         let lock = claim(&directory)?;
         let kubeconfig = Kubeconfig::read(directory.join("kubeconfig"))?;
 
-        config.storage.get_or_insert_with(|| Storage::Directory(directory.join("data")));
+        if config.etcd.servers.is_empty() {
+            config.storage.get_or_insert_with(|| Storage::Directory(directory.join("data")));
+        }
         config.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
         config.controllers.get_or_insert_with(|| vec!["*".into()]);
         config.allow_privileged.get_or_insert(true);

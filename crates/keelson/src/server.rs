@@ -8,11 +8,11 @@ use keelson_admission::Chain;
 use keelson_auth::{Authenticator, Authorizer, Mode};
 use keelson_config::Reloader;
 use keelson_controllers::{Controllers, Selection};
-use keelson_kinds::Policy;
+use keelson_kinds::{Gate, Policy};
 use keelson_metrics::Metrics;
-use keelson_registry::{Backend, Objects, Registry, ServiceRanges, Wiring};
+use keelson_registry::{Backend, Catalog, Objects, Registry, ServiceRanges, Wiring};
 use keelson_server::{Api, Backends};
-use keelson_store::{DEFAULT_PREFIX, Sealing};
+use keelson_store::Sealing;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -41,7 +41,8 @@ impl Server {
             let cause = "--tls-san is only for the certificate that `keelson up` makes";
             return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
         }
-        let (catalog, backend) = (release::catalog(&config)?, backend(&config)?);
+        let (catalog, reloader) = (release::catalog(&config)?, Reloader::default());
+        let backend = backend(&config, &catalog, &reloader)?;
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
             .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
         let advertise_address = config.resolve_advertise_address()?;
@@ -58,7 +59,6 @@ impl Server {
             let cause = "--max-requests-inflight and --max-mutating-requests-inflight leave no seats";
             return Err(Error::new(cause, "raise one, or give --enable-priority-and-fairness=false"));
         }
-        let reloader = Reloader::default();
         let identity = keys::serving(&config, &reloader)?;
         config.connections.front_proxy = keys::identity(
             &reloader,
@@ -72,7 +72,7 @@ impl Server {
 
         let metrics = Metrics::default();
         let at_rest = AtRest::start(&config.encryption, catalog.built_in(), &metrics).await?;
-        let sealing = Sealing::new(at_rest.cipher(), DEFAULT_PREFIX);
+        let sealing = Sealing::new(at_rest.cipher(), &config.etcd.prefix);
         let opened = spawn_blocking(|| Objects::open_as(catalog, backend, sealing, metrics)).await;
         let objects = opened.map_err(Error::verbatim)?.map_err(Error::verbatim)?;
         let kms_check = at_rest.serve(objects.store(), &reloader);
@@ -85,6 +85,8 @@ impl Server {
         let bootstrap = keelson_controllers::Config {
             advertise_address,
             secure_port: address.port(),
+            reconciler: config.etcd.reconciler(),
+            host: objects.gates().is_on(Gate::APIServerIdentity).then(host_name).transpose()?,
             node_port: config.kubernetes_node_port,
             trust: published_trust::for_extensions(&config, &reloader)?,
             policy: if authorizer.has_rbac() {
@@ -106,7 +108,7 @@ impl Server {
             authenticator,
             authorizer,
             backends,
-            checks: health::checks(&objects, &leaving).into_iter().chain(kms_check).collect(),
+            checks: health::checks(&objects, &config.etcd, &leaving).into_iter().chain(kms_check).collect(),
             limits: config.limits,
             scraping,
             advertised: (advertise_address, address.port()).into(),
@@ -156,12 +158,25 @@ impl Server {
     }
 }
 
-fn backend(config: &Config) -> Result<Backend, Error> {
-    match &config.storage {
-        Some(Storage::Directory(directory)) => Ok(Backend::Embedded(directory.clone())),
-        Some(Storage::Memory) => Ok(Backend::Memory),
-        None => Err(Error::new("there is nowhere to keep the data", "give --data-dir, or run `keelson up`")),
+fn backend(config: &Config, catalog: &Catalog, reloader: &Reloader) -> Result<Backend, Error> {
+    match (&config.storage, config.etcd.servers.is_empty()) {
+        (Some(Storage::Directory(directory)), true) => Ok(Backend::Embedded(directory.clone())),
+        (Some(Storage::Memory), true) => Ok(Backend::Memory),
+        (None, false) => config.etcd.settings(catalog, reloader).map(Backend::Etcd),
+        (Some(_), false) => {
+            Err(Error::new("--data-dir and --etcd-servers are both given", "give one of them"))
+        }
+        (None, true) => Err(Error::new(
+            "there is nowhere to keep the data",
+            "give --data-dir or --etcd-servers, or run `keelson up`",
+        )),
     }
+}
+
+fn host_name() -> Result<String, Error> {
+    let name = hostname::get()
+        .map_err(|error| Error::verbatim(format_args!("cannot learn the host's name: {error}")))?;
+    Ok(name.to_string_lossy().into())
 }
 
 fn backends(config: &Config, reloader: &Reloader) -> Result<Backends, Error> {

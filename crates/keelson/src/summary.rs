@@ -18,7 +18,7 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
             tracing::info!(?directory, "objects are in the embedded store")
         }
         Some(Storage::Memory) => tracing::info!("objects are in memory, and last until the server stops"),
-        _ => {}
+        None => tracing::info!(prefix = config.etcd.prefix, "objects are in etcd"),
     }
     if let Some(file) = &config.encryption.file {
         tracing::info!(?file, reloads = config.encryption.reloads, "encrypting at rest");

@@ -10,10 +10,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use keelson_kinds::Resource;
 use keelson_object::{Schema, Str, TypeMeta, Value, json, protobuf, value};
-use keelson_store::{Attributes, Codec, Entry, Loaded, Revision};
+use keelson_store::etcd::Format;
+use keelson_store::{Attributes, Backend, Codec, Entry, Key, Loaded, Revision};
+use keelson_types::core::v1::RANGE_ALLOCATION;
 use keelson_types::meta;
 
-use crate::{Catalog, custom, metadata, metadata_mut};
+use crate::at_rest::{self, Form};
+use crate::sharing::ADDRESS_LEASES;
+use crate::{Catalog, custom, metadata, metadata_mut, version};
 
 /// Among a custom resource's fields, the edition under which its entry was made. No selector can name it.
 const EDITION: &str = "edition";
@@ -22,57 +26,125 @@ const EDITION: &str = "edition";
 /// write is committed even if it changes nothing, as it is on stock.
 const STALE: &str = "stale";
 
+/// The collection of the records in which node ports and addresses are allocated.
+pub(crate) const RANGES: &str = "ranges";
+
 pub(crate) struct ObjectCodec {
     by_prefix: HashMap<Str, Arc<Resource>>,
+    /// How etcd is written to, if that is the back end.
+    format: Option<Format>,
 }
 
 impl ObjectCodec {
-    pub(crate) fn new(catalog: &Catalog) -> Self {
+    pub(crate) fn new(catalog: &Catalog, backend: &Backend) -> Self {
         let stored = catalog.built_in().iter().filter_map(|it| Some((it.prefix()?.clone(), it.clone())));
-        Self { by_prefix: stored.collect() }
+        let format = if let Backend::Etcd(settings) = backend { Some(settings.format) } else { None };
+        Self { by_prefix: stored.collect(), format }
+    }
+
+    /// The form in which a write would store an object.
+    fn form<'a>(&self, resource: &'a Resource) -> Form<'a> {
+        self.format.map_or(Form::held(resource), |format| Form::in_etcd(resource, format))
+    }
+
+    /// A custom resource, or a record of the server's own, such as the node ports that are taken.
+    fn load_unlisted(&self, collection: &str, stored: &[u8], revision: Revision) -> Result<Loaded, String> {
+        let plain = |bytes| Loaded {
+            bytes: self.stamp(collection, bytes, revision),
+            attributes: Attributes::default(),
+        };
+        if collection == RANGES {
+            let record =
+                version::normalized(at_rest::decode(stored, &RANGE_ALLOCATION)?.0, &RANGE_ALLOCATION);
+            return Ok(plain(&encode_as(&RANGE_ALLOCATION, &record.map_err(|status| status.to_string())?)));
+        }
+        if !collection.contains('/') {
+            return Ok(plain(stored));
+        }
+        if !is_json(stored)
+            || (self.format.is_some() && serde_json::from_slice::<serde::de::IgnoredAny>(stored).is_err())
+        {
+            return Err("it is not a JSON object".into());
+        }
+        // Its definition may not be loaded yet. All that depends on that waits for the first read.
+        let labels = json::member(stored, "metadata").and_then(|metadata| json::member(metadata, "labels"));
+        let labels = json::parse(labels.unwrap_or(b"{}")).map_err(|error| error.to_string())?;
+        let labels = labels.as_map().into_iter().flat_map(|labels| labels.iter());
+        let labels = labels.map(|(key, value)| (key, value.as_str().unwrap_or_default()));
+        let attributes = Attributes::new(labels, std::iter::empty::<(&str, &str)>());
+        Ok(Loaded { attributes, ..plain(stored.trim_ascii_end()) })
     }
 }
 
 impl Codec for ObjectCodec {
     fn load(&self, collection: &str, stored: &[u8], revision: Revision) -> Result<Loaded, String> {
-        if is_json(stored) && !self.by_prefix.contains_key(collection) {
-            // Its definition may not be loaded yet. All that depends on that waits for the first read.
-            let labels =
-                json::member(stored, "metadata").and_then(|metadata| json::member(metadata, "labels"));
-            let labels = json::parse(labels.unwrap_or(b"{}")).map_err(|error| error.to_string())?;
-            let labels = labels.as_map().into_iter().flat_map(|labels| labels.iter());
-            let labels = labels.map(|(key, value)| (key, value.as_str().unwrap_or_default()));
-            let attributes = Attributes::new(labels, std::iter::empty::<(&str, &str)>());
-            return Ok(Loaded { bytes: self.stamp(collection, stored, revision), attributes });
-        }
-        let envelope = protobuf::Envelope::open(stored).map_err(|error| error.to_string())?;
         let Some(resource) = self.by_prefix.get(collection) else {
-            // A record of the server's own, such as the node ports that are taken.
-            return Ok(Loaded {
-                bytes: self.stamp(collection, stored, revision),
-                attributes: Attributes::default(),
-            });
+            return self.load_unlisted(collection, stored, revision);
         };
-        if envelope.api_version != resource.api_version || envelope.kind != resource.kind {
-            return Err(format!("it is a {} of {}", envelope.kind, envelope.api_version));
-        }
-        if custom::defines(resource)
-            && let Some(outline) = custom::outline::if_defaulted(resource, envelope.message)
-        {
-            let attributes = attributes(resource, &outline, false);
-            return Ok(Loaded { bytes: self.stamp(collection, stored, revision), attributes });
-        }
-        let mut object =
-            protobuf::decode(envelope.message, &resource.schema).map_err(|error| error.to_string())?;
+        let form = self.form(resource);
+        let envelope = protobuf::Envelope::open(stored).ok();
+        let held = envelope.filter(|it| it.api_version == resource.api_version && it.kind == resource.kind);
+        let (mut object, undefaulted, is_in_form) = match held {
+            Some(envelope) => {
+                let (stamped, is_in_form) =
+                    (self.stamp(collection, stored, revision), form == Form::held(resource));
+                if custom::defines(resource)
+                    && is_in_form
+                    && let Some(outline) = custom::outline::if_defaulted(resource, envelope.message)
+                {
+                    return Ok(Loaded { bytes: stamped, attributes: attributes(resource, &outline, false) });
+                }
+                let object = protobuf::decode(envelope.message, &resource.schema)
+                    .map_err(|error| error.to_string())?;
+                (object, stamped, is_in_form)
+            }
+            None => {
+                let (object, is_in_form) = at_rest::read(resource, stored, form)?;
+                let stamped = self.stamp(collection, &encode(resource, &object), revision);
+                (object, stamped, is_in_form)
+            }
+        };
         resource.rules.default(&mut object);
         metadata_mut(&mut object).resource_version().set(revision.to_string());
-        let mut bytes = Vec::with_capacity(stored.len());
+        let mut bytes = Vec::with_capacity(undefaulted.len());
         protobuf::encode(&object, &resource.schema, &mut bytes);
-        let stale = bytes != self.stamp(collection, stored, revision);
+        let stale = !is_in_form || bytes != undefaulted;
         Ok(Loaded {
             bytes: bytes.into_boxed_slice().into(),
             attributes: attributes(resource, &object, stale),
         })
+    }
+
+    fn export(&self, collection: &str, bytes: &Bytes) -> Result<Bytes, String> {
+        Ok(match self.by_prefix.get(collection) {
+            Some(resource) if self.form(resource) != Form::held(resource) => {
+                at_rest::write(resource, &decode(resource, message_of(bytes)), self.form(resource))
+            }
+            None if is_json(bytes) => [bytes.trim_ascii_end(), b"\n"].concat().into(),
+            _ => bytes.clone(),
+        })
+    }
+
+    fn locate<'a>(&self, path: &'a str) -> Option<(&'a str, Key)> {
+        let mut cuts = path.match_indices('/').map(|(at, _)| (&path[..at], &path[at + 1..]));
+        let (short, long) = (cuts.next()?, cuts.next());
+        for (collection, rest) in long.into_iter().chain([short]) {
+            if let Some(resource) = self.by_prefix.get(collection) {
+                let key = Key::parse(rest).filter(|key| key.namespace().is_empty() != resource.namespaced)?;
+                return Some((collection, key));
+            }
+        }
+        // Only the group of a custom resource has a dot.
+        let is_record = [RANGES, ADDRESS_LEASES].contains(&short.0);
+        let (collection, rest) = if is_record { short } else { long.filter(|_| short.0.contains('.'))? };
+        Some((collection, Key::parse(rest)?))
+    }
+
+    fn resource_of<'a>(&'a self, collection: &'a str) -> (&'a str, &'a str) {
+        match self.by_prefix.get(collection) {
+            Some(resource) => (&resource.group, &resource.plural),
+            None => collection.split_once('/').unwrap_or(("", collection)),
+        }
     }
 
     fn stamp(&self, _collection: &str, bytes: &[u8], revision: Revision) -> Bytes {

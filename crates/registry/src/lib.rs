@@ -5,6 +5,7 @@
 
 mod admission;
 mod aggregation;
+mod at_rest;
 mod catalog;
 mod codec;
 mod condition;
@@ -19,6 +20,7 @@ mod read;
 mod registry;
 mod request;
 mod served;
+mod sharing;
 mod version;
 mod webhook;
 mod write;
@@ -45,5 +47,6 @@ pub use read::{Events, Items, Listing, Watching};
 pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, Wiring};
 pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};
 pub use served::Served;
+pub use sharing::AddressLeases;
 pub use webhook::Webhook;
 pub use write::{Patch, PatchType, Written, generate_name};

@@ -55,9 +55,10 @@ impl Objects {
         sealing: Sealing,
         metrics: Metrics,
     ) -> Result<Self, OpenError> {
-        let options = Options { sealing, ..Options::default() };
+        let options = Options { sealing, metrics: metrics.clone(), ..Options::default() };
         let catalog = Arc::new(catalog);
-        let store = Store::open(backend, Arc::new(ObjectCodec::new(&catalog)), options)?;
+        let codec = Arc::new(ObjectCodec::new(&catalog, &backend));
+        let store = Store::open(backend, codec, options)?;
         let definitions = catalog.definitions().ok().and_then(|it| Some((it.clone(), it.prefix()?)));
         let view = definitions.map(|(resource, prefix)| {
             let catalog = catalog.clone();
@@ -95,6 +96,32 @@ impl Objects {
     pub fn get(&self, resource: &Arc<Resource>, namespace: &str, name: &str) -> Option<Stored> {
         let entry = self.collection(resource).ok()?.get(&Key::new(namespace, name))?;
         Some(Stored::new(resource.stored(), entry))
+    }
+
+    /// Fails if the store holds such an object and cannot read it. It is then missing from [`Self::get`]
+    /// and [`Self::list`], or out of date. An empty namespace or name stands for any.
+    pub fn check_readable(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        name: &str,
+    ) -> Result<(), Status> {
+        if !self.store.has_faults() {
+            return Ok(());
+        }
+        let Ok(collection) = self.collection(resource) else { return Ok(()) };
+        let filter =
+            Filter { namespace: (!namespace.is_empty()).then(|| namespace.into()), ..Filter::default() };
+        match name {
+            "" => collection.check_all_readable(&filter),
+            _ => collection.check_readable(&Key::new(namespace, name)),
+        }
+        .map_err(store_failure)
+    }
+
+    /// Waits until reads and views see every write that any server has acknowledged.
+    pub async fn catch_up(&self) -> Result<(), Status> {
+        self.store.barrier().await.map(drop).map_err(store_failure)
     }
 
     /// The objects that match, in the order of their keys, from one snapshot.
@@ -246,6 +273,10 @@ pub(crate) fn store_failure(error: Error) -> Status {
         Error::Closed => {
             Status::new(Reason::ServiceUnavailable, "the server is shutting down").with_retry_after(1)
         }
+        Error::Unavailable(_) => Status::new(Reason::ServiceUnavailable, error),
+        // With no `Retry-After`, on which clients would send it again.
+        Error::InDoubt(_) => Status::new(Reason::Timeout, error),
+        Error::Refused(_) | Error::Unreadable { .. } => Status::internal(error),
         Error::Conflict { .. } => Status::new(Reason::Conflict, error),
         Error::Full | Error::Failed(_) | Error::Unsealed(_) => Status::internal(error),
     }

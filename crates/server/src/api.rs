@@ -127,7 +127,7 @@ impl Api {
 
     /// Answers an authorized request for a path that is not a resource's.
     pub(crate) async fn document(&self, exchange: &Exchange<'_>) -> Result<Response, Status> {
-        if let Some(report) = self.health.respond(exchange.path, &exchange.query) {
+        if let Some(report) = self.health.respond(exchange.path, &exchange.query).await {
             return Ok(report);
         }
         if let Some(answer) =

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use futures_util::future::BoxFuture;
 use http::StatusCode;
 use keelson_metrics::{Counters, Gauges, Metrics};
 
@@ -20,7 +21,18 @@ pub struct Check {
     /// A restart does not help when this fails, so only `/readyz` runs it.
     pub is_for_readiness: bool,
     /// Says what is wrong.
-    pub run: Box<dyn Fn() -> Result<(), String> + Send + Sync>,
+    pub run: Box<dyn Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync>,
+}
+
+impl Check {
+    /// One that need not wait for anything.
+    pub fn new(
+        name: &'static str,
+        is_for_readiness: bool,
+        run: impl Fn() -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { name, is_for_readiness, run: Box::new(move || Box::pin(std::future::ready(run()))) }
+    }
 }
 
 pub(crate) struct Health {
@@ -52,11 +64,12 @@ impl Health {
     }
 
     /// `None` if `path` is not that of a probe or of one of its checks.
-    pub(crate) fn respond(&self, path: &str, query: &Query<'_>) -> Option<Response> {
+    pub(crate) async fn respond(&self, path: &str, query: &Query<'_>) -> Option<Response> {
         let mut parts = path.strip_prefix('/')?.splitn(2, '/');
         let probe = parts.next().filter(|probe| PROBES.contains(probe))?;
-        let Some(name) = parts.next() else { return Some(self.report(probe, query)) };
-        Some(match (self.checks(probe).find(|check| check.name == name)?.run)() {
+        let Some(name) = parts.next() else { return Some(self.report(probe, query).await) };
+        let check = self.checks(probe).find(|check| check.name == name)?;
+        Some(match (check.run)().await {
             Ok(()) => response::text(StatusCode::OK, "ok"),
             Err(why) => {
                 response::text(StatusCode::INTERNAL_SERVER_ERROR, format!("internal server error: {why}\n"))
@@ -78,14 +91,14 @@ impl Health {
             .filter(move |check| !check.is_for_readiness || probe == "readyz" || is_borrowed(check))
     }
 
-    fn run(&self, probe: &str, check: &Check) -> Result<(), String> {
-        let outcome = (check.run)();
+    async fn run(&self, probe: &str, check: &Check) -> Result<(), String> {
+        let outcome = (check.run)().await;
         self.latest.with([check.name, probe]).set(if outcome.is_ok() { 1.0 } else { 0.0 });
         self.runs.with([check.name, probe, if outcome.is_ok() { "success" } else { "error" }]).inc();
         outcome
     }
 
-    fn report(&self, probe: &str, query: &Query<'_>) -> Response {
+    async fn report(&self, probe: &str, query: &Query<'_>) -> Response {
         let mut excluded: BTreeSet<_> =
             query.pairs().filter(|(key, _)| *key == "exclude").map(|(_, name)| name.trim()).collect();
         let (mut report, mut is_healthy) = (String::new(), true);
@@ -93,7 +106,7 @@ impl Health {
             let outcome = if excluded.remove(name) {
                 Ok("excluded: ok")
             } else {
-                self.run(probe, check).map(|()| "ok")
+                self.run(probe, check).await.map(|()| "ok")
             };
             let _ = match outcome {
                 Ok(verdict) => writeln!(report, "[+]{name} {verdict}"),

@@ -115,6 +115,13 @@ async fn process(
             compress(api.document(exchange).await?)
         }
         Some(target) => {
+            let objects = api.registry.objects();
+            if objects.store().is_shared()
+                && objects.catalog().find(target.group, target.version, target.resource).is_none()
+            {
+                // It may just have been defined through another server.
+                Box::pin(objects.catch_up()).await?;
+            }
             let (verb, request) = route::resolve(api, exchange.method, &target, user, warnings)?;
             record.resource = Some(request.resource.clone());
             record.running = api.meters.begin(record);

@@ -93,6 +93,11 @@ impl Sealing {
         Self { cipher, prefix: segments.flat_map(|segment| ["/", segment]).collect::<String>().into() }
     }
 
+    /// With a slash before it and none after.
+    pub fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
     /// Never answers [`Unopened::Pending`].
     pub async fn open<'a>(
         &self,

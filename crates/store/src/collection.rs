@@ -1,12 +1,15 @@
 //! The objects of one resource, with their recent changes, their watchers and their observers.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
+use bytes::Bytes;
 use keelson_object::{Str, Value};
 use parking_lot::{Mutex, RwLock};
 
 use crate::change::Change;
+use crate::entry::{NAME_FIELD, NAMESPACE_FIELD};
 use crate::index::Shared;
 use crate::snapshot::Entries;
 use crate::watch::Watchers;
@@ -29,8 +32,22 @@ pub(crate) struct State {
     history: VecDeque<Arc<Change>>,
     /// The latest change to this collection that history has dropped.
     forgotten: Revision,
+    /// The latest change to this collection. It is ahead of the store while a revision is being applied.
+    changed: Revision,
+    faults: BTreeMap<Key, Fault>,
     pub(crate) watchers: Watchers,
 }
+
+/// A stored value that cannot be read. Views keep the last entry of its key that could.
+#[derive(Clone)]
+pub(crate) struct Fault {
+    pub(crate) revision: Revision,
+    pub(crate) stored: Bytes,
+    pub(crate) error: Error,
+}
+
+/// All that a back end holds of a collection.
+pub(crate) type Contents = BTreeMap<Key, Result<Arc<Entry>, Fault>>;
 
 type Observer = dyn Fn(Observed<'_>) + Send + Sync;
 
@@ -59,6 +76,8 @@ impl Collection {
             entries: Entries::new(indexed_field),
             history: VecDeque::new(),
             forgotten: Revision::FIRST,
+            changed: Revision::FIRST,
+            faults: BTreeMap::new(),
             watchers: Watchers::new(indexed_field),
         };
         Self(Arc::new(Inner {
@@ -97,13 +116,47 @@ impl Collection {
         entry.seal != self.0.shared.sealing.current_seal(self.name())
     }
 
+    /// Fails if the key holds a value that cannot be read, in which case [`Self::get`] is out of date.
+    pub fn check_readable(&self, key: &Key) -> Result<(), Error> {
+        self.find_fault(|faults| faults.get(key))
+    }
+
+    /// The same for every key that `filter` may select.
+    pub fn check_all_readable(&self, filter: &Filter) -> Result<(), Error> {
+        let admits =
+            |field: &str, value: &str| filter.required_value(field).is_none_or(|wanted| wanted == value);
+        self.find_fault(|faults| {
+            let mut faults = faults.iter();
+            let found = faults
+                .find(|(key, _)| admits(NAMESPACE_FIELD, key.namespace()) && admits(NAME_FIELD, key.name()));
+            found.map(|(_, fault)| fault)
+        })
+    }
+
+    fn find_fault(&self, find: impl FnOnce(&BTreeMap<Key, Fault>) -> Option<&Fault>) -> Result<(), Error> {
+        if !self.0.shared.has_faults() {
+            return Ok(());
+        }
+        find(&self.0.state.read().faults).map_or(Ok(()), |fault| Err(fault.error.clone()))
+    }
+
+    /// The latest revision of its back end that reads and observers have all of.
+    pub fn revision(&self) -> Revision {
+        self.0.shared.revision()
+    }
+
+    /// Waits, for as long as it takes, until reads can see `revision`.
+    pub async fn wait_for(&self, revision: Revision) -> Result<(), Error> {
+        self.0.shared.wait_for(revision).await
+    }
+
     /// The collection as it is now, at the store's latest revision. It costs no copy.
     pub fn snapshot(&self) -> Snapshot {
         let state = self.0.state.read();
         Snapshot {
             collection: self.clone(),
             entries: state.entries.clone(),
-            revision: self.0.shared.revision(),
+            revision: self.revision_of(&state),
         }
     }
 
@@ -111,7 +164,7 @@ impl Collection {
     pub fn snapshot_at(&self, revision: Revision) -> Result<Snapshot, Error> {
         let (mut entries, later) = {
             let state = self.0.state.read();
-            let current = self.0.shared.revision();
+            let current = self.revision_of(&state);
             if revision > current {
                 return Err(Error::NotReached { requested: revision, current });
             }
@@ -136,7 +189,7 @@ impl Collection {
     /// Shows `observer` the current entries, and then each change, in order, after reads can see it
     /// and before it is acknowledged.
     ///
-    /// It runs on the writer's thread, so it must be quick. It may read the store and submit writes,
+    /// It runs on the writer's thread, or in etcd's feed, so it must be quick. It may read the store and submit writes,
     /// but must not wait for one, nor add an observer to this collection.
     pub fn observe(&self, observer: impl Fn(Observed<'_>) + Send + Sync + 'static) -> Subscription {
         let mut observers = self.0.observers.lock();
@@ -153,28 +206,104 @@ impl Collection {
         self.0.state.write().entries.insert(entry);
     }
 
-    /// Makes a durable change visible. This is all that a back end's feed needs to call.
-    pub(crate) fn apply(&self, change: &Arc<Change>, tree: Option<&Value>) {
+    /// Makes one revision's durable changes visible, each with its tree if there is one.
+    pub(crate) fn apply(&self, changes: &[(Arc<Change>, Option<Value>)]) {
         let observers = self.0.observers.lock();
-        let concerned = {
-            let mut state = self.0.state.write();
+        let mut concerned = Vec::new();
+        let mut state = self.0.state.write();
+        for (change, _) in changes {
             match change.new_entry() {
                 Some(entry) => state.entries.insert(entry.clone()),
                 None => state.entries.remove(&change.entry.key),
             };
+            if !state.faults.is_empty() {
+                self.edit_faults(&mut state, |faults| drop(faults.remove(&change.entry.key)));
+            }
             state.history.push_back(change.clone());
-            self.0.shared.advance(change.entry.revision);
-            state.watchers.mark_concerned(change)
-        };
-        let observed =
-            Observed { key: &change.entry.key, old: change.old.as_ref(), new: change.new_entry(), tree };
-        observers.iter().filter_map(Weak::upgrade).for_each(|observer| observer(observed));
+            state.changed = change.entry.revision;
+            state.watchers.mark_concerned(change, &mut concerned);
+        }
+        drop(state);
+        for (change, tree) in changes {
+            let (old, new) = (change.old.as_ref(), change.new_entry());
+            let observed = Observed { key: &change.entry.key, old, new, tree: tree.as_ref() };
+            observers.iter().filter_map(Weak::upgrade).for_each(|observer| observer(observed));
+        }
         concerned.iter().for_each(|watcher| watcher.wake());
     }
 
-    pub(crate) fn forget_oldest_change(&self) {
+    /// Jumps to other contents. Observers see what differs. Watchers cannot be told how it came about, and expire.
+    pub(crate) fn replace(&self, contents: Contents, revision: Revision) {
+        let observers = self.0.observers.lock();
+        let mut entries = self.snapshot().entries;
+        let gone = self
+            .snapshot()
+            .iter()
+            .filter(|old| !contents.contains_key(&old.key))
+            .cloned()
+            .collect::<Vec<_>>();
+        let mut differences: Vec<_> = gone.iter().map(|old| (entries.remove(&old.key), None)).collect();
+        let mut faults = BTreeMap::new();
+        for (key, found) in contents {
+            match found {
+                Err(fault) => drop(faults.insert(key, fault)),
+                Ok(new) if entries.get(&key).is_some_and(|old| old.bytes == new.bytes) => {}
+                Ok(new) => differences.push((entries.insert(new.clone()), Some(new))),
+            }
+        }
         let mut state = self.0.state.write();
-        if let Some(change) = state.history.pop_front() {
+        state.entries = entries;
+        self.edit_faults(&mut state, |old| *old = faults);
+        state.break_history(revision);
+        drop(state);
+        for (old, new) in differences.iter().map(|(old, new)| (old.as_ref(), new.as_ref())) {
+            let Some(Entry { key, .. }) = new.or(old).map(|entry| &**entry) else { continue };
+            let observed = Observed { key, old, new, tree: None };
+            observers.iter().filter_map(Weak::upgrade).for_each(|observer| observer(observed));
+        }
+    }
+
+    pub(crate) fn faults(&self) -> BTreeMap<Key, Fault> {
+        self.0.state.read().faults.clone()
+    }
+
+    pub(crate) fn set_fault(&self, key: Key, fault: Fault) {
+        let mut state = self.0.state.write();
+        state.break_history(fault.revision);
+        self.edit_faults(&mut state, |faults| drop(faults.insert(key, fault)));
+    }
+
+    pub(crate) fn clear_fault(&self, key: &Key) {
+        self.edit_faults(&mut self.0.state.write(), |faults| drop(faults.remove(key)));
+    }
+
+    fn edit_faults(&self, state: &mut State, edit: impl FnOnce(&mut BTreeMap<Key, Fault>)) {
+        let was_sound = state.faults.is_empty();
+        edit(&mut state.faults);
+        match (was_sound, state.faults.is_empty()) {
+            (true, false) => self.0.shared.faulty_collections.fetch_add(1, Ordering::SeqCst),
+            (false, true) => self.0.shared.faulty_collections.fetch_sub(1, Ordering::SeqCst),
+            _ => 0,
+        };
+    }
+
+    pub(crate) fn expire_watchers(&self) {
+        self.0.state.write().watchers.expire_all();
+    }
+
+    /// The revision at which the collection is exactly as `state` has it.
+    pub(crate) fn revision_of(&self, state: &State) -> Revision {
+        self.0.shared.revision().max(state.changed)
+    }
+
+    pub(crate) fn oldest_known(&self, state: &State) -> Revision {
+        state.forgotten.max(self.0.shared.opened_at())
+    }
+
+    /// Drops the oldest change, unless that at `revision` has gone already.
+    pub(crate) fn forget_change(&self, revision: Revision) {
+        let mut state = self.0.state.write();
+        if let Some(change) = state.history.pop_front_if(|oldest| oldest.entry.revision <= revision) {
             state.forgotten = change.entry.revision;
         }
         if state.history.is_empty() {
@@ -187,7 +316,7 @@ impl Collection {
         state: &'a State,
         revision: Revision,
     ) -> Result<impl Iterator<Item = &'a Arc<Change>> + use<'a>, Error> {
-        let oldest = state.forgotten.max(self.0.shared.opened_at());
+        let oldest = self.oldest_known(state);
         if revision < oldest {
             return Err(Error::Expired { requested: revision, oldest });
         }
@@ -204,5 +333,12 @@ impl Collection {
 
     pub(crate) fn shared(&self) -> &Shared {
         &self.0.shared
+    }
+}
+
+impl State {
+    fn break_history(&mut self, at: Revision) {
+        (self.history, self.forgotten, self.changed) = (VecDeque::new(), at, at);
+        self.watchers.expire_all();
     }
 }

@@ -119,6 +119,13 @@ impl Key {
         Self { path: [namespace, "/", name].into_iter().collect(), name_start: namespace.len() + 1 }
     }
 
+    /// The reverse of [`Self::as_str`], for a name without a slash.
+    pub fn parse(path: &str) -> Option<Self> {
+        let (namespace, name) = path.split_once('/').unwrap_or(("", path));
+        (!name.is_empty() && !name.contains('/') && !path.starts_with('/'))
+            .then(|| Self::new(namespace, name))
+    }
+
     pub fn namespace(&self) -> &str {
         self.path.get(..self.name_start.saturating_sub(1)).unwrap_or_default()
     }

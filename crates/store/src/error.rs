@@ -29,6 +29,16 @@ pub enum Error {
     /// Nothing was written.
     #[error("cannot encrypt the object: {0}")]
     Unsealed(Arc<str>),
+    /// Nothing was written.
+    #[error("etcd is not available: {0}")]
+    Unavailable(Arc<str>),
+    /// Nothing was written.
+    #[error("etcd refused the request: {0}")]
+    Refused(Arc<str>),
+    #[error("the write may or may not have been made: {0}")]
+    InDoubt(Arc<str>),
+    #[error("cannot read the stored object {key:?}: {cause}")]
+    Unreadable { key: Arc<str>, cause: Arc<str> },
     #[error("the store is closed")]
     Closed,
 }
@@ -60,6 +70,8 @@ pub enum OpenError {
     Undecodable { key: String, cause: String },
     #[error("cannot decrypt the stored object {key}: {cause}")]
     Undecryptable { key: String, cause: String },
+    #[error("{0}; check that etcd runs, and --etcd-servers and the certificates for it")]
+    Etcd(String),
     #[error("cannot start the store's thread: {0}; raise the limits on processes and open files")]
     Thread(io::Error),
 }

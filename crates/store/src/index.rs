@@ -1,15 +1,16 @@
 //! The collections, the revision that they share, and how they are filled at start.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use keelson_object::Str;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use crate::change::EncodingBudget;
+use crate::collection::Contents;
 use crate::journal::Record;
 use crate::writer::Deadlines;
 use crate::{Codec, Collection, Entry, Error, Key, Loaded, OpenError, Options, Revision, Sealing};
@@ -25,13 +26,52 @@ pub(crate) struct Shared {
     pub(crate) sealing: Sealing,
     pub(crate) encodings: EncodingBudget,
     revision: AtomicU64,
-    /// History begins here: what happened before the store was opened is not known.
+    /// History begins here: what happened before the index was last loaded is not known.
     opened_at: AtomicU64,
+    /// The highest revision that was reached before a restore took etcd back.
+    abandoned: AtomicU64,
+    reloads: AtomicU64,
+    /// How many collections have an unreadable object.
+    pub(crate) faulty_collections: AtomicUsize,
     closed: AtomicBool,
     advanced: Notify,
 }
 
 impl Index {
+    pub(crate) fn new(codec: Arc<dyn Codec>, options: &Options) -> Self {
+        let shared = Shared {
+            codec,
+            sealing: options.sealing.clone(),
+            encodings: EncodingBudget::new(options),
+            revision: AtomicU64::default(),
+            opened_at: AtomicU64::default(),
+            abandoned: AtomicU64::default(),
+            reloads: AtomicU64::default(),
+            faulty_collections: AtomicUsize::default(),
+            closed: AtomicBool::default(),
+            advanced: Notify::new(),
+        };
+        Self { shared: Arc::new(shared), collections: RwLock::default() }
+    }
+
+    /// Makes `all` the contents. Observers see what differs, and history and watches end.
+    pub(crate) fn replace(&self, mut all: HashMap<Str, Contents>, revision: Revision) {
+        let shared = &self.shared;
+        shared.reloads.fetch_add(1, Ordering::SeqCst);
+        if revision < shared.revision() {
+            shared.abandoned.fetch_max(shared.revision().0, Ordering::SeqCst);
+        }
+        all.keys().for_each(|name| drop(self.collection(name)));
+        for collection in self.collections() {
+            collection.replace(all.remove(collection.name()).unwrap_or_default(), revision);
+        }
+        shared.opened_at.store(revision.0, Ordering::SeqCst);
+        shared.advance(revision);
+        // Those that began meanwhile may have started from the old revision.
+        self.collections().iter().for_each(Collection::expire_watchers);
+        shared.announce();
+    }
+
     pub(crate) fn collection(&self, name: &str) -> Collection {
         if let Some(collection) = self.collections.read().get(name) {
             return collection.clone();
@@ -53,8 +93,7 @@ impl Index {
 }
 
 impl Shared {
-    /// It moves only under the lock of the collection that changes. So whoever holds a collection's
-    /// lock sees that collection exactly as it is at this revision.
+    /// Every collection and every observer has had the changes up to here.
     pub(crate) fn revision(&self) -> Revision {
         Revision(self.revision.load(Ordering::SeqCst))
     }
@@ -65,6 +104,19 @@ impl Shared {
 
     pub(crate) fn opened_at(&self) -> Revision {
         Revision(self.opened_at.load(Ordering::Relaxed))
+    }
+
+    /// Whether a revision can only have come from the history that a restore abandoned.
+    pub(crate) fn is_abandoned(&self, revision: Revision) -> bool {
+        revision > self.revision() && revision.0 <= self.abandoned.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn reloads(&self) -> u64 {
+        self.reloads.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn has_faults(&self) -> bool {
+        self.faulty_collections.load(Ordering::SeqCst) > 0
     }
 
     pub(crate) fn ensure_open(&self) -> Result<(), Error> {
@@ -96,17 +148,7 @@ pub(crate) struct Loader {
 
 impl Loader {
     pub(crate) fn new(codec: Arc<dyn Codec>, options: &Options) -> Self {
-        let shared = Shared {
-            codec,
-            sealing: options.sealing.clone(),
-            encodings: EncodingBudget::new(options),
-            revision: AtomicU64::default(),
-            opened_at: AtomicU64::default(),
-            closed: AtomicBool::default(),
-            advanced: Notify::new(),
-        };
-        let index = Index { shared: Arc::new(shared), collections: RwLock::default() };
-        Self { index, deadlines: Mutex::default() }
+        Self { index: Index::new(codec, options), deadlines: Mutex::default() }
     }
 
     pub(crate) fn add(&self, record: Record<'_>) -> Result<(), OpenError> {

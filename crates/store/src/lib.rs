@@ -3,6 +3,7 @@
 //! become visible once a back end has made them durable. It knows nothing of kinds.
 //!
 //! A write travels `store` > `writer` > `journal` (`embedded`) > `collection` > observers > `watch`.
+//! On [`etcd`] it travels `store` > etcd > `etcd::feed` > `collection`, and on from there.
 
 mod change;
 mod cipher;
@@ -10,9 +11,11 @@ mod collection;
 mod embedded;
 mod entry;
 mod error;
+pub mod etcd;
 mod filter;
 mod index;
 mod journal;
+mod retention;
 mod snapshot;
 mod store;
 mod transfer;

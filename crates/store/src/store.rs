@@ -5,19 +5,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use keelson_metrics::Metrics;
 
 use crate::embedded::{Embedded, Export};
+use crate::etcd::{self, Etcd};
 use crate::index::{Index, Loader};
 use crate::journal::{Journal, Memory};
 use crate::writer::Writer;
-use crate::{Attributes, Collection, Entry, Error, OpenError, Revision, Sealing, Write};
+use crate::{Attributes, Collection, Entry, Error, Key, OpenError, Revision, Sealing, Write};
 
 /// Cheap to clone. Dropping the last clone closes it.
 #[derive(Clone)]
 pub struct Store {
     index: Arc<Index>,
-    writer: Arc<Writer>,
+    engine: Arc<Engine>,
     pub(crate) export: Option<Arc<Export>>,
+}
+
+enum Engine {
+    /// This process is the only writer.
+    Own(Writer),
+    Shared(Etcd),
 }
 
 /// Where the data is kept.
@@ -27,6 +35,8 @@ pub enum Backend {
     Memory,
     /// In this directory, which is created if it is missing.
     Embedded(PathBuf),
+    /// In etcd, where other servers may write too.
+    Etcd(etcd::Settings),
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +48,7 @@ pub struct Options {
     /// The size at which the embedded back end moves its log into its checkpoint.
     pub log_bytes: u32,
     pub sealing: Sealing,
+    pub metrics: Metrics,
 }
 
 impl Default for Options {
@@ -47,13 +58,15 @@ impl Default for Options {
             history_age: Duration::from_secs(5 * 60),
             log_bytes: 4 << 20,
             sealing: Sealing::default(),
+            metrics: Metrics::default(),
         }
     }
 }
 
 /// Translates between the stored form of an object and the served one.
 pub trait Codec: Send + Sync {
-    /// Makes an entry of what was found at start. An error keeps the store from opening.
+    /// Makes an entry of a stored value. An error keeps the embedded store from opening. On etcd it fails
+    /// the requests that need the object.
     fn load(&self, collection: &str, stored: &[u8], revision: Revision) -> Result<Loaded, String>;
 
     /// Copies an object with `revision` as its resourceVersion, in place of any that it has.
@@ -63,6 +76,22 @@ pub trait Codec: Send + Sync {
     fn indexed_field(&self, _collection: &str) -> Option<&'static str> {
         None
     }
+
+    /// What etcd is to hold for the bytes of a write. [`Self::load`] reads either.
+    fn export(&self, _collection: &str, bytes: &Bytes) -> Result<Bytes, String> {
+        Ok(bytes.clone())
+    }
+
+    /// The collection and the key at a path under etcd's prefix, unless that is someone else's.
+    fn locate<'a>(&self, path: &'a str) -> Option<(&'a str, Key)> {
+        let (collection, key) = path.split_once('/')?;
+        Some((collection, Key::parse(key)?))
+    }
+
+    /// The group and the plural by which flags and metrics know a collection.
+    fn resource_of<'a>(&'a self, collection: &'a str) -> (&'a str, &'a str) {
+        collection.split_once('/').unwrap_or(("", collection))
+    }
 }
 
 pub struct Loaded {
@@ -71,11 +100,20 @@ pub struct Loaded {
 }
 
 impl Store {
-    /// Reads and verifies everything that is stored. It blocks, and needs no runtime.
+    /// Reads and verifies everything that is stored. It blocks. Only etcd needs a runtime, which must
+    /// be the current one, and be driven by another thread.
     pub fn open(backend: Backend, codec: Arc<dyn Codec>, options: Options) -> Result<Self, OpenError> {
-        let loader = Loader::new(codec, &options);
+        let loader = Loader::new(codec.clone(), &options);
         let mut export = None;
         let (journal, revision): (Box<dyn Journal>, _) = match backend {
+            Backend::Etcd(settings) => {
+                let etcd = Etcd::open(settings, codec, &options)?;
+                return Ok(Self {
+                    index: etcd.main_index().clone(),
+                    engine: Arc::new(Engine::Shared(etcd)),
+                    export,
+                });
+            }
             Backend::Memory => (Box::new(Memory), Revision::FIRST),
             Backend::Embedded(directory) => {
                 let (embedded, revision) =
@@ -88,17 +126,20 @@ impl Store {
         };
         let (index, deadlines) = loader.finish(revision);
         let writer = Writer::start(index.clone(), journal, deadlines, &options)?;
-        Ok(Self { index, writer: Arc::new(writer), export })
+        Ok(Self { index, engine: Arc::new(Engine::Own(writer)), export })
     }
 
     /// The collection with this etcd prefix, such as `pods` or `services/specs`.
     pub fn collection(&self, name: &str) -> Collection {
-        self.index.collection(name)
+        self.etcd().map_or(&*self.index, |etcd| etcd.index_of(name)).collection(name)
     }
 
     /// Every collection that has been asked for, or that had entries at start.
     pub fn collections(&self) -> Vec<Collection> {
-        self.index.collections()
+        match self.etcd() {
+            Some(etcd) => etcd.indexes().flat_map(|index| index.collections()).collect(),
+            None => self.index.collections(),
+        }
     }
 
     /// Submits the write at once: it completes even if the future is dropped.
@@ -110,25 +151,59 @@ impl Store {
         async { entries.await?.pop().ok_or(Error::Closed) }
     }
 
-    /// Commits all of the writes or none, at consecutive revisions. Each key may appear only once.
+    /// Commits all of the writes or none: at consecutive revisions or, on etcd, at one. Each key may appear
+    /// only once.
     pub fn commit_all(
         &self,
         mut writes: Vec<Write>,
     ) -> impl Future<Output = Result<Vec<Arc<Entry>>, Error>> + Send + use<> {
-        let reply = self.index.shared.sealing.seal_all(&mut writes).map(|()| self.writer.submit(writes));
+        let reply = match &*self.engine {
+            Engine::Own(writer) => {
+                self.index.shared.sealing.seal_all(&mut writes).map(|()| writer.submit(writes))
+            }
+            Engine::Shared(etcd) => etcd.submit(writes),
+        };
         // Only a panic leaves a request unanswered. It may be durable, so it must not invite a retry.
         async { reply?.await.unwrap_or_else(|_| Err(Error::writer_panicked())) }
     }
 
-    /// The latest revision that reads can see.
+    /// Whether other servers may write too. Reads that are not behind a barrier can then be a moment late.
+    pub fn is_shared(&self) -> bool {
+        self.etcd().is_some()
+    }
+
+    /// A count that rises whenever a change that another server made arrives.
+    pub fn foreign_changes(&self) -> u64 {
+        self.etcd().map_or(0, Etcd::foreign_changes)
+    }
+
+    /// Whether some stored object cannot be read.
+    pub fn has_faults(&self) -> bool {
+        self.etcd().is_some_and(|etcd| etcd.indexes().any(|index| index.shared.has_faults()))
+    }
+
+    /// The latest revision that reads can see. A collection in another etcd cluster has its own.
     pub fn revision(&self) -> Revision {
         self.index.shared.revision()
     }
 
-    /// Waits until reads see every write that was acknowledged before the call.
+    /// Waits until reads and observers see every write that any server acknowledged before the call.
     pub async fn barrier(&self) -> Result<Revision, Error> {
-        // This process is the only writer, and acknowledges nothing before it is visible.
-        Ok(self.revision())
+        self.catch_up(None).await.map(|()| self.revision())
+    }
+
+    /// The same, for the writes to one collection.
+    pub async fn barrier_for(&self, collection: &Collection) -> Result<(), Error> {
+        self.catch_up(Some(collection)).await
+    }
+
+    async fn catch_up(&self, with: Option<&Collection>) -> Result<(), Error> {
+        match self.etcd() {
+            // Boxed, or a call to etcd would be part of every read's state.
+            Some(etcd) => Box::pin(etcd.barrier(with)).await,
+            // The only writer acknowledges nothing before it is visible.
+            None => Ok(()),
+        }
     }
 
     /// Waits, for as long as it takes, until reads can see `revision`.
@@ -136,13 +211,23 @@ impl Store {
         self.index.shared.wait_for(revision).await
     }
 
-    /// Fails once the store can take no more writes. A full disk does not count, since it recovers.
+    /// Fails while the store can take no writes. A full disk does not count, since it recovers.
     pub fn health(&self) -> Result<(), Error> {
-        self.writer.health()
+        match &*self.engine {
+            Engine::Own(writer) => writer.health(),
+            Engine::Shared(etcd) => etcd.health(),
+        }
     }
 
     /// Finishes the writes already submitted, ends all watches, and releases the directory. It blocks.
     pub fn close(&self) {
-        self.writer.stop();
+        match &*self.engine {
+            Engine::Own(writer) => writer.stop(),
+            Engine::Shared(etcd) => etcd.stop(),
+        }
+    }
+
+    fn etcd(&self) -> Option<&Etcd> {
+        if let Engine::Shared(etcd) = &*self.engine { Some(etcd) } else { None }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::Poll;
 
 use keelson_object::Str;
@@ -46,9 +46,14 @@ impl Watch {
         filter: Filter,
         initial: Option<Cursor>,
     ) -> Self {
-        let watcher = Arc::new(Watcher { filter, start, unread: AtomicU64::default(), woken: Notify::new() });
+        let mut state = collection.state().write();
+        let expired =
+            (start > collection.revision_of(&state) && collection.shared().is_abandoned(start)).into();
+        let watcher =
+            Arc::new(Watcher { filter, start, unread: AtomicU64::default(), expired, woken: Notify::new() });
         watcher.set_unread(Some(start.next()));
-        let id = collection.state().write().watchers.add(watcher.clone());
+        let id = state.watchers.add(watcher.clone());
+        drop(state);
         Self { collection, watcher, id, initial }
     }
 
@@ -82,9 +87,10 @@ impl Watch {
     /// The revision up to which every event has been given, for a bookmark. There is none until the
     /// initial events have ended.
     pub fn reached(&self) -> Option<Revision> {
-        let _no_change = self.collection.state().read();
-        let latest = || self.collection.shared().revision().max(self.watcher.start);
-        self.initial.is_none().then(|| self.watcher.unread().map_or_else(latest, Revision::previous))
+        let state = self.collection.state().read();
+        let latest = || self.collection.revision_of(&state).max(self.watcher.start);
+        (self.initial.is_none() && !self.watcher.is_expired())
+            .then(|| self.watcher.unread().map_or_else(latest, Revision::previous))
     }
 
     fn read_initial(&mut self) -> Option<Batch> {
@@ -115,13 +121,17 @@ impl Watch {
         let mut changes = Vec::new();
         {
             let state = self.collection.state().read();
-            let mut history = self.collection.changes_after(&state, unread.previous())?;
-            let mut size = 0;
-            while changes.len() < BATCH_CHANGES
-                && size < BATCH_BYTES
-                && let Some(change) = history.next()
-            {
-                size += change.entry.bytes.len();
+            if self.watcher.is_expired() {
+                let oldest = self.collection.oldest_known(&state);
+                return Err(Error::Expired { requested: unread.previous(), oldest });
+            }
+            let mut history = self.collection.changes_after(&state, unread.previous())?.peekable();
+            let (mut size, mut last) = (0, None);
+            // A watch resumes at a revision, so no batch ends within one.
+            while let Some(change) = history.next_if(|next| {
+                (changes.len() < BATCH_CHANGES && size < BATCH_BYTES) || last == Some(next.entry.revision)
+            }) {
+                (size, last) = (size + change.entry.bytes.len(), Some(change.entry.revision));
                 changes.push(change.clone());
             }
             self.watcher.set_unread(history.next().map(|change| change.entry.revision));
@@ -143,12 +153,18 @@ pub(crate) struct Watcher {
     start: Revision,
     /// The first revision that may hold an event not yet given, or 0. Set under the collection's lock.
     unread: AtomicU64,
+    /// The collection has changed in a way that history does not hold. Set under its lock.
+    expired: AtomicBool,
     woken: Notify,
 }
 
 impl Watcher {
     pub(crate) fn wake(&self) {
         self.woken.notify_one();
+    }
+
+    fn is_expired(&self) -> bool {
+        self.expired.load(Ordering::SeqCst)
     }
 
     fn unread(&self) -> Option<Revision> {
@@ -191,8 +207,8 @@ impl Watchers {
         }
     }
 
-    /// Marks the idle watchers that have an event in `change`, and returns them to be woken.
-    pub(crate) fn mark_concerned(&self, change: &Change) -> Vec<Arc<Watcher>> {
+    /// Marks the idle watchers that have an event in `change`, and adds them to those to be woken.
+    pub(crate) fn mark_concerned(&self, change: &Change, concerned: &mut Vec<Arc<Watcher>>) {
         let filed =
             self.by_field.iter().filter(|(_, groups)| !groups.is_empty()).flat_map(|(field, groups)| {
                 let value = change.entry.field(field);
@@ -201,14 +217,27 @@ impl Watchers {
                 former.into_iter().chain([value]).filter_map(|value| groups.get(value))
             });
         let watchers = filed.chain([&self.others]).flat_map(Group::values);
-        let concerned: Vec<_> = watchers.filter(|watcher| watcher.must_wake_for(change)).cloned().collect();
-        concerned.iter().for_each(|watcher| watcher.set_unread(Some(change.entry.revision)));
-        concerned
+        for watcher in watchers.filter(|watcher| watcher.must_wake_for(change)) {
+            watcher.set_unread(Some(change.entry.revision));
+            concerned.push(watcher.clone());
+        }
     }
 
     pub(crate) fn wake_all(&self) {
+        self.all().for_each(|watcher| watcher.wake());
+    }
+
+    pub(crate) fn expire_all(&mut self) {
+        for watcher in self.all() {
+            watcher.expired.store(true, Ordering::SeqCst);
+            watcher.set_unread(watcher.unread().or(Some(watcher.start.next())));
+            watcher.wake();
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Arc<Watcher>> {
         let filed = self.by_field.iter().flat_map(|(_, groups)| groups.values());
-        filed.chain([&self.others]).flat_map(Group::values).for_each(|watcher| watcher.wake());
+        filed.chain([&self.others]).flat_map(Group::values)
     }
 
     fn add(&mut self, watcher: Arc<Watcher>) -> u64 {

@@ -1,12 +1,13 @@
 //! A change that a caller asks for.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use keelson_object::Value;
 
 use crate::journal::Deadline;
-use crate::{Attributes, Collection, Key, Revision, Seal};
+use crate::{Attributes, Collection, Entry, Key, Revision, Seal};
 
 /// One compare-and-swap, for [`Store::commit`](crate::Store::commit).
 pub struct Write {
@@ -19,6 +20,7 @@ pub struct Write {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) tree: Option<Value>,
     pub(crate) urgent: bool,
+    pub(crate) guard: Option<(Collection, Arc<Entry>)>,
 }
 
 /// The state that a key must be in for a write to go ahead.
@@ -26,6 +28,12 @@ pub struct Write {
 pub enum Expected {
     Absent,
     At(Revision),
+}
+
+impl Expected {
+    pub fn of(entry: Option<&Arc<Entry>>) -> Self {
+        entry.map_or(Self::Absent, |entry| Self::At(entry.revision))
+    }
 }
 
 pub(crate) enum Action {
@@ -65,9 +73,24 @@ impl Write {
         Self { urgent, ..self }
     }
 
+    /// Where other servers write too, has this conflict if one of them has changed `entry`.
+    pub fn guarded_by(self, collection: Collection, entry: Arc<Entry>) -> Self {
+        Self { guard: Some((collection, entry)), ..self }
+    }
+
     fn new(collection: &Collection, key: Key, expected: Expected, action: Action) -> Self {
         let collection = collection.clone();
-        Self { collection, key, expected, action, sealed: None, deadline: None, tree: None, urgent: false }
+        Self {
+            collection,
+            key,
+            expected,
+            action,
+            sealed: None,
+            deadline: None,
+            tree: None,
+            urgent: false,
+            guard: None,
+        }
     }
 
     pub(crate) fn seal(&self) -> Seal {

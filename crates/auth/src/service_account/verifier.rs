@@ -112,7 +112,12 @@ impl Verifier {
                 token
             }
         };
-        self.check_standing(&token, digest, Timestamp::now().as_second())?;
+        let standing = || self.check_standing(&token, digest, Timestamp::now().as_second());
+        if standing().is_err() {
+            // What it is bound to may just have been made through another server.
+            _ = Box::pin(self.objects.catch_up()).await;
+            standing()?;
+        }
         if token.legacy
             && let Some(account) = self.dependency(&token, Anchor::ServiceAccount)
             && let Some(secret) = self.dependency(&token, Anchor::Secret)

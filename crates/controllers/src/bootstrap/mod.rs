@@ -5,6 +5,7 @@ mod flow_control;
 mod policy;
 mod provenance;
 mod retirement;
+mod roster;
 mod service;
 mod system;
 mod trust;
@@ -16,6 +17,8 @@ use keelson_config::Live;
 use keelson_object::{Reason, Status, Value, normalize};
 use keelson_registry::{DeleteOptions, Preconditions, Registry, metadata};
 pub use provenance::last_release_at_most;
+pub use roster::Reconciler;
+pub(crate) use roster::Roster;
 pub(crate) use system::local_api_service;
 pub use trust::Trust;
 
@@ -33,15 +36,21 @@ struct Wanted {
     amend: fn(live: &mut Value, wanted: &Value),
     /// It is looked after while the server runs, and not only at start.
     guarded: bool,
+    /// Servers that share a store may each want it otherwise. They amend it only when they start.
+    is_personal: bool,
 }
 
 impl Wanted {
     fn at_start(object: Value) -> Self {
-        Self { object, amend: |_, _| {}, guarded: false }
+        Self { object, amend: |_, _| {}, guarded: false, is_personal: false }
     }
 
     fn guarded(object: Value) -> Self {
         Self { guarded: true, ..Self::at_start(object) }
+    }
+
+    fn personal(self) -> Self {
+        Self { is_personal: true, ..self }
     }
 
     fn amended_by(self, amend: fn(&mut Value, &Value)) -> Self {
@@ -57,7 +66,7 @@ pub(crate) async fn run(registry: &Registry, config: &Config) -> Result<Loop, St
     let trust_target = Target::of(objects, &published.object);
     let wanted = system::objects(objects.catalog())
         .chain([published, system::legacy_token_tracking()])
-        .chain(service::objects(&registry.config().services.cluster_ips, objects.gates(), config))
+        .chain(service::objects(registry, config))
         .chain(flow_control::objects(objects.gates().release()))
         .chain(config.policy.iter().cloned().map(policy::wanted));
     let wanted: Vec<_> =
@@ -121,6 +130,10 @@ async fn establish_all(registry: &Registry, wanted: &[(Target, Wanted)]) -> Resu
 
 /// The object to write, if one is needed.
 async fn plan(registry: &Registry, target: &Target, wanted: &Wanted) -> Result<Option<Value>, Status> {
+    // The store has reported it, and only its owner can tell whether it may be overwritten.
+    if registry.objects().check_readable(&target.resource, &target.namespace, &target.name).is_err() {
+        return Ok(None);
+    }
     let Some(stored) = target.get(registry.objects()) else { return Ok(Some(wanted.object.clone())) };
     let live = stored.to_value();
 
@@ -153,6 +166,10 @@ impl Controller for Guard {
         let published =
             (self.trust_target.as_ref() == Some(target)).then(|| trust::config_map(&self.trust.get()));
         let Some(wanted) = published.as_ref().or(self.guarded.get(target)) else { return Ok(()) };
+        let is_there = target.get(self.registry.objects()).is_some();
+        if is_there && wanted.is_personal && self.registry.objects().store().is_shared() {
+            return Ok(());
+        }
         self.registry.seed(plan(&self.registry, target, wanted).await?.into_iter().collect()).await
     }
 }

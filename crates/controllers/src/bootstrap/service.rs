@@ -3,41 +3,44 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use keelson_kinds::{Gate, Gates};
+use keelson_kinds::Gate;
 use keelson_object::{Status, Value, value};
 use keelson_registry::{Condition, DeleteOptions, Registry, metadata};
 use keelson_types::core::v1::{Service, ServiceMut};
 use keelson_types::networking::v1::ServiceCIDR;
 use keelson_types::view::{Editor, View};
 
-use super::{Wanted, add_missing_metadata, copy_fields};
+use super::{Reconciler, Wanted, add_missing_metadata, copy_fields};
 use crate::Config;
 use crate::target::Target;
 
-const NAME: &str = "kubernetes";
-const NAMESPACE: &str = "default";
+pub(super) const NAME: &str = "kubernetes";
+pub(super) const NAMESPACE: &str = "default";
 const PORT_NAME: &str = "https";
 
-pub(super) fn objects(ranges: &[IpNet], gates: &Gates, config: &Config) -> impl Iterator<Item = Wanted> {
+pub(super) fn objects(registry: &Registry, config: &Config) -> impl Iterator<Item = Wanted> {
+    let ranges = &registry.config().services.cluster_ips;
     let first_address =
         ranges.first().and_then(|range| range.hosts().find(|address| *address != range.network()));
-    let service =
-        first_address.map(|address| Wanted::guarded(service(address, config)).amended_by(restore_port));
-    let endpoints = endpoints(config).into_iter().filter(|_| is_reachable(config.advertise_address));
-    let range = gates.is_on(Gate::MultiCIDRServiceAllocator).then(|| service_cidr(ranges));
+    let service = first_address
+        .map(|address| Wanted::guarded(service(address, config)).amended_by(restore_port).personal());
+    let endpoints = lone_endpoints(registry, config).filter(|_| is_reachable(config.advertise_address));
+    let range = registry.objects().gates().is_on(Gate::MultiCIDRServiceAllocator).then(|| service_cidr(ranges));
     range
         .map(|range| Wanted::guarded(range).amended_by(add_second_family))
         .into_iter()
         .chain(service)
-        .chain(endpoints.map(|object| Wanted::guarded(object).amended_by(restore_endpoints)))
+        .chain(endpoints)
 }
 
 /// Deletes the endpoints of an earlier run, if this one has no address to put in their place.
 pub(super) async fn withdraw_unusable_endpoints(registry: &Registry, config: &Config) -> Result<(), Status> {
-    for object in endpoints(config).iter().filter(|_| !is_reachable(config.advertise_address)) {
-        if let Some(target) = Target::of(registry.objects(), object)
+    for Wanted { object, .. } in
+        lone_endpoints(registry, config).filter(|_| !is_reachable(config.advertise_address))
+    {
+        if let Some(target) = Target::of(registry.objects(), &object)
             && let Some(stored) = target.get(registry.objects())
-            && metadata(object).labels().strings().all(|(key, value)| stored.label(key) == Some(value))
+            && metadata(&object).labels().strings().all(|(key, value)| stored.label(key) == Some(value))
         {
             target.delete(registry, &DeleteOptions::default()).await?;
         }
@@ -46,7 +49,7 @@ pub(super) async fn withdraw_unusable_endpoints(registry: &Registry, config: &Co
 }
 
 /// Whether an endpoint may have this address.
-fn is_reachable(address: IpAddr) -> bool {
+pub(super) fn is_reachable(address: IpAddr) -> bool {
     let link_local = match address {
         IpAddr::V4(address) => address.is_link_local(),
         IpAddr::V6(address) => address.is_unicast_link_local(),
@@ -112,9 +115,21 @@ fn restore_port(live: &mut Value, wanted: &Value) {
     }
 }
 
-fn endpoints(config: &Config) -> [Value; 2] {
-    let address = config.advertise_address.to_string();
-    let ports = value!([{"name": PORT_NAME, "port": config.secure_port}]);
+/// Those of a server that has its store to itself.
+fn lone_endpoints(registry: &Registry, config: &Config) -> impl Iterator<Item = Wanted> {
+    let is_ours = !registry.objects().store().is_shared() && config.reconciler != Reconciler::None;
+    let address = config.advertise_address;
+    endpoints(&[address], address.is_ipv4(), config.secure_port).into_iter().filter(move |_| is_ours)
+}
+
+/// The Endpoints and the EndpointSlice. The slice has the addresses of one family.
+pub(super) fn endpoints(addresses: &[IpAddr], is_ipv4: bool, port: u16) -> [Wanted; 2] {
+    let is_ipv4 = if addresses.is_empty() { is_ipv4 } else { addresses.iter().any(IpAddr::is_ipv4) };
+    let all: Value = addresses.iter().map(|address| value!({"ip": address.to_string()})).collect();
+    let of_family = addresses.iter().filter(|address| address.is_ipv4() == is_ipv4);
+    let ready =
+        |address: &IpAddr| value!({"addresses": [address.to_string()], "conditions": {"ready": true}});
+    let ports = (!addresses.is_empty()).then(|| value!([{"name": PORT_NAME, "port": port}]));
     let labelled =
         |key: &str, value: &str| value!({"namespace": NAMESPACE, "name": NAME, "labels": {key: value}});
     [
@@ -122,17 +137,18 @@ fn endpoints(config: &Config) -> [Value; 2] {
             "apiVersion": "v1",
             "kind": "Endpoints",
             "metadata": labelled("endpointslice.kubernetes.io/skip-mirror", "true"),
-            "subsets": [{"addresses": [{"ip": &address}], "ports": &ports}],
+            "subsets": ports.as_ref().map(|ports| value!([{"addresses": all, "ports": ports}])),
         }),
         value!({
             "apiVersion": "discovery.k8s.io/v1",
             "kind": "EndpointSlice",
             "metadata": labelled("kubernetes.io/service-name", NAME),
-            "addressType": if config.advertise_address.is_ipv4() { "IPv4" } else { "IPv6" },
-            "endpoints": [{"addresses": [address], "conditions": {"ready": true}}],
+            "addressType": if is_ipv4 { "IPv4" } else { "IPv6" },
+            "endpoints": of_family.map(ready).collect::<Value>(),
             "ports": ports,
         }),
     ]
+    .map(|object| Wanted::guarded(object).amended_by(restore_endpoints))
 }
 
 fn restore_endpoints(live: &mut Value, wanted: &Value) {

@@ -177,6 +177,8 @@ impl Deleter {
         let mut remains = Remains::default();
         for stage in [pods, others] {
             for resource in stage.iter().copied() {
+                remains.failure =
+                    objects.check_readable(resource, &namespace.name, "").err().or(remains.failure);
                 let listed = content(resource);
                 if namespace.get(objects).as_ref().map(|now| now.lifecycle().uid()) != uid {
                     return None;

@@ -60,6 +60,8 @@ impl Cluster {
         let config = Config {
             advertise_address: [192, 0, 2, 1].into(),
             secure_port: 6443,
+            reconciler: Default::default(),
+            host: None,
             node_port: None,
             trust: Default::default(),
             policy: Vec::new(),

@@ -102,7 +102,9 @@ fn accept_names(definition: &mut Value, rivals: &[Arc<Definition>]) {
         let refused: Vec<_> = spellings(&asked, field).filter(is_refused).collect();
         if !refused.is_empty() {
             let messages: Vec<_> = refused.iter().map(|name| format!("{name:?} is already in use")).collect();
-            conflict = Some((reason, messages.join(", ")));
+            // As stock spells it, or each server would rewrite the other's condition without end.
+            let message = messages.join(", ");
+            conflict = Some((reason, if messages.len() > 1 { format!("[{message}]") } else { message }));
             accepted.ensure_map().assign(field, held.get(field).cloned());
         }
     }

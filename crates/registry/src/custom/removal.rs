@@ -17,6 +17,7 @@ use crate::objects::store_failure;
 use crate::{DeleteOptions, Registry, Request, Stored, metadata, metadata_mut};
 
 const FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
+const REFUSAL: &str = "create not allowed while custom resource definition is terminating";
 const PENDING: &str = "InstanceDeletionPending";
 const IN_PROGRESS: &str = "InstanceDeletionInProgress";
 
@@ -72,6 +73,7 @@ impl Registry {
 
     /// Past admission, as on stock: the webhooks of an operator that is being removed may be gone already.
     async fn delete_instances(&self, resource: &Arc<Resource>) -> Result<usize, Status> {
+        self.objects().check_readable(resource, "", "")?;
         let instances = self.objects().list(resource, Filter::default());
         let delete = |instance: Stored| async move {
             if instance.lifecycle().is_deleting() {
@@ -97,8 +99,7 @@ impl Registry {
             return Err(Status::not_found(resource.qualified(), ""));
         }
         if definition.is_terminating {
-            let why = "create not allowed while custom resource definition is terminating";
-            return Err(Status::forbidden(resource.qualified(), name, why));
+            return Err(Status::forbidden(resource.qualified(), name, REFUSAL));
         }
         Ok(())
     }
@@ -108,11 +109,21 @@ impl Registry {
         &self,
         resource: &Resource,
         name: &str,
-        writes: Vec<Write>,
+        mut writes: Vec<Write>,
     ) -> Result<impl Future<Output = Result<Vec<Arc<Entry>>, Error>> + use<>, Status> {
         let definition = resource.custom().map(|_| self.definition(resource)).transpose()?;
         let _creating = definition.as_ref().map(|definition| definition.lasting.creations.read());
         self.check_creatable(resource, name)?;
+        // Another server may be removing it, so etcd must check too.
+        if definition.is_some() && self.objects().store().is_shared() {
+            let stored = self.stored_definition(&format!("{}.{}", resource.plural, resource.group))?;
+            let stored = stored.ok_or_else(|| Status::not_found(resource.qualified(), ""))?;
+            if stored.lifecycle().is_deleting() {
+                return Err(Status::forbidden(resource.qualified(), name, REFUSAL));
+            }
+            let (definitions, last) = (self.objects().collection(&stored.resource)?, writes.pop());
+            writes.extend(last.map(|write| write.guarded_by(definitions, stored.entry)));
+        }
         Ok(self.objects().store().commit_all(writes))
     }
 }

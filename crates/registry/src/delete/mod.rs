@@ -14,6 +14,7 @@ use keelson_types::view::View;
 use marking::Outcome;
 
 use crate::objects::store_failure;
+use crate::sharing::Doubt;
 use crate::write::Draft;
 use crate::{
     Attempt, AttemptOptions, DeleteOptions, ListOptions, Listing, Operation, Preconditions, Registry,
@@ -78,8 +79,11 @@ impl Registry {
         options: &DeleteOptions,
         admit: Admit,
     ) -> Result<Deleted, Status> {
+        self.check_admission_is_whole()?;
+        let mut doubt = Doubt::new(self.objects());
         loop {
-            if let Some(deleted) = self.try_delete(request, options, admit).await? {
+            let outcome = self.try_delete(request, options, admit).await;
+            if let Some(deleted) = doubt.weigh(outcome).await? {
                 return Ok(deleted);
             }
         }
@@ -117,9 +121,10 @@ impl Registry {
             self.wiring().admission.validate(&attempt, None).await?;
         }
         match outcome {
-            Outcome::Pending => {
-                Ok(Some(Deleted { object: stored.serve_as(&request.resource)?, gone: false }))
-            }
+            Outcome::Pending => Ok(self
+                .confirm_unchanged(request, &stored)
+                .await?
+                .map(|object| Deleted { object, gone: false })),
             Outcome::Remove => {
                 let removed = self.remove(request, &stored, &live, options.dry_run).await?;
                 removed

@@ -98,6 +98,7 @@ impl Registry {
             Some(token) => self.continued_snapshot(request, options, token).await?,
             None => self.first_snapshot(request, options).await?,
         };
+        self.objects().collection(&request.resource)?.check_all_readable(&filter).map_err(store_failure)?;
         let mut cursor = snapshot.cursor(filter, token.map(|token| token.after));
         let mut metadata = value!({"resourceVersion": snapshot.revision().to_string()});
 
@@ -163,7 +164,7 @@ impl Registry {
     async fn first_snapshot(&self, request: &Request, options: &ListOptions) -> Result<Snapshot, Status> {
         let collection = self.objects().collection(&request.resource)?;
         let revision = parse_revision(&options.resource_version)?;
-        self.reach(revision).await?;
+        self.reach(request, revision).await?;
         // Before resourceVersionMatch existed, a limit was the way to ask for an exact revision.
         let exact =
             options.revision_match.map_or(options.limit.is_some(), |asked| asked == RevisionMatch::Exact);
@@ -185,7 +186,7 @@ impl Registry {
             ));
         }
         let collection = self.objects().collection(&request.resource)?;
-        self.reach(token.revision).await?;
+        self.reach(request, token.revision).await?;
         let Some(revision) = token.revision else { return Ok(collection.snapshot()) };
         collection.snapshot_at(revision).map_err(|error| match error {
             Error::Expired { .. } => {

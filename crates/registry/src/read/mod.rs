@@ -30,7 +30,7 @@ impl Registry {
                 |(_, object)| Served::from_tree(object, &request.resource.schema),
             );
         }
-        self.reach(parse_revision(resource_version)?).await?;
+        self.reach(request, parse_revision(resource_version)?).await?;
         let stored = self.current(request).await?.ok_or_else(|| request.not_found())?;
         match request.subresource() {
             Some(scale) if scale.role == Role::Scale => {
@@ -46,6 +46,7 @@ impl Registry {
 
     /// The live object, as the request's resource serves it.
     pub(crate) async fn current(&self, request: &Request) -> Result<Option<Stored>, Status> {
+        self.objects().check_readable(&request.resource, &request.namespace, &request.name)?;
         match self.live(request) {
             Some(stored) => self.refreshed(stored).await.map(Some),
             None => Ok(None),
@@ -57,14 +58,24 @@ impl Registry {
     }
 
     /// Waits until reads are at least as new as `revision` or, given none, as every acknowledged write.
-    pub(crate) async fn reach(&self, revision: Option<Revision>) -> Result<(), Status> {
+    pub(crate) async fn reach(&self, request: &Request, revision: Option<Revision>) -> Result<(), Status> {
         let store = self.objects().store();
+        if revision.is_none() && !store.is_shared() {
+            return Ok(());
+        }
+        let collection = self.objects().collection(&request.resource)?;
         let reached = match revision {
-            None => store.barrier().await.map(drop),
-            Some(revision) if revision <= store.revision() => Ok(()),
-            Some(requested) => tokio::time::timeout(FUTURE_REVISION_WAIT, store.wait_for(requested))
+            None => store.barrier_for(&collection).await,
+            Some(revision) if revision <= collection.revision() => Ok(()),
+            // Where only a part of etcd is watched, its other revisions are heard of only by asking.
+            Some(revision)
+                if store.barrier_for(&collection).await.is_ok() && revision <= collection.revision() =>
+            {
+                Ok(())
+            }
+            Some(requested) => tokio::time::timeout(FUTURE_REVISION_WAIT, collection.wait_for(requested))
                 .await
-                .unwrap_or_else(|_| Err(Error::NotReached { requested, current: store.revision() })),
+                .unwrap_or_else(|_| Err(Error::NotReached { requested, current: collection.revision() })),
         };
         reached.map_err(store_failure)
     }

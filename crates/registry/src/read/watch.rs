@@ -37,9 +37,10 @@ impl Registry {
         let watch = match (options.send_initial_events.unwrap_or(start.is_none()), start) {
             (false, Some(start)) => collection.watch(start, filter),
             (initial_events, _) => {
-                self.reach(revision).await?;
+                self.reach(request, revision).await?;
                 let snapshot = collection.snapshot();
                 if initial_events {
+                    collection.check_all_readable(&filter).map_err(store_failure)?;
                     snapshot.watch(filter)
                 } else {
                     collection.watch(snapshot.revision(), filter)

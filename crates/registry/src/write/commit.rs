@@ -116,7 +116,9 @@ impl Registry {
         let expected = replaces.map_or(Expected::Absent, |old| Expected::At(old.revision()));
         let attributes = codec::attributes(resource, &object, stale);
         Ok(Write::put(&self.objects().collection(resource)?, key, expected, bytes, attributes)
-            .time_to_live(behaviour.expires.then_some(self.config().event_time_to_live))
+            .time_to_live(
+                Some(self.config().event_time_to_live).filter(|time| behaviour.expires && !time.is_zero()),
+            )
             .urgent(behaviour.urgent)
             .tree(object))
     }
@@ -130,8 +132,12 @@ impl Registry {
     }
 
     /// A write that changes nothing commits nothing, as long as what it read is still the latest.
-    async fn confirm_unchanged(&self, request: &Request, old: &Stored) -> Result<Option<Served>, Status> {
-        self.objects().store().barrier().await.map_err(store_failure)?;
+    pub(crate) async fn confirm_unchanged(
+        &self,
+        request: &Request,
+        old: &Stored,
+    ) -> Result<Option<Served>, Status> {
+        self.reach(request, None).await?;
         let latest = self.objects().get(&old.resource, old.namespace(), old.name());
         latest
             .filter(|latest| latest.revision() == old.revision())

@@ -17,6 +17,7 @@ use keelson_timeline::{Phase, enter};
 pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
+use crate::sharing::Doubt;
 use crate::{
     Attempt, AttemptOptions, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, custom,
     delete, kinds, metadata, version,
@@ -42,7 +43,14 @@ impl Registry {
         options: &WriteOptions,
     ) -> Result<Served, Status> {
         if !request.subresource.is_empty() || matches!(request.resource.storage, Storage::None) {
-            return self.perform(request, body, options).await;
+            self.check_admission_is_whole()?;
+            let mut doubt = Doubt::new(self.objects());
+            loop {
+                let outcome = self.perform(request, body.clone(), options).await;
+                if let Some(answer) = doubt.weigh(outcome.map(Some)).await? {
+                    return Ok(answer);
+                }
+            }
         }
         Ok(self.write(request, &Proposal::Create(body), options).await?.object)
     }
@@ -71,8 +79,11 @@ impl Registry {
         proposal: &Proposal,
         options: &WriteOptions,
     ) -> Result<Written, Status> {
+        self.check_admission_is_whole()?;
+        let mut doubt = Doubt::new(self.objects());
         loop {
-            if let Some(written) = self.try_write(request, proposal, options).await? {
+            let outcome = self.try_write(request, proposal, options).await;
+            if let Some(written) = doubt.weigh(outcome).await? {
                 if custom::defines(&request.resource) && !options.dry_run {
                     self.settle_written_definition(&written.object.name()).await;
                 }
@@ -156,6 +167,14 @@ impl Registry {
             object = Served::from_tree(kinds::scale::of(request, &object.to_value())?, &scale.schema)?;
         }
         Ok(Some(Written { object, created: live.is_none() }))
+    }
+
+    /// A webhook or a policy that cannot be read might refuse the write.
+    pub(crate) fn check_admission_is_whole(&self) -> Result<(), Status> {
+        let objects = self.objects();
+        let resources = if objects.store().has_faults() { objects.catalog().built_in() } else { &[] };
+        let mut rules = resources.iter().filter(|resource| resource.group == "admissionregistration.k8s.io");
+        rules.try_for_each(|resource| objects.check_readable(resource, "", ""))
     }
 
     /// Runs mutating admission, and makes whatever it changed whole again.

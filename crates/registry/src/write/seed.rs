@@ -1,5 +1,6 @@
 //! The server's own writes, past admission.
 
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use keelson_object::ownership::SingleVersion;
 use keelson_object::{Status, TypeMeta, Value};
@@ -10,18 +11,20 @@ use crate::objects::store_failure;
 use crate::{Registry, Request, Stored, WriteOptions, codec, metadata, version};
 
 impl Registry {
-    /// Writes all of the objects, or none, with one sync. Each has its `apiVersion` and `kind`, in the
-    /// storage version, and keeps the status that it is given. One with a resourceVersion replaces
-    /// that version instead. Losing a race is a conflict.
+    /// Each object has its `apiVersion` and `kind`, in the storage version, and keeps the status that it is
+    /// given. One with a resourceVersion replaces that version instead. Losing a race is a conflict.
+    ///
+    /// All are written with one sync, or none. On etcd each stands alone: they would share a revision, and a
+    /// watch that broke off among them would lose the rest.
     pub async fn seed(&self, objects: Vec<Value>) -> Result<(), Status> {
-        let mut writes = Vec::with_capacity(objects.len());
-        for object in objects {
-            writes.extend(self.own_writes(object)?);
+        let store = self.objects().store();
+        let mut groups =
+            objects.into_iter().map(|object| self.own_writes(object)).collect::<Result<Vec<_>, _>>()?;
+        if !store.is_shared() && groups.len() > 1 {
+            groups = vec![groups.into_iter().flatten().collect()];
         }
-        if !writes.is_empty() {
-            self.objects().store().commit_all(writes).await.map_err(store_failure)?;
-        }
-        Ok(())
+        let outcomes = join_all(groups.into_iter().map(|writes| store.commit_all(writes))).await;
+        outcomes.into_iter().try_for_each(|outcome| outcome.map(drop).map_err(store_failure))
     }
 
     /// The write that replaces a stored object by the server's own revision of it.

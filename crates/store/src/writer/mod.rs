@@ -3,7 +3,6 @@
 
 mod deadlines;
 mod queue;
-mod retention;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,11 +14,11 @@ use tokio::sync::oneshot;
 
 pub(crate) use deadlines::Deadlines;
 use queue::{Outcome, Queue, Request};
-use retention::Retention;
 
 use crate::change::{Change, departed};
 use crate::index::Index;
 use crate::journal::{Deadline, Journal, Record};
+use crate::retention::Retention;
 use crate::write::Action;
 use crate::{Entry, Error, Expected, OpenError, Options, Revision, Write};
 
@@ -40,8 +39,7 @@ impl Writer {
         options: &Options,
     ) -> Result<Self, OpenError> {
         let queue = Arc::new(Queue::default());
-        let retention =
-            Retention::new(options.history_bytes - index.shared.encodings.limit(), options.history_age);
+        let retention = Retention::new(options, &index.shared);
         let sequencer = Sequencer { queue: queue.clone(), index, journal, deadlines, retention };
         let thread = thread::Builder::new().name("store-writer".into()).spawn(|| sequencer.run());
         let thread = thread.map_err(OpenError::Thread)?;
@@ -147,8 +145,9 @@ impl Sequencer {
                 Change::new(old, entry, true)
             }
         };
-        collection.apply(&change, tree.as_ref());
-        self.retention.keep(collection, change.footprint());
+        collection.apply(&[(change.clone(), tree)]);
+        self.index.shared.advance(revision);
+        self.retention.keep(collection, &change);
         Some(change.entry.clone())
     }
 
@@ -196,8 +195,7 @@ fn judge(group: Vec<Request>) -> (Vec<Request>, Vec<(Request, usize)>) {
 
 fn conflict(position: usize, write: &Write) -> Option<Error> {
     let current = write.collection.get(&write.key);
-    let found = current.as_ref().map_or(Expected::Absent, |entry| Expected::At(entry.revision));
-    (found != write.expected).then_some(Error::Conflict { position, current })
+    (Expected::of(current.as_ref()) != write.expected).then_some(Error::Conflict { position, current })
 }
 
 #[cfg(test)]

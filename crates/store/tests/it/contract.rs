@@ -1,4 +1,4 @@
-//! What every back end promises. Each case runs on all of them.
+//! What every back end promises. Each case runs on all of them, and so on etcd if one is named.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -9,15 +9,23 @@ use keelson_object::Value;
 use keelson_store::{Backend, Error, Event, Expected, Filter, Options, Revision, Store};
 use parking_lot::Mutex;
 
+use crate::etcd_server::Etcd;
 use crate::fixture::*;
 
 fn check(options: Options, case: impl AsyncFn(Store)) {
     let directory = tempfile::tempdir().unwrap();
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_time().build().unwrap();
-    for backend in [Backend::Memory, Backend::Embedded(directory.path().into())] {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().unwrap();
+    let (_current, etcd) = (runtime.enter(), Etcd::if_named());
+    let own = [Backend::Memory, Backend::Embedded(directory.path().into())];
+    for backend in own.into_iter().chain(etcd.as_ref().map(Etcd::backend)) {
         let case = case(open(backend, options.clone()).unwrap());
         runtime.block_on(async { tokio::time::timeout(Duration::from_secs(120), case).await }).unwrap();
     }
+}
+
+/// The revision of the write at `position` in a group whose first is at `first`.
+fn in_group(store: &Store, first: u64, position: u64) -> u64 {
+    if store.is_shared() { first } else { first + position }
 }
 
 fn short_history() -> Options {
@@ -29,13 +37,20 @@ fn a_group_commits_whole_or_not_at_all() {
     check(Options::default(), async |store| {
         let (pods, nodes) = (store.collection("pods"), store.collection("nodes"));
         let both = store.commit_all(vec![put(&pods, "n/a", "x"), put(&nodes, "a", "y")]).await.unwrap();
-        assert_eq!(both.iter().map(|entry| show(entry)).collect::<Vec<_>>(), ["n/a 2:x", "a 3:y"]);
+        let last = in_group(&store, 2, 1);
+        assert_eq!(
+            both.iter().map(|entry| show(entry)).collect::<Vec<_>>(),
+            ["n/a 2:x", &format!("a {last}:y")]
+        );
 
         for second in [swap(&nodes, "a", Expected::Absent, "z"), put(&pods, "n/b", "again")] {
             let refused = store.commit_all(vec![put(&pods, "n/b", "z"), second]).await;
             assert!(matches!(refused, Err(Error::Conflict { position: 1, .. })));
         }
-        assert_eq!((contents(&pods), store.barrier().await.unwrap()), (vec!["n/a 2:x".into()], Revision(3)));
+        assert_eq!(
+            (contents(&pods), store.barrier().await.unwrap()),
+            (vec!["n/a 2:x".into()], Revision(last))
+        );
     });
 }
 
@@ -150,8 +165,21 @@ fn initial_events_end_at_their_revision() {
             revisions.extend(batch.events.iter().map(|event| event.entry.revision.0));
             assert_eq!(batch.ends_snapshot, watch.reached());
         }
-        assert_eq!((revisions, watch.reached()), ((2..602).collect(), Some(Revision(601))));
-        assert_eq!(events(&mut watch, 1).await, ["MODIFIED n/599 602:y"]);
+        let (wanted, last) = ((0..600).map(|n| in_group(&store, 2, n)).collect(), in_group(&store, 2, 599));
+        assert_eq!((revisions, watch.reached()), (wanted, Some(Revision(last))));
+        assert_eq!(events(&mut watch, 1).await, [format!("MODIFIED n/599 {}:y", last + 1)]);
+    });
+}
+
+#[test]
+fn a_batch_of_events_ends_with_a_whole_revision() {
+    check(Options::default(), async |store| {
+        let pods = store.collection("pods");
+        let mut watch = pods.watch(store.revision(), Filter::default());
+        store.commit_all((0..600).map(|n| put(&pods, &format!("n/{n:03}"), "x")).collect()).await.unwrap();
+        let given = watch.next().await.unwrap().events;
+        let reached = watch.reached().unwrap();
+        assert_eq!(given.len(), pods.snapshot_at(reached).unwrap().iter().count());
     });
 }
 
@@ -172,7 +200,10 @@ fn only_those_who_would_miss_something_expire() {
 
         store.commit_all(vec![put(&pods, "n/b", "db"), put(&nodes, "a", "x")]).await.unwrap();
         assert_eq!(events(&mut unconcerned, 1).await, ["ADDED n/b 202:db"]);
-        assert_eq!(events(&mut nodes.watch(start, Filter::default()), 1).await, ["ADDED a 203:x"]);
+        assert_eq!(
+            events(&mut nodes.watch(start, Filter::default()), 1).await,
+            [format!("ADDED a {}:x", in_group(&store, 202, 1))]
+        );
     });
 }
 

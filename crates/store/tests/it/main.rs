@@ -4,6 +4,8 @@
 
 mod backup;
 mod contract;
+mod etcd;
+mod etcd_server;
 mod fixture;
 mod model;
 mod recovery;

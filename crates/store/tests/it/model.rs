@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use keelson_store::{Backend, Error, Expected, Options, Revision, Store, Watch, Write};
 
+use crate::etcd_server::Etcd;
 use crate::fixture::*;
 
 /// A namespace, a label selector and a field selector; and the same as a test of a path and a text.
@@ -117,7 +118,7 @@ impl Trial {
     }
 
     fn reopen(&mut self) {
-        if let Backend::Embedded(_) = self.backend {
+        if !matches!(self.backend, Backend::Memory) {
             self.store.close();
             self.store = open(self.backend.clone(), options()).unwrap();
             self.watches.clear();
@@ -135,13 +136,17 @@ fn event_at(states: &[State], at: usize, test: fn(&str, &str) -> bool) -> Option
     Some(format!("{kind} {path} {at}:{}", new.or(old)?.1))
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn the_store_agrees_with_the_model() {
-    for seed in 0..6 {
+    for seed in 0..8 {
         println!("seed {seed}");
         let directory = tempfile::tempdir().unwrap();
-        let backend =
-            if seed % 2 == 0 { Backend::Memory } else { Backend::Embedded(directory.path().into()) };
+        let etcd = if seed >= 6 { Etcd::if_named() } else { None };
+        let backend = match &etcd {
+            Some(etcd) => etcd.backend(),
+            None if seed % 2 == 0 => Backend::Memory,
+            None => Backend::Embedded(directory.path().into()),
+        };
         let store = open(backend.clone(), options()).unwrap();
         let (random, states) = (fastrand::Rng::with_seed(seed), vec![State::new(); 2]);
         let mut trial = Trial { random, backend, store, states, opened_at: 1, watches: Vec::new() };

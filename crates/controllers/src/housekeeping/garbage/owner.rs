@@ -52,6 +52,7 @@ impl Reference {
                 Fate::Waiting(Target::new(resource, namespace, name), owner)
             }
             Some(_) => Fate::Stays,
+            None if objects.check_readable(resource, namespace, name).is_err() => Fate::Stays,
             None => Fate::Gone,
         }
     }

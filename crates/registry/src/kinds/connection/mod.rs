@@ -84,7 +84,7 @@ impl Registry {
         query: &(dyn Query + Sync),
         tail: &str,
     ) -> Result<Link, Status> {
-        self.reach(None).await?;
+        self.reach(request, None).await?;
         // Reading a log is a plain read, which admission never sees.
         if request.subresource == "log" {
             return kubelet::log(self, request, &options::log(&request.name, query)?);

@@ -8,7 +8,6 @@ use keelson_types::view::View;
 
 use crate::{Objects, codec};
 
-const COLLECTION: &str = "ranges";
 
 pub(super) struct Bitmap {
     collection: Collection,
@@ -28,7 +27,7 @@ impl Bitmap {
         range: String,
         in_use: impl FnOnce() -> Vec<usize>,
     ) -> Self {
-        let collection = objects.store().collection(COLLECTION);
+        let collection = objects.store().collection(codec::RANGES);
         let entry = collection.get(&Key::new("", name));
         let expected = entry.as_ref().map_or(Expected::Absent, |entry| Expected::At(entry.revision));
         let record = entry.map(|entry| codec::decode_as(&RANGE_ALLOCATION, &entry.bytes)).unwrap_or_default();

@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crate::Collection;
+use crate::change::Change;
+use crate::index::Shared;
+use crate::{Collection, Options, Revision};
 
-pub(super) struct Retention {
+pub(crate) struct Retention {
     byte_limit: usize,
     age_limit: Duration,
     bytes: usize,
@@ -14,26 +16,34 @@ pub(super) struct Retention {
 
 struct Kept {
     collection: Collection,
+    revision: Revision,
     bytes: usize,
     since: Instant,
 }
 
 impl Retention {
-    pub(super) fn new(byte_limit: usize, age_limit: Duration) -> Self {
-        Self { byte_limit, age_limit, bytes: 0, oldest_first: VecDeque::new() }
+    pub(crate) fn new(options: &Options, shared: &Shared) -> Self {
+        let byte_limit = options.history_bytes - shared.encodings.limit();
+        Self { byte_limit, age_limit: options.history_age, bytes: 0, oldest_first: VecDeque::new() }
+    }
+
+    /// All history has been dropped.
+    pub(crate) fn clear(&mut self) {
+        (self.bytes, self.oldest_first) = (0, VecDeque::new());
     }
 
     /// Accounts for the change that `collection` has just added to its history.
-    pub(super) fn keep(&mut self, collection: Collection, bytes: usize) {
+    pub(crate) fn keep(&mut self, collection: Collection, change: &Change) {
+        let (revision, bytes) = (change.entry.revision, change.footprint());
         self.bytes += bytes;
-        self.oldest_first.push_back(Kept { collection, bytes, since: Instant::now() });
+        self.oldest_first.push_back(Kept { collection, revision, bytes, since: Instant::now() });
     }
 
-    pub(super) fn trim(&mut self) {
+    pub(crate) fn trim(&mut self) {
         while let Some(oldest) = self.oldest_first.front()
             && (self.bytes > self.byte_limit || oldest.since.elapsed() > self.age_limit)
         {
-            oldest.collection.forget_oldest_change();
+            oldest.collection.forget_change(oldest.revision);
             self.bytes -= oldest.bytes;
             self.oldest_first.pop_front();
         }
@@ -43,7 +53,7 @@ impl Retention {
     }
 
     /// Somewhat after the oldest change has aged out, so that one waking drops many.
-    pub(super) fn next_trim(&self) -> Option<Duration> {
+    pub(crate) fn next_trim(&self) -> Option<Duration> {
         let oldest = self.oldest_first.front()?;
         Some(self.age_limit.saturating_add(self.age_limit / 8).saturating_sub(oldest.since.elapsed()))
     }

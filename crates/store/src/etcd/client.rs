@@ -1,0 +1,150 @@
+//! Calls to one etcd cluster. All go to one member, until that one fails.
+
+use std::time::Duration;
+
+use http::HeaderValue;
+use keelson_client::grpc::{Channel, Code, Receiver, Sender, Status};
+use prost::Message;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::wire::{self, Lease, MemberStatus, Outcome, Page, Range, Txn};
+
+/// How long a member has to answer a small read.
+pub(super) const READ_LIMIT: Duration = Duration::from_secs(3);
+/// etcd gives a write up after 7 s, and says why.
+const WRITE_LIMIT: Duration = Duration::from_secs(8);
+const PAGE_LIMIT: Duration = Duration::from_secs(60);
+/// No new try begins after this long. It covers an election.
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(100);
+/// etcd hangs up on a client that pings more often than every 5 s.
+const PING_INTERVAL: Duration = Duration::from_secs(10);
+
+const NO_LEADER: &str = "etcdserver: no leader";
+
+pub struct Client {
+    members: Vec<Channel>,
+    /// Counts failovers. It picks the member in use.
+    turn: watch::Sender<usize>,
+}
+
+impl Client {
+    pub fn new(members: &[Channel]) -> Self {
+        // A member that is cut off from its leader then refuses calls and ends watches, and does not go quiet.
+        let prepare = |member: &Channel| {
+            (member.clone().with_metadata("hasleader", HeaderValue::from_static("true")))
+                .with_max_message(u32::MAX as usize)
+                .with_keepalive(PING_INTERVAL, PATIENCE)
+        };
+        // Servers with the same list spread over it.
+        let first = fastrand::usize(..members.len().max(1));
+        Self { members: members.iter().map(prepare).collect(), turn: watch::Sender::new(first) }
+    }
+
+    /// A linearizable read.
+    pub async fn range(&self, range: &Range) -> Result<Page, Status> {
+        let limit = if range.end.is_empty() { READ_LIMIT } else { PAGE_LIMIT };
+        self.call(wire::RANGE, range, limit, &mut 0).await
+    }
+
+    /// It is sent again if its answer is lost, so its conditions must fail once it has been applied.
+    pub async fn txn(&self, txn: &Txn) -> Result<Outcome, Status> {
+        self.counted_txn(txn, &mut 0).await
+    }
+
+    /// The same. `unanswered` counts the tries that may have been applied.
+    pub(super) async fn counted_txn(&self, txn: &Txn, unanswered: &mut u32) -> Result<Outcome, Status> {
+        self.call(wire::TXN, txn, WRITE_LIMIT, unanswered).await
+    }
+
+    // A request that has only field 1 is the same bytes as prost's wrapper of that value.
+
+    /// A new lease's ID.
+    pub async fn grant(&self, seconds: u64) -> Result<i64, Status> {
+        self.call(wire::GRANT, &seconds, WRITE_LIMIT, &mut 0).await.map(|lease: Lease| lease.id)
+    }
+
+    /// `None` if the lease has expired.
+    pub async fn seconds_left(&self, lease: i64) -> Result<Option<u64>, Status> {
+        let lease: Lease = self.call(wire::TIME_TO_LIVE, &lease, READ_LIMIT, &mut 0).await?;
+        Ok(lease.seconds.try_into().ok())
+    }
+
+    pub async fn compact(&self, revision: u64) -> Result<(), Status> {
+        self.call(wire::COMPACT, &revision, PAGE_LIMIT, &mut 0).await
+    }
+
+    /// Of the member in use.
+    pub async fn status(&self) -> Result<MemberStatus, Status> {
+        self.call(wire::STATUS, &(), READ_LIMIT, &mut 0).await
+    }
+
+    pub(super) async fn open_watch(&self, turn: usize) -> Result<(Sender, Receiver), Status> {
+        self.member(turn)?.open(wire::WATCH).await
+    }
+
+    pub(super) fn turns(&self) -> watch::Receiver<usize> {
+        self.turn.subscribe()
+    }
+
+    pub(super) fn turn(&self) -> usize {
+        *self.turn.borrow()
+    }
+
+    /// Leaves the member that was in use at `turn`, unless someone else already has.
+    pub(super) async fn move_on(&self, turn: usize) {
+        let advance = |current: &mut usize| (*current == turn).then(|| *current += 1).is_some();
+        if self.turn.send_if_modified(advance)
+            && let Ok(member) = self.member(turn)
+        {
+            member.disconnect().await;
+        }
+    }
+
+    fn member(&self, turn: usize) -> Result<&Channel, Status> {
+        let member = turn.checked_rem(self.members.len()).and_then(|at| self.members.get(at));
+        member.ok_or_else(|| Status::new(Code::INVALID_ARGUMENT, "no etcd server is given"))
+    }
+
+    /// Fails at once if no member takes a connection.
+    async fn call<A: Message + Default>(
+        &self,
+        method: &'static str,
+        request: &impl Message,
+        limit: Duration,
+        unanswered: &mut u32,
+    ) -> Result<A, Status> {
+        let (deadline, mut unreachable) = (Instant::now() + PATIENCE, 0);
+        loop {
+            let (turn, mut is_sent) = (self.turn(), false);
+            let member = self.member(turn)?;
+            let exchange = async {
+                let ready = member.connect().await?;
+                is_sent = true;
+                ready.call(method, request).await
+            };
+            let failure = match timeout(limit, exchange).await {
+                Ok(Err(status)) if is_transient(&status) => status,
+                Ok(settled) => return settled,
+                Err(_) => {
+                    Status::new(Code::UNAVAILABLE, format_args!("{member}: no answer within {limit:?}"))
+                }
+            };
+            *unanswered += u32::from(is_sent && failure.message != NO_LEADER);
+            unreachable = if is_sent { 0 } else { unreachable + 1 };
+            self.move_on(turn).await;
+            if unreachable >= self.members.len() || Instant::now() >= deadline {
+                return Err(failure);
+            }
+            if is_sent {
+                sleep(PAUSE).await;
+            }
+        }
+    }
+}
+
+/// Whether another member, or a later try, might do better. Raft's own errors come as unknown.
+pub(super) fn is_transient(status: &Status) -> bool {
+    matches!(status.code, Code::UNAVAILABLE | Code::DEADLINE_EXCEEDED | Code::CANCELLED | Code::UNKNOWN)
+}

@@ -1,0 +1,199 @@
+//! A group of writes as one transaction, and how the feed knows it when it comes back.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use keelson_client::grpc::Code;
+use parking_lot::Mutex;
+
+use super::cluster::{Cluster, failure};
+use super::wire::{Compare, Event, Operation, Outcome, Txn};
+use crate::change::departed;
+use crate::write::Action;
+use crate::{Entry, Error, Expected, Revision, Write};
+
+/// A write that has been sent. The feed takes its entry from here, and so need not decode it.
+pub(super) struct Flight {
+    pub(super) write: Write,
+    path: Bytes,
+    /// `None` for a deletion.
+    value: Option<Bytes>,
+    /// What it replaces.
+    old: Option<Arc<Entry>>,
+    pub(super) landed: OnceLock<Arc<Entry>>,
+}
+
+#[derive(Default)]
+pub(super) struct Flights(Mutex<HashMap<Bytes, Vec<Arc<Flight>>>>);
+
+/// Keeps flights listed.
+struct Listed<'a>(&'a Flights, &'a [Arc<Flight>]);
+
+impl Flights {
+    fn list<'a>(&'a self, flights: &'a [Arc<Flight>]) -> Listed<'a> {
+        let mut all = self.0.lock();
+        flights.iter().for_each(|flight| all.entry(flight.path.clone()).or_default().push(flight.clone()));
+        Listed(self, flights)
+    }
+
+    /// A flight that makes this very change to `old`.
+    pub(super) fn find(&self, event: &Event, old: Option<&Arc<Entry>>) -> Option<Arc<Flight>> {
+        let value = (!event.is_deletion).then_some(&event.item.value);
+        let makes_it = |flight: &&Arc<Flight>| {
+            flight.write.expected == Expected::of(old) && flight.value.as_ref() == value
+        };
+        self.0.lock().get(&event.item.key)?.iter().find(makes_it).cloned()
+    }
+}
+
+impl Drop for Listed<'_> {
+    fn drop(&mut self) {
+        let mut all = self.0.0.lock();
+        for flight in self.1 {
+            if let Some(rivals) = all.get_mut(&flight.path) {
+                rivals.retain(|rival| !Arc::ptr_eq(rival, flight));
+                if rivals.is_empty() {
+                    all.remove(&flight.path);
+                }
+            }
+        }
+    }
+}
+
+impl Flight {
+    fn operation(&self) -> &'static str {
+        match (&self.old, &self.value) {
+            (None, _) => "create",
+            (_, None) => "delete",
+            _ => "update",
+        }
+    }
+
+    pub(super) fn entry_at(&self, revision: Revision) -> Option<Entry> {
+        let Write { collection, key, action, .. } = &self.write;
+        match action {
+            Action::Delete => Some(departed(collection, self.old.as_ref()?, revision)),
+            Action::Put { bytes, attributes } => {
+                let bytes = collection.shared().codec.stamp(collection.name(), bytes, revision);
+                Some(Entry::new(key.clone(), revision, bytes, attributes.clone()).under(self.write.seal()))
+            }
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Arc<Entry>>, Error> {
+        self.linked().await?;
+        let flights = self.prepare(writes)?;
+        let _listed = self.flights.list(&flights);
+        let (reloads, mut unanswered) = (self.index.shared.reloads(), 0);
+        // The others are what the last one claims.
+        let Some(last) = flights.last() else { return Ok(Vec::new()) };
+        let sending = self.send(&flights, &mut unanswered);
+        let outcome = self.measured(last.operation(), last.write.collection.name(), sending).await;
+        let in_doubt =
+            |error: Error| if unanswered > 0 { Error::InDoubt(error.to_string().into()) } else { error };
+        let Outcome { succeeded, header, .. } = outcome.map_err(in_doubt)?;
+        let revision = Revision(header.revision);
+        let reached = self.reach(revision).await;
+        if succeeded {
+            // If the feed is merely late the write still stands, and a consistent read will wait for it.
+            if let Err(failed @ Error::Failed(_)) = reached {
+                return Err(failed);
+            }
+            let entry = |flight: &Arc<Flight>| {
+                let landed = flight.landed.get().filter(|entry| entry.revision == revision).cloned();
+                landed.or_else(|| flight.entry_at(revision).map(Arc::new))
+            };
+            return Ok(flights.iter().filter_map(entry).collect());
+        }
+        reached.map_err(in_doubt)?;
+
+        // What beat this try may be an earlier one whose answer was lost.
+        if unanswered > 0 {
+            let landed: Option<Vec<_>> = flights.iter().map(|flight| flight.landed.get().cloned()).collect();
+            // An update alone proves nothing: someone else may have made the same one.
+            let is_telling = flights.iter().any(|flight| flight.operation() != "update");
+            match landed {
+                Some(entries) if is_telling => return Ok(entries),
+                None if self.index.shared.reloads() == reloads => {}
+                _ => return Err(Error::InDoubt("etcd's answer was lost".into())),
+            }
+        }
+        for (position, Flight { write, .. }) in flights.iter().map(|flight| &**flight).enumerate() {
+            write.collection.check_readable(&write.key)?;
+            let current = write.collection.get(&write.key);
+            if Expected::of(current.as_ref()) != write.expected {
+                return Err(Error::Conflict { position, current });
+            }
+        }
+        // A guard failed, or what was in the way has gone again.
+        Err(Error::Conflict { position: 0, current: None })
+    }
+
+    fn prepare(&self, writes: Vec<Write>) -> Result<Vec<Arc<Flight>>, Error> {
+        let (mut paths, is_group) = (HashSet::new(), writes.len() > 1);
+        let prepare = |(position, mut write): (usize, Write)| {
+            let (collection, key) = (&write.collection, &write.key);
+            collection.check_readable(key)?;
+            let (path, current) = (self.layout.path(collection.name(), key), collection.get(key));
+            // A revision comes from the index, so one that is not there is past. Only etcd knows of absence.
+            let old = current.clone().filter(|_| write.expected != Expected::Absent);
+            if Expected::of(old.as_ref()) != write.expected || (is_group && !paths.insert(path.clone())) {
+                return Err(Error::Conflict { position, current });
+            }
+            let value = self.value_of(&mut write)?;
+            Ok(Arc::new(Flight { write, path, value, old, landed: OnceLock::new() }))
+        };
+        writes.into_iter().enumerate().map(prepare).collect()
+    }
+
+    /// What etcd is to hold: stock's form of the object, sealed.
+    fn value_of(&self, write: &mut Write) -> Result<Option<Bytes>, Error> {
+        let Action::Put { bytes, .. } = &write.action else { return Ok(None) };
+        let name = write.collection.name();
+        let plain = self.layout.codec.export(name, bytes).map_err(|cause| Error::Refused(cause.into()))?;
+        let sealed = self.layout.sealing.seal(name, &write.key, &plain);
+        let Some((value, seal)) = sealed.map_err(|cause| Error::Unsealed(cause.into()))? else {
+            return Ok(Some(plain));
+        };
+        write.sealed = Some((Vec::new(), seal));
+        Ok(Some(value.into()))
+    }
+
+    async fn send(&self, flights: &[Arc<Flight>], unanswered: &mut u32) -> Result<Outcome, Error> {
+        let mut outcome = self.client.counted_txn(&self.txn(flights).await?, unanswered).await;
+        if outcome.as_ref().is_err_and(|status| status.code == Code::NOT_FOUND) {
+            // A lease was revoked, or lost in a restore.
+            self.leases.forget().await;
+            outcome = self.client.counted_txn(&self.txn(flights).await?, unanswered).await;
+        }
+        outcome.map_err(failure)
+    }
+
+    async fn txn(&self, flights: &[Arc<Flight>]) -> Result<Txn, Error> {
+        let mut txn = Txn::default();
+        for Flight { write, path, value, old, .. } in flights.iter().map(|flight| &**flight) {
+            txn.conditions
+                .push(Compare::at_revision(path.clone(), old.as_ref().map_or(0, |old| old.revision.0)));
+            if let Some((collection, entry)) = &write.guard
+                && self.layout.holds(collection.name())
+            {
+                let path = self.layout.path(collection.name(), &entry.key);
+                txn.conditions.push(Compare::at_revision(path, entry.revision.0));
+            }
+            let lease = match write.deadline {
+                Some(deadline) => {
+                    self.leases.lasting(deadline.remaining(), &self.client).await.map_err(failure)?
+                }
+                None => 0,
+            };
+            txn.then.push(match value {
+                Some(value) => Operation::put(path.clone(), value.clone(), lease),
+                None => Operation::delete(path.clone()),
+            });
+        }
+        Ok(txn)
+    }
+}

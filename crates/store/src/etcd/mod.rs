@@ -1,0 +1,233 @@
+//! The back end that several servers share.
+//!
+//! One watch per etcd cluster feeds the index (`feed`), with this server's own writes as with anyone's.
+//! A write is a transaction, acknowledged once the feed has brought it back (`commit`). A consistent
+//! read asks for etcd's revision, and waits for the feed to reach it (`cluster`).
+
+mod client;
+mod cluster;
+mod commit;
+mod compaction;
+mod feed;
+mod layout;
+mod leases;
+mod load;
+mod meters;
+mod wire;
+mod witness;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use client::Client;
+use cluster::Cluster;
+use feed::Feed;
+use keelson_client::grpc::Channel;
+use layout::Layout;
+use parking_lot::{Condvar, Mutex};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+pub use wire::{Compare, Header, KeyValue, MemberStatus, Operation, Outcome, Page, Range, Txn};
+
+use crate::index::Index;
+use crate::{Codec, Collection, Entry, Error, OpenError, Options, Write};
+
+/// The prefix of the keys is that of [`Options::sealing`].
+#[derive(Clone)]
+pub struct Settings {
+    pub members: Vec<Channel>,
+    pub overrides: Vec<Override>,
+    /// Zero leaves compaction to others.
+    pub compaction_interval: Duration,
+    /// The most by which an entry outlives its time, so that it can share a lease.
+    pub lease_reuse: Duration,
+    /// How long to wait for etcd at start.
+    pub start_timeout: Duration,
+    /// Zero leaves the size of the database unmeasured.
+    pub size_poll_interval: Duration,
+    pub format: Format,
+}
+
+/// What the codec is to write, where it has the choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Protobuf,
+    Json,
+    Yaml,
+}
+
+/// Another cluster, which holds some resources in place of the main one. It has revisions of its own.
+#[derive(Clone)]
+pub struct Override {
+    /// Each is a group and a plural.
+    pub resources: Vec<(String, String)>,
+    pub members: Vec<Channel>,
+}
+
+impl Settings {
+    /// With stock's defaults.
+    pub fn new(members: Vec<Channel>) -> Self {
+        let minute = Duration::from_secs(60);
+        Self {
+            members,
+            overrides: Vec::new(),
+            compaction_interval: 5 * minute,
+            lease_reuse: minute,
+            start_timeout: minute,
+            size_poll_interval: minute / 2,
+            format: Format::Protobuf,
+        }
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.members.iter().map(Channel::to_string)).finish()
+    }
+}
+
+pub(crate) struct Etcd {
+    main: Arc<Cluster>,
+    others: Vec<Arc<Cluster>>,
+    runtime: Handle,
+    tasks: Mutex<JoinSet<()>>,
+    commits: Arc<Commits>,
+}
+
+/// Those under way, which a close waits for.
+#[derive(Default)]
+struct Commits {
+    count: Mutex<usize>,
+    ended: Condvar,
+}
+
+struct Underway(Arc<Commits>);
+
+impl Drop for Underway {
+    fn drop(&mut self) {
+        *self.0.count.lock() -= 1;
+        self.0.ended.notify_all();
+    }
+}
+
+impl Etcd {
+    /// Blocks until everything is loaded, while another thread drives the current runtime.
+    pub(crate) fn open(
+        settings: Settings,
+        codec: Arc<dyn Codec>,
+        options: &Options,
+    ) -> Result<Self, OpenError> {
+        let runtime = Handle::try_current().map_err(|error| OpenError::Etcd(error.to_string()))?;
+        let mut tasks = JoinSet::new();
+        let mut start = |members: &[Channel], home: Option<usize>| {
+            let layout = Layout::new(&settings, home, codec.clone(), options);
+            let cluster = Arc::new(Cluster::new(members, layout, settings.lease_reuse, options));
+            let (report, loaded) = std::sync::mpsc::channel();
+            let (feed, patience) = (Feed::new(cluster.clone(), options), settings.start_timeout);
+            tasks.spawn_on(feed.run(patience, report), &runtime);
+            loaded
+                .recv()
+                .unwrap_or(Err(Error::Closed))
+                .map_err(|error| OpenError::Etcd(error.to_string()))?;
+            if !settings.compaction_interval.is_zero() {
+                tasks.spawn_on(compaction::run(cluster.clone(), settings.compaction_interval), &runtime);
+            }
+            if !settings.size_poll_interval.is_zero() {
+                let number = home.map_or(0, |at| at + 1);
+                tasks.spawn_on(
+                    meters::poll_size(cluster.clone(), number, settings.size_poll_interval),
+                    &runtime,
+                );
+            }
+            Ok::<_, OpenError>(cluster)
+        };
+        let main = start(&settings.members, None)?;
+        let others = settings.overrides.iter().enumerate().map(|(at, other)| start(&other.members, Some(at)));
+        let others = others.collect::<Result<_, OpenError>>()?;
+        Ok(Self { main, others, runtime, tasks: Mutex::new(tasks), commits: Arc::default() })
+    }
+
+    pub(crate) fn main_index(&self) -> &Arc<Index> {
+        &self.main.index
+    }
+
+    pub(crate) fn index_of(&self, collection: &str) -> &Index {
+        &self.cluster_of(collection).index
+    }
+
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = &Arc<Index>> {
+        self.clusters().map(|cluster| &cluster.index)
+    }
+
+    pub(crate) fn submit(
+        &self,
+        writes: Vec<Write>,
+    ) -> Result<oneshot::Receiver<Result<Vec<Arc<Entry>>, Error>>, Error> {
+        *self.commits.count.lock() += 1;
+        let underway = Underway(self.commits.clone());
+        self.main.ensure_open()?;
+        let mut runs: Vec<(Arc<Cluster>, Vec<Write>)> = Vec::new();
+        for write in writes {
+            let cluster = self.cluster_of(write.collection.name());
+            match runs.last_mut() {
+                Some((last, run)) if Arc::ptr_eq(last, cluster) => run.push(write),
+                _ => runs.push((cluster.clone(), vec![write])),
+            }
+        }
+        let (reply, outcome) = oneshot::channel();
+        self.runtime.spawn(async move {
+            drop(reply.send(commit_in_turn(runs).await));
+            drop(underway);
+        });
+        Ok(outcome)
+    }
+
+    pub(crate) async fn barrier(&self, of: Option<&Collection>) -> Result<(), Error> {
+        if let Some(collection) = of {
+            return self.cluster_of(collection.name()).barrier(collection.name()).await;
+        }
+        for cluster in self.clusters() {
+            cluster.barrier("").await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn foreign_changes(&self) -> u64 {
+        self.clusters().map(|cluster| cluster.foreign_changes()).sum()
+    }
+
+    pub(crate) fn health(&self) -> Result<(), Error> {
+        self.clusters().try_for_each(|cluster| cluster.health())
+    }
+
+    pub(crate) fn stop(&self) {
+        self.main.refuse_writes();
+        self.commits.ended.wait_while(&mut self.commits.count.lock(), |count| *count > 0);
+        self.tasks.lock().abort_all();
+        self.clusters().for_each(|cluster| cluster.end(Error::Closed));
+    }
+
+    fn clusters(&self) -> impl Iterator<Item = &Arc<Cluster>> {
+        std::iter::once(&self.main).chain(&self.others)
+    }
+
+    fn cluster_of(&self, collection: &str) -> &Arc<Cluster> {
+        self.others.iter().find(|other| other.layout.holds(collection)).unwrap_or(&self.main)
+    }
+}
+
+/// Writes to different clusters cannot be one transaction.
+async fn commit_in_turn(runs: Vec<(Arc<Cluster>, Vec<Write>)>) -> Result<Vec<Arc<Entry>>, Error> {
+    let mut entries = Vec::new();
+    for (cluster, run) in runs {
+        match cluster.commit(run).await {
+            Err(Error::Conflict { position, current }) => {
+                return Err(Error::Conflict { position: entries.len() + position, current });
+            }
+            committed => entries.extend(committed?),
+        }
+    }
+    Ok(entries)
+}
