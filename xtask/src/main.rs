@@ -24,7 +24,7 @@ fn main() -> anyhow::Result<()> {
         Some(("codegen", arguments)) => codegen::run(arguments),
         Some(("record", arguments)) => record::run(arguments),
         Some(("roundtrip", arguments)) => roundtrip::run(arguments),
-        Some(("stock", _)) => stock::run(),
+        Some(("stock", arguments)) => stock::run(arguments),
         _ => anyhow::bail!("unknown command"),
     }
 }

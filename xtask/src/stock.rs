@@ -18,10 +18,15 @@ const OLDER: &[&str] = &["1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4"];
 
 pub(crate) fn command() -> clap::Command {
     clap::Command::new("stock").about("Install the stock programs from conda-forge, and print their folder")
+        .arg(clap::Arg::new("release").long("release").help("Only the kube-apiserver of an older release, such as 1.29"))
 }
 
-pub(crate) fn run() -> Result<()> {
-    println!("{}", programs()?.display());
+pub(crate) fn run(arguments: &clap::ArgMatches) -> Result<()> {
+    let folder = match arguments.get_one::<String>("release").filter(|release| *release != "1.34") {
+        Some(release) => older_server(release)?.with_file_name(""),
+        None => programs()?,
+    };
+    println!("{}", folder.display());
     Ok(())
 }
 

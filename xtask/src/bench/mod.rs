@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
 use crate::cluster::{Cluster, Server};
+use crate::stock;
 
 pub(crate) fn command() -> clap::Command {
     let option = |name, help| Arg::new(name).long(name).help(help);
@@ -32,11 +33,12 @@ pub(crate) fn command() -> clap::Command {
                 .value_parser(value_parser!(u64))
                 .default_value("1"),
         )
-        .arg(
-            option("etcd", "Another etcd for stock than the packaged 3.4")
-                .value_parser(value_parser!(PathBuf)),
-        )
+        .arg(option("etcd", "Another etcd than the packaged 3.4").value_parser(value_parser!(PathBuf)))
         .arg(option("keelson", "Another binary than this checkout's").value_parser(value_parser!(PathBuf)))
+        .arg(
+            option("on-etcd", "Run keelson on etcd too, and count only the API servers' own processes")
+                .action(ArgAction::SetTrue),
+        )
         .arg(option("no-stock", "Measure keelson alone").action(ArgAction::SetTrue))
 }
 
@@ -55,17 +57,22 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
     let scratch = target.join("bench");
     fs::create_dir_all(&scratch)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let measure = |server| runtime.block_on(work::measure(Cluster::new(server, &scratch)?, size));
+    let on_etcd = arguments.get_flag("on-etcd");
+    let measure = |server| {
+        let mut cluster = Cluster::new(server, &scratch)?;
+        cluster.counts_etcd = !on_etcd;
+        runtime.block_on(work::measure(cluster, size))
+    };
+    let with_etcd = |api_server| {
+        let etcd = path("etcd")?.map_or_else(|| stock::programs().map(|folder| folder.join("etcd")), Ok)?;
+        anyhow::Ok(Server::OnEtcd { api_server, etcd })
+    };
 
-    let keelson =
-        measure(Server::Keelson(path("keelson")?.unwrap_or_else(|| target.join("release/keelson"))))?;
+    let program = path("keelson")?.unwrap_or_else(|| target.join("release/keelson"));
+    let keelson = measure(if on_etcd { with_etcd(program)? } else { Server::Keelson(program) })?;
     let mut stock = None;
     if !arguments.get_flag("no-stock") {
-        let mut server = Server::stock()?;
-        if let (Server::Stock { etcd, .. }, Some(other)) = (&mut server, path("etcd")?) {
-            *etcd = other;
-        }
-        stock = Some(measure(server)?);
+        stock = Some(measure(with_etcd(stock::programs()?.join("kube-apiserver"))?)?);
     }
     print!("{}", report::table(stock.as_deref(), &keelson));
     Ok(())

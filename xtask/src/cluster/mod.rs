@@ -37,14 +37,18 @@ const FLAGS: &[&str] = &[
 
 #[derive(Clone)]
 pub(crate) enum Server {
-    Stock { api_server: PathBuf, etcd: PathBuf },
+    /// Stock, or keelson.
+    OnEtcd {
+        api_server: PathBuf,
+        etcd: PathBuf,
+    },
     Keelson(PathBuf),
 }
 
 impl Server {
     pub(crate) fn stock() -> Result<Self> {
         let programs = crate::stock::programs()?;
-        Ok(Self::Stock { api_server: programs.join("kube-apiserver"), etcd: programs.join("etcd") })
+        Ok(Self::OnEtcd { api_server: programs.join("kube-apiserver"), etcd: programs.join("etcd") })
     }
 }
 
@@ -53,6 +57,9 @@ pub(crate) struct Cluster {
     server: Server,
     /// Besides those that every cluster has.
     pub(crate) flags: Vec<String>,
+    /// Whether CPU and memory include etcd's.
+    pub(crate) counts_etcd: bool,
+    /// The API server is the last.
     processes: Vec<Process>,
     address: SocketAddr,
     certificate: CertificateDer<'static>,
@@ -78,6 +85,7 @@ impl Cluster {
         Ok(Self {
             server,
             flags: Vec::new(),
+            counts_etcd: true,
             processes: Vec::new(),
             address: free_address()?,
             certificate: cert.into(),
@@ -86,12 +94,12 @@ impl Cluster {
     }
 
     /// Starts the server, after killing it if it runs, and gives the time until `/readyz` passes.
-    /// Stock's etcd is started first, and is not counted.
+    /// Its etcd is started first, and is not counted.
     pub(crate) async fn start(&mut self) -> Result<Duration> {
         self.processes.clear();
         let (program, storage) = match self.server.clone() {
             Server::Keelson(program) => (program, "--data-dir=data".to_owned()),
-            Server::Stock { api_server, etcd } => {
+            Server::OnEtcd { api_server, etcd } => {
                 (api_server, format!("--etcd-servers={}", self.start_etcd(&etcd).await?))
             }
         };
@@ -122,12 +130,16 @@ impl Cluster {
 
     /// The user and system time of the server and its etcd.
     pub(crate) fn cpu(&self) -> Result<Duration> {
-        self.processes.iter().map(Process::cpu).sum()
+        self.counted().map(Process::cpu).sum()
     }
 
     /// The resident bytes of the server and its etcd.
     pub(crate) fn memory(&self) -> Result<u64> {
-        self.processes.iter().map(Process::memory).sum()
+        self.counted().map(Process::memory).sum()
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &Process> {
+        self.processes.iter().rev().take(if self.counts_etcd { usize::MAX } else { 1 })
     }
 
     async fn start_etcd(&mut self, program: &Path) -> Result<String> {
