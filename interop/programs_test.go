@@ -19,19 +19,29 @@ import (
 // Only a failing test waits this long.
 const patience = 3 * time.Minute
 
-// The folder of the stock programs, which are installed on first use.
-var stockFolder = sync.OnceValues(func() (string, error) {
-	install := exec.Command(built("xtask"), "stock")
-	install.Stderr = os.Stderr
-	folder, err := install.Output()
-	return strings.TrimSpace(string(folder)), err
-})
+// The folders of the stock programs by release. They are installed on first use.
+var stockFolders sync.Map
 
 func stock(t *testing.T, name string) string {
 	t.Helper()
-	folder, err := stockFolder()
+	return stockOf(t, "1.34", name)
+}
+
+func stockOf(t *testing.T, release, name string) string {
+	t.Helper()
+	find, _ := stockFolders.LoadOrStore(release, sync.OnceValues(func() ([]byte, error) {
+		install := exec.Command(built("xtask"), "stock", "--release", release)
+		install.Stderr = os.Stderr
+		return install.Output()
+	}))
+	folder, err := find.(func() ([]byte, error))()
 	check(t, err)
-	return filepath.Join(folder, name)
+	return filepath.Join(strings.TrimSpace(string(folder)), name)
+}
+
+// keelson is the program under test.
+func keelson() string {
+	return cmp.Or(os.Getenv("KEELSON"), built("keelson"))
 }
 
 // built is the path of a program that `cargo build --workspace` makes.
