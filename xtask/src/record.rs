@@ -79,7 +79,7 @@ async fn start(flags: Vec<String>) -> Result<Cluster> {
     const EMULATION: &str = "--emulated-version=";
     let mut server = Server::stock()?;
     let release = flags.iter().find_map(|flag| flag.strip_prefix(EMULATION));
-    if let (Some(release), Server::Stock { api_server, .. }) = (release, &mut server) {
+    if let (Some(release), Server::OnEtcd { api_server, .. }) = (release, &mut server) {
         *api_server = crate::stock::older_server(release)?;
     }
     let mut cluster = Cluster::new(server, &env::temp_dir())?;

@@ -17,8 +17,13 @@ const PACKAGES: &[&str] = &[
 const OLDER: &[&str] = &["1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4"];
 
 pub(crate) fn command() -> clap::Command {
-    clap::Command::new("stock").about("Install the stock programs from conda-forge, and print their folder")
-        .arg(clap::Arg::new("release").long("release").help("Only the kube-apiserver of an older release, such as 1.29"))
+    clap::Command::new("stock")
+        .about("Install the stock programs from conda-forge, and print their folder")
+        .arg(
+            clap::Arg::new("release")
+                .long("release")
+                .help("Only the kube-apiserver of an older release, such as 1.29"),
+        )
 }
 
 pub(crate) fn run(arguments: &clap::ArgMatches) -> Result<()> {
@@ -49,7 +54,8 @@ fn install(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let prefix = cache.context("set HOME or XDG_CACHE_HOME")?.join(format!("keelson/stock-{name}"));
     let programs = prefix.join("bin");
     // The folder may be from before a package was added.
-    if !["kube-apiserver", "prometheus"].iter().all(|name| programs.join(name).exists()) {
+    let last = if packages == PACKAGES { "prometheus" } else { "kube-apiserver" };
+    if !["kube-apiserver", last].iter().all(|name| programs.join(name).exists()) {
         let verb = if prefix.join("conda-meta").exists() { "install" } else { "create" };
         let status = Command::new("micromamba")
             .args([verb, "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])

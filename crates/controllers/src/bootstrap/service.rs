@@ -25,7 +25,8 @@ pub(super) fn objects(registry: &Registry, config: &Config) -> impl Iterator<Ite
     let service = first_address
         .map(|address| Wanted::guarded(service(address, config)).amended_by(restore_port).personal());
     let endpoints = lone_endpoints(registry, config).filter(|_| is_reachable(config.advertise_address));
-    let range = registry.objects().gates().is_on(Gate::MultiCIDRServiceAllocator).then(|| service_cidr(ranges));
+    let range =
+        registry.objects().gates().is_on(Gate::MultiCIDRServiceAllocator).then(|| service_cidr(ranges));
     range
         .map(|range| Wanted::guarded(range).amended_by(add_second_family))
         .into_iter()

@@ -8,7 +8,6 @@ use keelson_types::view::View;
 
 use crate::{Objects, codec};
 
-
 pub(super) struct Bitmap {
     collection: Collection,
     name: &'static str,

@@ -19,7 +19,7 @@ use super::bitmap::Bitmap;
 use super::every_service;
 use super::node_ports::{self, Pool};
 use crate::objects::store_failure;
-use crate::{Registry, Revision};
+use crate::{Registry, Revision, codec};
 
 /// What is recorded as taken, and no Service has. Another server may be about to create one that does.
 #[derive(Default)]
@@ -43,6 +43,13 @@ impl Registry {
     pub async fn repair_allocations(&self, earlier: &Unclaimed) -> Result<Option<Unclaimed>, Status> {
         let objects = self.objects();
         objects.store().barrier().await.map_err(store_failure)?;
+        // What an unreadable Service has is not known, and an unreadable record cannot be replaced.
+        let is_sound = |name| objects.store().collection(name).check_all_readable(&Filter::default()).is_ok();
+        if objects.store().has_faults()
+            && !["services/specs", "ipaddresses", codec::RANGES].into_iter().all(is_sound)
+        {
+            return Ok(Some(Unclaimed::default()));
+        }
         let stored = every_service(objects);
         let services = || stored.iter().map(Service::new);
         let mut pass = Pass { earlier, unclaimed: Unclaimed::default(), writes: Vec::new() };
