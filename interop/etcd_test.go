@@ -276,7 +276,7 @@ func TestEtcdThatAllowsOnlyThePrefix(t *testing.T) {
 	}
 
 	_, flags := confined(stock(t, "etcd"))
-	command := c.commandLine(keelson(), freePort(t), flags...)
+	command := c.commandLine(t, keelson(), freePort(t), flags...)
 	output, code := run(t, nil, command[0], command[1:]...)
 	check(t, unless(code != 0 && strings.Contains(output, "3.4.31"), "on an etcd that reports progress too early: %s", output))
 

@@ -4,8 +4,13 @@ package interop
 
 import (
 	"context"
+	"crypto"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,6 +21,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/keyutil"
 )
 
 type etcd struct {
@@ -115,20 +121,27 @@ type apiServer struct {
 
 func (c *cluster) serve(t *testing.T, program string, port int, flags ...string) *apiServer {
 	t.Helper()
-	s := &apiServer{config: configFrom(t, c.file("kubeconfig")), command: c.commandLine(program, port, flags...)}
+	s := &apiServer{config: configFrom(t, c.file("kubeconfig")), command: c.commandLine(t, program, port, flags...)}
 	s.config.Host = fmt.Sprint("https://127.0.0.1:", port)
 	s.client = kubernetes.NewForConfigOrDie(s.config)
 	s.start(t)
 	return s
 }
 
-func (c *cluster) commandLine(program string, port int, flags ...string) []string {
+func (c *cluster) commandLine(t *testing.T, program string, port int, flags ...string) []string {
+	// Stock finds no public key in a private one that is in PKCS #8.
+	private, err := keyutil.PrivateKeyFromFile(c.file("pki/service-account.key"))
+	check(t, err)
+	public, err := x509.MarshalPKIXPublicKey(private.(crypto.Signer).Public())
+	check(t, err)
+	publicFile := filepath.Join(t.TempDir(), "service-account.pub")
+	check(t, os.WriteFile(publicFile, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}), 0o600))
 	return append([]string{program, "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
 		"--service-cluster-ip-range=127.96.0.0/16",
 		"--tls-cert-file=" + c.file("pki/apiserver.crt"), "--tls-private-key-file=" + c.file("pki/apiserver.key"),
 		"--client-ca-file=" + c.file("pki/ca.crt"), "--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
-		"--service-account-key-file=" + c.file("pki/service-account.key"),
+		"--service-account-key-file=" + publicFile,
 		"--service-account-signing-key-file=" + c.file("pki/service-account.key"),
 	}, flags...)
 }
