@@ -29,6 +29,8 @@ const MOST_IDLE_QUEUES: u32 = 1024;
 const WIDEST_COLUMN: usize = 64;
 
 type Row = Vec<String>;
+/// Makes those of one level.
+type Rows = fn(&State) -> Vec<Row>;
 
 macro_rules! row {
     ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
@@ -36,7 +38,7 @@ macro_rules! row {
 
 pub(super) fn dump(table: &Table, name: &str, query: &Query<'_>) -> Option<String> {
     let has_details = query.get("includeRequestDetails").is_some_and(|value| !value.is_empty());
-    let (headings, rows_of): (&[&str], fn(&State) -> Vec<Row>) = match name {
+    let (headings, rows_of): (&[&str], Rows) = match name {
         "dump_priority_levels" => (&[LEVELS], level),
         "dump_queues" => (&[QUEUES], queues),
         "dump_requests" if has_details => (&[REQUESTS, DETAILS], requests),

@@ -101,9 +101,8 @@ impl FlowControl {
         }
         let (arrived, kind) = (Instant::now(), usize::from(!exchange.method.is_safe()));
         let seats = size::seats(&self.objects, exchange, target);
-        let lane = |flow| {
-            (seats > 1 && exchange.method.is_safe()).then(|| self.turns.lane(flow)).unwrap_or_default()
-        };
+        let is_large_list = seats > 1 && exchange.method.is_safe();
+        let lane = |flow| if is_large_list { self.turns.lane(flow) } else { Lane::default() };
 
         let classify =
             |fairness: &Fairness| fairness.table(arrived).classify(user, exchange, target).cloned();
