@@ -51,7 +51,9 @@ func TestCertificateRotation(t *testing.T) {
 		"--client-ca-file="+volume+"/data/ca.crt")
 
 	client := func(identity *tls.Certificate, keepAlive bool) *http.Client {
-		config := &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{*identity}}
+		// As client-go does, it shows its certificate whichever CAs the server names.
+		show := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return identity, nil }
+		config := &tls.Config{RootCAs: roots, GetClientCertificate: show}
 		transport := &http.Transport{TLSClientConfig: config, DisableKeepAlives: !keepAlive, ForceAttemptHTTP2: keepAlive}
 		return &http.Client{Transport: transport, Timeout: time.Minute}
 	}
