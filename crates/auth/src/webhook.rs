@@ -68,12 +68,14 @@ pub(crate) fn is_true(object: &Value, field: &str) -> bool {
     object.get(field).and_then(Value::as_bool) == Some(true)
 }
 
-/// Leaves out the fields that Go's JSON would.
+/// Leaves out the empty strings and lists that Go's JSON would, at any depth.
 pub(crate) fn omit_empty(object: &mut Value) {
-    if let Some(fields) = object.as_map_mut() {
+    if let Some(items) = object.as_list_mut() {
+        items.make_mut().iter_mut().for_each(omit_empty);
+    } else if let Some(fields) = object.as_map_mut() {
         fields.retain(|_, value| {
-            let is_empty_list = value.as_list().is_some_and(<[Value]>::is_empty);
-            !(is_empty_list || value.as_str() == Some("") || value.as_map().is_some_and(|map| map.is_empty()))
+            omit_empty(value);
+            value.as_str() != Some("") && !value.as_list().is_some_and(<[Value]>::is_empty)
         });
     }
 }

@@ -44,11 +44,14 @@ pub(super) fn spec(access: &Access<'_>) -> Value {
 }
 
 pub(super) fn for_the_wire(mut spec: Value, version: ReviewVersion) -> Value {
+    // The values of an extra stay as they are, even if there are none.
+    let extra = spec
+        .ensure_map()
+        .remove("extra")
+        .filter(|extra| extra.as_map().is_some_and(|extra| !extra.is_empty()));
     omit_empty(&mut spec);
     let fields = spec.ensure_map();
-    for field in ["resourceAttributes", "nonResourceAttributes"] {
-        fields.get_mut(field).map(omit_empty);
-    }
+    fields.assign("extra", extra);
     if version == ReviewVersion::V1Beta1 {
         let groups = fields.remove("groups");
         fields.assign("group", groups);

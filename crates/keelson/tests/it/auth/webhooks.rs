@@ -52,11 +52,11 @@ async fn the_mode_webhook_is_asked_after_the_others() {
     get_as(&client, "t", "/version").await.expect(200);
 
     let list =
-        || get_as(&client, "t", "/api/v1/pods?labelSelector=a%3Db,c%3E1&fieldSelector=spec.nodeName!%3Dm");
+        || get_as(&client, "t", "/api/v1/pods?labelSelector=a%3Db,c%3E1,d&fieldSelector=spec.nodeName!%3Dm");
     let (refusal, review) = tokio::join!(list(), answer(&mut mock, "{reason: not today}"));
     assert!(text(&refusal.expect(403).json(), "message").ends_with(": not today"));
     let expected = "{user: ann, group: ['system:authenticated'], resourceAttributes: {verb: list, version: v1, resource: pods,
-        labelSelector: {requirements: [{key: a, operator: In, values: [b]}]},
+        labelSelector: {requirements: [{key: a, operator: In, values: [b]}, {key: d, operator: Exists}]},
         fieldSelector: {requirements: [{key: spec.nodeName, operator: NotIn, values: [m]}]}}}";
     assert_eq!(review.get("spec"), Some(&parse(expected)));
 
