@@ -83,3 +83,12 @@ async fn a_new_authority_counts_at_once_and_is_published() {
     .await;
     cluster.admin.get(CONFIG_MAPS).send().await.expect(401);
 }
+
+#[tokio::test]
+async fn a_revocation_list_from_a_namesake_stops_the_start() {
+    let folder = Folder::new();
+    let authorities = folder.flag("client-ca-file", &authority("ours").pem());
+    let lists = folder.flag("client-crl-file", &revocation_list(&authority("ours"), &[1]));
+    let error = super::mistakes::refusal(&[&authorities, &lists]).await;
+    assert!(error.contains("list 1 is not signed by the CA that it names"), "{error}");
+}

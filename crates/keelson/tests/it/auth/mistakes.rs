@@ -4,7 +4,7 @@ use keelson::{Config, LocalCluster};
 
 use super::{Folder, config_file};
 
-async fn refusal(flags: &[&str]) -> String {
+pub(super) async fn refusal(flags: &[&str]) -> String {
     let directory = tempfile::tempdir().unwrap();
     let started = async {
         let config = Config::from_flags(["--secure-port=0"].iter().chain(flags))?;

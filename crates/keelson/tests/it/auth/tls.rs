@@ -1,13 +1,18 @@
 //! What a handshake settles on: the certificate and the suite.
 
-use keelson_client::{Tls, Trust};
+use std::time::Duration;
+
+use keelson_client::{Client, Identity, Options, Origin, Scheme, Tls, Trust};
+use keelson_config::Live;
 use rustls::CipherSuite;
+use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::CertificateDer;
+use rustls::sign::CertifiedKey;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::{Folder, eventually};
-use crate::harness::{Authority, CONFIG_MAPS, Cluster, Endpoint, Protocol};
+use crate::harness::{Authority, CONFIG_MAPS, Cluster, Endpoint, Mock, Protocol};
 
 async fn shown(cluster: &Cluster, name: &'static str) -> CertificateDer<'static> {
     let config = Tls::new(Trust::Anyone, None, b"h2").unwrap().config().unwrap();
@@ -78,4 +83,45 @@ async fn the_list_of_suites_limits_only_tls_1_2() {
     let suite = older.open(Protocol::Http2).await.unwrap().get_ref().1.negotiated_cipher_suite().unwrap();
     assert_eq!(suite.suite(), CipherSuite::TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256);
     cluster.admin.get(CONFIG_MAPS).send().await.expect(200);
+}
+
+#[tokio::test]
+async fn a_client_leaves_its_connections_when_its_files_are_reloaded() {
+    const MINUTE: Duration = Duration::from_secs(60);
+    let (known, unknown) = (Authority::new(), Authority::new());
+    let key_from = |authority: &Authority| {
+        let (certificate, key) = authority.issue("client");
+        CertifiedKey::new(
+            vec![certificate.into()],
+            any_supported_type(&key.serialize_der().try_into().unwrap()).unwrap(),
+        )
+    };
+    let (identity, roots) =
+        (Identity::new(key_from(&known)), Live::new(vec![known.certificate.der().clone()]));
+    let options = Options {
+        trust: Trust::Reloaded(roots.clone()),
+        identity: Some(identity.clone()),
+        connect_timeout: MINUTE,
+    };
+    let (client, mut mock) =
+        (Client::new(options).unwrap(), Mock::secure(known.issue("127.0.0.1"), &known).await);
+    let origin = Origin::new(Scheme::Https, "127.0.0.1", mock.port).unwrap();
+    let mut gets_through = async || {
+        let serve = async {
+            loop {
+                mock.next().await.reply(200, &[], "");
+            }
+        };
+        tokio::select! {
+            answer = client.fetch(&origin, Default::default(), MINUTE, 1) => answer.is_ok(),
+            () = serve => false,
+        }
+    };
+    assert!(gets_through().await);
+    identity.set(key_from(&unknown));
+    assert!(!gets_through().await);
+    identity.set(key_from(&known));
+    assert!(gets_through().await);
+    roots.set(vec![unknown.certificate.der().clone()]);
+    assert!(!gets_through().await);
 }
