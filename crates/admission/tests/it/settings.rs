@@ -96,7 +96,7 @@ async fn a_bad_file_is_refused_with_its_cause() {
         (tolerations, "whitelist: [1]", "whitelist must be a list of tolerations"),
         (images, "imagePolicy: {}", "kubeConfigFile is required"),
         (images, "imagePolicy: {allowTTL: 1801}", "allowTTL must be at most 1800"),
-        (images, &format!("imagePolicy: {{kubeConfigFile: {file:?}}}"), "there is no context named"),
+        (images, &format!("imagePolicy: {{kubeConfigFile: {file:?}}}"), "there is no cluster named"),
     ] {
         check(
             plugin,
