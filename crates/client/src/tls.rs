@@ -137,7 +137,7 @@ impl ServerCertVerifier for Verifier {
             // `openssl req -x509` marks its certificate as a CA, and no path may start at a CA.
             if matches!(&self.trust, Trust::Authorities(all) if all.iter().any(|one| one == leaf || has_issued_ca(one, leaf)))
             {
-                check_validity(leaf, now)?;
+                check_fit_to_serve(leaf, now)?;
             } else {
                 let algorithms = self.algorithms.all;
                 verify_server_cert_signed_by_trust_anchor(
@@ -176,7 +176,7 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// Whether `leaf` is marked as a CA, may serve, and comes straight from an authority that constrains no names.
+/// Whether `leaf` is marked as a CA, and comes straight from an authority that constrains no names.
 fn has_issued_ca(authority: &CertificateDer<'_>, leaf: &CertificateDer<'_>) -> bool {
     let (Ok((_, authority)), Ok((_, leaf))) =
         (X509Certificate::from_der(authority), X509Certificate::from_der(leaf))
@@ -184,7 +184,6 @@ fn has_issued_ca(authority: &CertificateDer<'_>, leaf: &CertificateDer<'_>) -> b
         return false;
     };
     leaf.is_ca()
-        && leaf.extended_key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.server_auth))
         && ![OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA].contains(&leaf.signature_algorithm.algorithm)
         && authority.is_ca()
         && matches!(authority.name_constraints(), Ok(None))
@@ -192,11 +191,14 @@ fn has_issued_ca(authority: &CertificateDer<'_>, leaf: &CertificateDer<'_>) -> b
         && leaf.verify_signature(Some(authority.public_key())).is_ok()
 }
 
-fn check_validity(certificate: &CertificateDer<'_>, now: UnixTime) -> Result<(), CertificateError> {
+/// What building a path would have checked of the first certificate.
+fn check_fit_to_serve(certificate: &CertificateDer<'_>, now: UnixTime) -> Result<(), CertificateError> {
     let (_, parsed) = X509Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    let usage = parsed.extended_key_usage().map_err(|_| CertificateError::BadEncoding)?;
     match now.as_secs().cast_signed() {
         now if now < parsed.validity().not_before.timestamp() => Err(CertificateError::NotValidYet),
         now if now > parsed.validity().not_after.timestamp() => Err(CertificateError::Expired),
+        _ if usage.is_some_and(|usage| !usage.value.server_auth) => Err(CertificateError::InvalidPurpose),
         _ => Ok(()),
     }
 }

@@ -34,7 +34,12 @@ pub(crate) struct Authority {
 
 impl Authority {
     pub(crate) fn new() -> Self {
+        Self::limited_to(Vec::new())
+    }
+
+    pub(crate) fn limited_to(usages: Vec<rcgen::ExtendedKeyUsagePurpose>) -> Self {
         let (mut parameters, key) = Self::draft("localhost");
+        parameters.extended_key_usages = usages;
         parameters.distinguished_name.push(DnType::CommonName, "authority");
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         Self { certificate: parameters.self_signed(&key).unwrap(), issuer: Issuer::new(parameters, key) }

@@ -61,6 +61,17 @@ async fn a_certificate_that_is_marked_as_a_ca_is_held_to_the_same_rules() {
 }
 
 #[tokio::test]
+async fn a_certificate_in_the_bundle_must_be_meant_for_serving() {
+    let (site, _) = Site::start(&[]).await;
+    let authority = Authority::limited_to(vec![rcgen::ExtendedKeyUsagePurpose::ClientAuth]);
+    let mock = Mock::secure(authority.itself(), &authority).await;
+    let bundle = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, authority.certificate.pem());
+    let client = format!("clientConfig: {{url: 'https://localhost:{}', caBundle: {bundle}}}", mock.port);
+    site.configure(VALIDATING, &[("main", &client)]).await;
+    assert_refused(site.try_write().await, 500, &["InvalidPurpose"]);
+}
+
+#[tokio::test]
 async fn an_external_name_is_dialled_but_the_service_is_verified() {
     let (site, mut mock) = Site::serving(&[], SERVICE_NAME).await;
     configure_service(&site, mock.port).await;
