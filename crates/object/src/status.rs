@@ -110,6 +110,9 @@ impl Display for Qualified<'_> {
 }
 
 impl Status {
+    /// Three bytes of a request can break several rules, each of which takes a hundred to describe.
+    pub const MAX_CAUSES: usize = 1000;
+
     pub fn new(reason: Reason, message: impl Display) -> Self {
         Self(Box::new(Failure {
             code: reason.code(),
@@ -169,14 +172,12 @@ impl Status {
     }
 
     pub fn invalid(kind: Qualified<'_>, name: &str, errors: &[FieldError]) -> Self {
-        // Three bytes of a request can break several rules, each of which takes a hundred to describe.
-        const MAX_CAUSES: usize = 1000;
-        let (errors, others) = errors.split_at(errors.len().min(MAX_CAUSES));
+        let (errors, others) = errors.split_at(errors.len().min(Self::MAX_CAUSES));
         let mut seen = HashSet::new();
         let mut lines: Vec<_> =
             errors.iter().map(FieldError::to_string).filter(|line| seen.insert(line.clone())).collect();
         if !others.is_empty() {
-            lines.push(format!("and {} more", others.len()));
+            lines.push("and more".into());
         }
         let message = match lines.as_slice() {
             [] => format!("{kind} {name:?} is invalid"),

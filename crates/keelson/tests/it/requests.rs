@@ -60,7 +60,7 @@ async fn head_gets_the_headers_alone() {
 #[tokio::test]
 async fn a_refusal_lists_a_bounded_number_of_causes() {
     let cluster = Cluster::start(&[]).await;
-    for (faults, causes, end) in [(1000, 1000, "]"), (1002, 1000, ", and 2 more]")] {
+    for (faults, causes, end) in [(1000, 1000, "]"), (1002, 1000, ", and more]")] {
         let data = Map::from_sorted((0..faults).map(|key| (format!("/{key:04}").into(), "".into())));
         let body = value!({"metadata": {"name": "a"}, "data": data}).to_string();
         let status = cluster.admin.request("POST", CONFIG_MAPS).body(body).send().await.expect(422).json();

@@ -1,9 +1,9 @@
-//! Collecting every rule that an object breaks.
+//! Collecting the rules that an object breaks.
 
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use keelson_object::{FieldError, FieldErrorKind as Reason, FieldPath};
+use keelson_object::{FieldError, FieldErrorKind as Reason, FieldPath, Status};
 use keelson_types::view::{ListOf, MapOf, Node, Text, View};
 
 use super::place::{At, Content, Place};
@@ -12,13 +12,15 @@ use crate::table::{self, join};
 /// The methods that test something say whether it held, so that a dependent rule can be skipped.
 #[derive(Default)]
 pub(crate) struct Errors {
+    /// As many as are reported, and one to show that there are more.
     found: Vec<FieldError>,
+    dropped: usize,
     sent_empty: Vec<FieldPath>,
 }
 
 impl Errors {
     pub(crate) fn knowing(sent_empty: &[FieldPath]) -> Self {
-        Self { found: Vec::new(), sent_empty: sent_empty.to_vec() }
+        Self { sent_empty: sent_empty.to_vec(), ..Self::default() }
     }
 
     /// Whether the list or map was sent as `[]` or `{}`, which the object itself does not show.
@@ -236,7 +238,7 @@ impl Errors {
 
     /// The number of errors so far.
     pub(crate) fn len(&self) -> usize {
-        self.found.len()
+        self.found.len() + self.dropped
     }
 
     /// Runs `rules` apart from all others, to learn what they alone say.
@@ -247,10 +249,17 @@ impl Errors {
     }
 
     pub(crate) fn extend(&mut self, errors: impl IntoIterator<Item = FieldError>) {
-        self.found.extend(errors);
+        for error in errors {
+            if self.found.len() > Status::MAX_CAUSES {
+                self.dropped += 1;
+            } else {
+                self.found.push(error);
+            }
+        }
     }
 
     pub(crate) fn take(&mut self) -> Vec<FieldError> {
+        self.dropped = 0;
         std::mem::take(&mut self.found)
     }
 
@@ -264,7 +273,7 @@ impl Errors {
     #[cold]
     fn add(&mut self, kind: Reason, At { path, value }: At, detail: String) {
         let shows_value = !matches!(kind, Reason::Required | Reason::Forbidden | Reason::TooLong);
-        self.found.push(FieldError { kind, path, value: value.filter(|_| shows_value), detail });
+        self.extend([FieldError { kind, path, value: value.filter(|_| shows_value), detail }]);
     }
 }
 
@@ -330,6 +339,13 @@ mod tests {
         check(each(|errors, port| errors.check_if_set(port, positive)), &[zero]);
         check(each(|errors, port| errors.check_unless_blank(port, positive)), &[]);
         check(each(|errors, port| errors.set(port)), &[(unset.0, Reason::Required)]);
+    }
+
+    #[test]
+    fn errors_beyond_those_reported_are_only_counted() {
+        let mut errors = Errors::default();
+        (0..5000).for_each(|_| errors.required(At::from(FieldPath::new("a")), ""));
+        assert_eq!((errors.len(), errors.take().len(), errors.len()), (5000, 1001, 0));
     }
 
     #[test]

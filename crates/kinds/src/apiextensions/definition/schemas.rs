@@ -12,7 +12,7 @@ use keelson_types::view::{ListOf, View};
 use super::versions::parts;
 use super::{defaults, keywords, structural};
 use crate::apiextensions::location::Location;
-use crate::apiextensions::schema::{JsonType, Keyword, Node};
+use crate::apiextensions::schema::{JsonType, Keyword, MAX_ERRORS, Node};
 use crate::validation::{Errors, Place, Seen, must};
 
 const ROOT: &str = "openAPIV3Schema";
@@ -60,8 +60,8 @@ pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, sent_empty: &[Fiel
         let mut found = faults(schema, spec, at);
         if found.is_empty() {
             valid.push(schema.clone());
-        } else if let Some((stored, old)) = stored.zip(old) {
-            // What an older release let in may stay.
+        } else if let Some((stored, old)) = stored.zip(old).filter(|_| found.len() < MAX_ERRORS) {
+            // What an older release let in may stay, unless there is so much that it could hide a new fault.
             let known: HashSet<_> =
                 faults(stored, old, at).into_iter().map(|it| (it.path, it.detail)).collect();
             found.retain(|error| !known.contains(&(error.path.clone(), error.detail.clone())));

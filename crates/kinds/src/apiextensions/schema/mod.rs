@@ -22,7 +22,7 @@ pub(super) use reading::{for_each_schema, without_prose};
 pub(super) use resources::{is_resource_field, kind_name, validate_resource};
 
 /// No more errors of one sort are reported about one object.
-pub(super) const MAX_ERRORS: usize = 1000;
+pub(super) const MAX_ERRORS: usize = keelson_object::Status::MAX_CAUSES;
 
 /// A schema as it was written, valid or not.
 #[derive(Default)]
