@@ -61,10 +61,13 @@ impl Objects {
         let store = Store::open(backend, codec, options)?;
         let definitions = catalog.definitions().ok().and_then(|it| Some((it.clone(), it.prefix()?)));
         let view = definitions.map(|(resource, prefix)| {
-            let catalog = catalog.clone();
-            store
-                .collection(prefix)
-                .observe(move |observed| catalog.follow(&Change { resource: &resource, observed }))
+            let (catalog, instances) = (catalog.clone(), store.clone());
+            store.collection(prefix).observe(move |observed| {
+                catalog.follow(&Change { resource: &resource, observed });
+                if let (None, Some((plural, group))) = (observed.new, observed.key.name().split_once('.')) {
+                    instances.collection(&crate::custom::prefix(group, plural)).discard();
+                }
+            })
         });
         Ok(Self { catalog, store, metrics, _catalog_view: Arc::new(view), registry: Arc::default() })
     }

@@ -28,7 +28,7 @@ impl Change {
     /// The memory that history holds for it. A new entry is charged to the change that replaces it.
     pub(crate) fn footprint(&self) -> usize {
         let retired = self.old.iter().chain(self.deleted.then_some(&self.entry));
-        2 * size_of::<Self>() + retired.map(|entry| entry.footprint()).sum::<usize>()
+        2 * size_of::<Self>() + retired.map(|entry| entry.final_footprint()).sum::<usize>()
     }
 
     /// An object that enters the filter is added, and one that leaves it is deleted.

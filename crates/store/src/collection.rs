@@ -35,6 +35,7 @@ pub(crate) struct State {
     /// The latest change to this collection. It is ahead of the store while a revision is being applied.
     changed: Revision,
     faults: BTreeMap<Key, Fault>,
+    is_discarded: bool,
     pub(crate) watchers: Watchers,
 }
 
@@ -75,7 +76,8 @@ impl Collection {
         let state = State {
             entries: Entries::new(indexed_field),
             history: VecDeque::new(),
-            forgotten: Revision::FIRST,
+            forgotten: shared.discarded_through(),
+            is_discarded: false,
             changed: Revision::FIRST,
             faults: BTreeMap::new(),
             watchers: Watchers::new(indexed_field),
@@ -200,6 +202,20 @@ impl Collection {
         observers.retain(|observer| observer.strong_count() > 0);
         observers.push(Arc::downgrade(&observer));
         Subscription { _observer: observer }
+    }
+
+    /// Lets the store drop it once it has no entries, history, observers or handles. Its name stays usable.
+    pub fn discard(&self) {
+        self.0.state.write().is_discarded = true;
+    }
+
+    /// The revision of its last change, if nothing would miss it. History holds a handle too.
+    pub(crate) fn dispensable_since(&self) -> Option<Revision> {
+        // With no other handle, nothing else can hold its locks.
+        let state = (Arc::strong_count(&self.0) == 1).then(|| self.0.state.read())?;
+        let is_observed = self.0.observers.lock().iter().any(|observer| observer.strong_count() > 0);
+        (state.is_discarded && state.entries.len() == 0 && state.faults.is_empty() && !is_observed)
+            .then_some(state.forgotten)
     }
 
     pub(crate) fn load(&self, entry: Arc<Entry>) {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use keelson_object::Str;
@@ -23,6 +24,8 @@ pub struct Entry {
     pub(crate) seal: Seal,
     /// Boxed, because nearly all entries have none.
     renditions: Mutex<Option<Box<Renditions>>>,
+    /// Only history has it, and has been charged for it, so it must not grow.
+    is_past: AtomicBool,
 }
 
 #[derive(Default)]
@@ -30,7 +33,15 @@ struct Renditions(Vec<(u64, Arc<Entry>)>);
 
 impl Entry {
     pub fn new(key: Key, revision: Revision, bytes: Bytes, attributes: Attributes) -> Self {
-        Self { key, revision, bytes, attributes, seal: Seal::PLAIN, renditions: Mutex::default() }
+        Self {
+            key,
+            revision,
+            bytes,
+            attributes,
+            seal: Seal::PLAIN,
+            renditions: Mutex::default(),
+            is_past: false.into(),
+        }
     }
 
     /// The key under which it is stored.
@@ -49,8 +60,12 @@ impl Entry {
     }
 
     /// Keeps a rendition for as long as this entry lives, and drops those of editions before `oldest`.
+    /// An entry that has been replaced or deleted takes no more.
     pub fn keep_rendition(&self, edition: u64, rendition: Arc<Self>, oldest: u64) {
         let mut renditions = self.renditions.lock();
+        if self.is_past.load(Ordering::Relaxed) {
+            return;
+        }
         let Renditions(kept) = &mut **renditions.get_or_insert_default();
         kept.retain(|(other, _)| *other >= oldest && *other != edition);
         kept.reserve_exact(1);
@@ -66,9 +81,17 @@ impl Entry {
         }
     }
 
-    /// About how much memory it holds.
+    /// About how much memory it holds, without its renditions.
     pub(crate) fn footprint(&self) -> usize {
         size_of::<Self>() + self.bytes.len() + self.attributes.size()
+    }
+
+    /// Ends its growth, and counts its renditions too.
+    pub(crate) fn final_footprint(&self) -> usize {
+        let renditions = self.renditions.lock();
+        self.is_past.store(true, Ordering::Relaxed);
+        let kept = renditions.iter().flat_map(|kept| &kept.0);
+        self.footprint() + kept.map(|(_, entry)| entry.footprint()).sum::<usize>()
     }
 }
 
@@ -247,6 +270,18 @@ mod tests {
             assert_eq!(attributes.field(&text), Some(text.as_str()));
             assert_eq!((attributes.field("a"), attributes.label(&text)), (None, None));
         }
+    }
+
+    #[test]
+    fn history_pays_for_every_rendition_that_it_holds() {
+        let entry = || {
+            Arc::new(Entry::new(Key::new("", "a"), Revision(2), vec![0; 1000].into(), Attributes::default()))
+        };
+        let (past, one) = (entry(), entry().final_footprint());
+        past.keep_rendition(1, entry(), 1);
+        assert_eq!(past.final_footprint(), 2 * one);
+        past.keep_rendition(2, entry(), 1);
+        assert!(past.rendition(1).is_some() && past.rendition(2).is_none());
     }
 
     #[test]

@@ -26,6 +26,8 @@ pub(crate) struct Shared {
     pub(crate) sealing: Sealing,
     pub(crate) encodings: EncodingBudget,
     revision: AtomicU64,
+    /// The latest change to any collection that has been dropped.
+    discarded_through: AtomicU64,
     /// History begins here: what happened before the index was last loaded is not known.
     opened_at: AtomicU64,
     /// The highest revision that was reached before a restore took etcd back.
@@ -43,6 +45,7 @@ impl Index {
             codec,
             sealing: options.sealing.clone(),
             encodings: EncodingBudget::new(options),
+            discarded_through: AtomicU64::new(Revision::FIRST.0),
             revision: AtomicU64::default(),
             opened_at: AtomicU64::default(),
             abandoned: AtomicU64::default(),
@@ -77,6 +80,10 @@ impl Index {
             return collection.clone();
         }
         let mut collections = self.collections.write();
+        collections.retain(|_, collection| {
+            let note = |last: Revision| self.shared.discarded_through.fetch_max(last.0, Ordering::Relaxed);
+            collection.dispensable_since().map(note).is_none()
+        });
         collections.entry(name.into()).or_insert_with(|| Collection::new(name, self.shared.clone())).clone()
     }
 
@@ -100,6 +107,11 @@ impl Shared {
 
     pub(crate) fn advance(&self, revision: Revision) {
         self.revision.store(revision.0, Ordering::SeqCst);
+    }
+
+    /// Where a new collection's history begins: it may be the successor of one that was dropped.
+    pub(crate) fn discarded_through(&self) -> Revision {
+        Revision(self.discarded_through.load(Ordering::Relaxed)).min(self.revision())
     }
 
     pub(crate) fn opened_at(&self) -> Revision {

@@ -36,6 +36,9 @@ pub(crate) struct Definition {
     /// Cancelled when the spec or the names change, which ends the watches.
     pub(crate) retired: CancellationToken,
     pub(super) lasting: Arc<Lasting>,
+    /// The latest revision with this spec, so that no older copy of the bytes is kept alive. A request that
+    /// was routed before the spec changed still compiles the schema of its own time.
+    source: Arc<Mutex<Stored>>,
     generation: i64,
     is_established: bool,
 }
@@ -45,8 +48,7 @@ pub(super) struct Lasting {
     uid: Str,
     /// Lower editions are those of an earlier definition of the same name.
     pub(super) earliest_edition: u64,
-    /// Replaced at every change, so that no older copy of the bytes is kept alive.
-    source: Mutex<Stored>,
+
     /// Held by a creation from its last look at `is_terminating` until it is in the store's queue.
     pub(super) creations: RwLock<()>,
 }
@@ -63,14 +65,11 @@ impl Definition {
 
         let previous = previous.filter(|previous| previous.lasting.uid == uid);
         let lasting = match previous {
-            Some(previous) => {
-                *previous.lasting.source.lock() = stored;
-                previous.lasting.clone()
-            }
+            Some(previous) => previous.lasting.clone(),
             None => Arc::new(Lasting {
                 uid: uid.into(),
                 earliest_edition: NEXT_EDITION.load(Ordering::Relaxed),
-                source: stored.into(),
+
                 creations: RwLock::default(),
             }),
         };
@@ -78,6 +77,13 @@ impl Definition {
             (previous.generation, previous.is_established, &previous.accepted_names)
                 == (generation, is_established, &accepted_names)
         });
+        let source = match alike {
+            Some(alike) => {
+                *alike.source.lock() = stored;
+                alike.source.clone()
+            }
+            None => Arc::new(Mutex::new(stored)),
+        };
         if let Some(same) = alike.filter(|alike| alike.is_terminating == is_terminating) {
             return same.clone();
         }
@@ -93,6 +99,7 @@ impl Definition {
             first_edition: alike.map_or_else(fresh_editions, |alike| alike.first_edition),
             retired: alike.map(|alike| alike.retired.clone()).unwrap_or_default(),
             lasting,
+            source,
             generation,
             is_established,
         };
@@ -134,9 +141,9 @@ impl Definition {
         let name = Str::from(version.name().get());
         let (api_version, kind) = (Str::from(format!("{group}/{name}")), Str::from(names.kind().get()));
 
-        let lasting = self.lasting.clone();
+        let source = self.source.clone();
         let source = Arc::new(move || {
-            let stored = lasting.source.lock().clone();
+            let stored = source.lock().clone();
             stored.to_value()
         });
         let compiled = {
@@ -194,7 +201,7 @@ impl Definition {
     }
 }
 
-fn prefix(group: &str, plural: &str) -> Str {
+pub(crate) fn prefix(group: &str, plural: &str) -> Str {
     [group, "/", plural].into_iter().collect()
 }
 

@@ -11,8 +11,8 @@ pub(crate) mod outline;
 mod removal;
 mod rendition;
 
-pub(crate) use definition::Definition;
 pub use definition::version_rank;
+pub(crate) use definition::{Definition, prefix};
 use keelson_kinds::Resource;
 pub(crate) use removal::mark_for_deletion;
 

@@ -239,3 +239,22 @@ fn an_event_is_encoded_once_for_each_slot_and_kind() {
         assert_eq!(encode(seen(""), 0, "past the budget"), "past the budget");
     });
 }
+
+#[test]
+fn a_discarded_collection_goes_when_nothing_would_miss_it() {
+    check(Options { history_bytes: 8, ..Options::default() }, async |store| {
+        let [full, observed, emptied] = ["full", "observed", "emptied"].map(|name| store.collection(name));
+        let _subscription = observed.observe(|_| ());
+        store.commit(put(&full, "n/a", "x")).await.unwrap();
+        let created = store.commit(put(&emptied, "n/a", "x")).await.unwrap().revision;
+        store.commit(delete(&emptied, "n/a")).await.unwrap();
+        // History is trimmed ahead of a write.
+        store.commit(put(&store.collection("other"), "n/a", "x")).await.unwrap();
+        [full, observed, emptied].into_iter().for_each(|collection| collection.discard());
+
+        store.collection("new");
+        let names: Vec<_> = store.collections().iter().map(|it| it.name().to_string()).collect();
+        assert_eq!(names, ["full", "new", "observed", "other"]);
+        assert!(matches!(store.collection("emptied").snapshot_at(created), Err(Error::Expired { .. })));
+    });
+}
