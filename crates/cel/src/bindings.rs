@@ -7,7 +7,7 @@ use keelson_object::{Str, Value};
 use smallvec::SmallVec;
 
 use crate::val::Outcome;
-use crate::{EvalError, Program};
+use crate::{EvalError, Program, ration};
 
 /// The values of an [`crate::Environment`]'s variables. Whatever is computed on demand is kept, so share
 /// one among the expressions that judge a request.
@@ -128,8 +128,10 @@ impl Budget {
     /// Cost overlooks some work, such as comparing nested values, so long loops also watch the clock.
     pub(crate) fn check_time(&mut self) -> Result<(), EvalError> {
         const MAX_TIME: Duration = Duration::from_secs(30);
-        let is_late = self.first_long_loop.get_or_insert_with(Instant::now).elapsed() > MAX_TIME;
-        self.spend(if is_late { u64::MAX } else { 0 })
+        const MAX_CHEAP_TIME: Duration = Duration::from_millis(10);
+        let elapsed = self.first_long_loop.get_or_insert_with(Instant::now).elapsed();
+        ration::draw(if elapsed > MAX_CHEAP_TIME { u64::MAX } else { 0 })?;
+        self.spend(if elapsed > MAX_TIME { u64::MAX } else { 0 })
     }
 
     pub(crate) fn spend(&mut self, cost: u64) -> Result<(), EvalError> {

@@ -11,7 +11,7 @@ use crate::expr::{Binder, Expr, Fold, Loop, Node, Selection};
 use crate::library::{Args, Extension, Overload, names};
 use crate::types::Kind;
 use crate::val::{Bulk, Key, Outcome, Val};
-use crate::{AccessCheck, Bindings, Budget, EvalError, Type};
+use crate::{AccessCheck, Bindings, Budget, EvalError, Type, ration};
 
 /// One expression is at most half as deep. Only a chain of definitions gets here.
 const MAX_DEPTH: usize = 502;
@@ -50,6 +50,7 @@ struct Gathered {
 
 impl Machine<'_, '_> {
     fn charge(&mut self, cost: u64) -> Result<(), EvalError> {
+        ration::draw(cost)?;
         self.cost = self.cost.saturating_add(cost);
         if self.cost > Budget::PER_CALL { Err(EvalError::CallLimit) } else { Ok(()) }
     }
@@ -231,6 +232,14 @@ impl Machine<'_, '_> {
 
     fn apply(&mut self, overloads: &[&'static Overload], values: &[Val]) -> Outcome {
         let overload = Overload::choose(overloads, values).or_else(|error| self.charge(1).and(Err(error)))?;
+        // Some functions cost one, however long a text they are given.
+        for value in values {
+            match value {
+                Val::Str(text) => ration::draw_for_bytes(text.len())?,
+                Val::Bytes(bytes) => ration::draw_for_bytes(bytes.len())?,
+                _ => {}
+            }
+        }
         let run = |machine: &Self| (overload.run)(Args { values, authorizer: machine.bindings.authorizer });
         // A call that the limit does not cover is not made, unless only its result tells the cost.
         let early = (overload.price == Price::Join).then(|| run(self)).transpose()?;
@@ -258,6 +267,7 @@ impl Machine<'_, '_> {
 
     /// Gives a loop's variables their values for one item or entry.
     fn enter(&mut self, range: &Val, place: usize, has_two_variables: bool) -> Result<(), EvalError> {
+        ration::draw(1)?;
         self.iterations = self.iterations.wrapping_add(1);
         if self.iterations.is_multiple_of(ITERATIONS_BETWEEN_CLOCK_READS) {
             self.budget.check_time()?;

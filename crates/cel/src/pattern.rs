@@ -9,6 +9,8 @@ use std::sync::OnceLock;
 use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use crate::ration;
+
 const MAX_LENGTH: usize = 100_000;
 /// The most that repeat counts may be, alone or multiplied by nesting.
 const MAX_REPEAT: u64 = 1000;
@@ -20,6 +22,8 @@ const MAX_COMPILED_BYTES: u64 = 64 << 20;
 pub struct Pattern {
     respelled: Box<str>,
     length: usize,
+    /// About how many bytes it compiles to.
+    weight: u64,
     compiled: OnceLock<Option<Regex>>,
 }
 
@@ -37,19 +41,25 @@ impl Pattern {
             regex_syntax::Error::Translate(error) => invalid(error.kind()),
             other => invalid(&other),
         })?;
-        if weigh(&tree, MAX_REPEAT).ok_or_else(|| invalid(&"invalid repeat count"))? > MAX_COMPILED_BYTES {
+        let weight = weigh(&tree, MAX_REPEAT).ok_or_else(|| invalid(&"invalid repeat count"))?;
+        if weight > MAX_COMPILED_BYTES {
             return Err(invalid(&"expression too large"));
         }
-        Ok(Self { respelled: respelled.into(), length: pattern.chars().count(), compiled: OnceLock::new() })
+        Ok(Self {
+            respelled: respelled.into(),
+            length: pattern.chars().count(),
+            weight,
+            compiled: OnceLock::new(),
+        })
     }
 
     /// Whether it matches anywhere in the text.
     pub fn is_match(&self, text: &str) -> bool {
-        self.regex().is_some_and(|regex| regex.is_match(text))
+        self.regex_for(text).is_some_and(|regex| regex.is_match(text))
     }
 
     pub(crate) fn find_all<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
-        self.regex().into_iter().flat_map(|regex| regex.find_iter(text)).map(|found| found.as_str())
+        self.regex_for(text).into_iter().flat_map(|regex| regex.find_iter(text)).map(|found| found.as_str())
     }
 
     /// In characters, as it was written.
@@ -57,7 +67,11 @@ impl Pattern {
         self.length
     }
 
-    fn regex(&self) -> Option<&Regex> {
+    fn regex_for(&self, text: &str) -> Option<&Regex> {
+        // At worst, a search visits each state for each byte. Nearly all are far quicker.
+        let searching = self.weight.saturating_mul(text.len() as u64) >> 16;
+        let compiling = if self.compiled.get().is_some() { 0 } else { self.weight >> 5 };
+        ration::draw(searching + compiling).ok()?;
         let compile = || RegexBuilder::new(&self.respelled).size_limit(usize::MAX).build().ok();
         self.compiled.get_or_init(compile).as_ref()
     }

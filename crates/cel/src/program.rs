@@ -2,12 +2,13 @@
 
 use keelson_object::{Str, Value};
 
-use crate::error::Refusal;
+use crate::error::{Refusal, refuse};
 use crate::expr::{Expr, Node};
 use crate::library::names;
 use crate::types::{Kind, Spelling};
 use crate::{
-    Bindings, Budget, CompileError, Definition, EvalError, Type, check, cost, evaluate, prepare, syntax,
+    Bindings, Budget, CompileError, Definition, EvalError, Type, check, cost, evaluate, prepare, ration,
+    syntax,
 };
 
 /// The variables that an expression may use. Cheap to build and to clone.
@@ -67,6 +68,7 @@ impl Environment {
     }
 
     fn program(&self, source: &str) -> Result<Program, Refusal> {
+        ration::draw(2 * source.len() as u64).or_else(|error| refuse(0, error.to_string()))?;
         let check::Checked { mut root, types, mut used } = check::check(&syntax::parse(source)?, self)?;
         if self.has_keys_as_fields {
             read_keys_as_fields(&mut root, &mut used);

@@ -16,6 +16,7 @@ mod lookup;
 mod metadata;
 mod objects;
 mod options;
+mod pacing;
 mod read;
 mod registry;
 mod request;
@@ -43,6 +44,7 @@ pub use options::{
     DeleteOptions, FieldValidation, ListOptions, Preconditions, Propagation, Query, RevisionMatch, WriteKind,
     WriteOptions,
 };
+pub use pacing::paced;
 pub use read::{Events, Items, Listing, Watching};
 pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, Wiring};
 pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};

@@ -2,13 +2,14 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use keelson_auth::{Access, Authorizer, ResourceAccess, Target, account_groups, account_username};
 use keelson_cel::{AccessCheck, Bindings, Budget, Decision, Definition, EvalError, Program};
 use keelson_kinds::{AdmissionCompiler, Purpose};
 use keelson_object::{Str, Value};
-use keelson_registry::{Attempt, Stored, UserInfo};
+use keelson_registry::{Attempt, Stored, UserInfo, paced};
 use keelson_types::admissionregistration::v1::MatchCondition;
 use keelson_types::view::ListOf;
 
@@ -16,6 +17,27 @@ use super::subject::{Subject, name_of, namespace_of};
 
 /// After this much evaluation, other requests get their turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
+
+/// What is compiled when a request first needs it.
+pub(super) struct Compiled<T>(OnceLock<Result<T, String>>);
+
+impl<T> Compiled<T> {
+    pub(super) fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// Requests that come at once may each compile it: waiting for another would hold a worker.
+    pub(super) async fn get(&self, compile: impl Fn() -> Result<T, String>) -> Result<&T, String> {
+        let compiled = match self.0.get() {
+            Some(compiled) => compiled,
+            None => {
+                let compiled = paced(compile).await;
+                self.0.get_or_init(|| compiled)
+            }
+        };
+        compiled.as_ref().map_err(String::clone)
+    }
+}
 
 pub(super) struct Expression {
     pub(super) source: Str,
@@ -94,20 +116,28 @@ pub(super) struct Evaluator<'a> {
     authorizer: &'a Authorizer,
     attempt: &'a Attempt<'a>,
     answers: HashMap<AccessCheck, Decision>,
+    /// The time spent on evaluation since other requests last had their turn.
+    busy: Duration,
 }
 
 impl<'a> Evaluator<'a> {
     pub(super) fn new(authorizer: &'a Authorizer, attempt: &'a Attempt<'a>) -> Self {
-        Self { authorizer, attempt, answers: HashMap::new() }
+        Self { authorizer, attempt, answers: HashMap::new(), busy: Duration::ZERO }
     }
 
     /// CEL cannot wait, and an authorizer may have to. So an evaluation that asks something new is
     /// thrown away, and repeated with the answers. A budget pays for only a few dozen questions.
-    pub(super) async fn run<T>(&mut self, inputs: &Inputs<'_>, evaluate: impl Fn(&Bindings<'_>) -> T) -> T {
+    pub(super) async fn run<T>(
+        &mut self,
+        inputs: &Inputs<'_>,
+        evaluate: impl Fn(&Bindings<'_>) -> T + Sync,
+    ) -> T {
         loop {
             let start = Instant::now();
-            let (result, unanswered) = self.run_once(inputs, &evaluate);
-            if start.elapsed() > TIME_SLICE {
+            let (result, unanswered) = paced(|| self.run_once(inputs, &evaluate)).await;
+            self.busy += start.elapsed();
+            if self.busy > TIME_SLICE {
+                self.busy = Duration::ZERO;
                 tokio::task::yield_now().await;
             }
             if unanswered.is_empty() {

@@ -6,7 +6,7 @@ use crate::cost::Price::{
 };
 use crate::error::failure;
 use crate::val::{Bulk, Outcome, Val};
-use crate::{EvalError, Pattern};
+use crate::{EvalError, Pattern, ration};
 
 pub(super) const ROWS: &[Row] = &[
     (".contains(string, string) bool", Substring, |a| Ok(a.str(0)?.contains(&**a.str(1)?).into())),
@@ -139,7 +139,11 @@ pub(super) fn quote(text: &str) -> String {
 fn with_pattern(args: Args<'_>, search: impl FnOnce(&Pattern) -> Val) -> Outcome {
     match args.extension(1, |it| if let Extension::Pattern(pattern) = it { Some(pattern) } else { None }) {
         Ok(pattern) => Ok(search(pattern)),
-        Err(_) => Ok(search(&Pattern::new(args.str(1)?).map_err(|cause| failure!("{cause}"))?)),
+        Err(_) => {
+            // Three bytes can name a class of hundreds of ranges.
+            ration::draw(50 * args.str(1)?.len() as u64)?;
+            Ok(search(&Pattern::new(args.str(1)?).map_err(|cause| failure!("{cause}"))?))
+        }
     }
 }
 

@@ -140,6 +140,7 @@ impl List {
     /// If this list is a set or a map, an item of the other replaces its namesake here.
     pub(crate) fn concatenate(&self, other: &List) -> Outcome {
         Bulk::allow((self.len() + other.len()).saturating_mul(size_of::<Val>()))?;
+        crate::ration::draw((self.len() + other.len()) as u64)?;
         let mut items = self.iter().collect::<Result<Vec<_>, _>>()?;
         let mut places = self.places()?;
         for item in other.iter() {

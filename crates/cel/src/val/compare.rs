@@ -6,8 +6,8 @@ use std::sync::Arc;
 use keelson_object::Str;
 
 use super::Val;
-use crate::EvalError;
 use crate::error::failure;
+use crate::{EvalError, ration};
 
 /// What identifies a value in a map or a set. Equal values have equal keys.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +25,8 @@ pub(crate) enum Key {
 
 impl Key {
     pub(crate) fn of(value: &Val) -> Self {
+        // The next charge notices if this was too much.
+        _ = ration::draw(1);
         let inner = match value {
             Val::Null => return Self::Null,
             Val::Bool(flag) => return Self::Bool(*flag),
@@ -55,6 +57,8 @@ impl Key {
 impl Val {
     /// Values of different types are unequal. It fails only on data that is not of its declared type.
     pub(crate) fn equals(&self, other: &Val) -> Result<bool, EvalError> {
+        // Cost counts only the outermost level.
+        ration::draw(1)?;
         Ok(match (self, other) {
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,

@@ -106,3 +106,24 @@ fn random_text_is_refused_or_accepted_without_a_panic() {
     }
     assert!(expressions > 50 && patterns > 1000, "{expressions} {patterns}");
 }
+
+#[test]
+fn a_trial_stops_what_is_dear_whatever_it_is_said_to_cost() {
+    let numbers: Value = (0..10_000).map(Value::Int).collect();
+    let object = keelson_object::value!({"free": [numbers], "text": "a".repeat(1 << 20)});
+    let environment = Environment::for_rule(&declared(), false);
+    let ten_times = |test: &str| format!("[0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(x, {test})");
+    for (source, is_cheap) in [
+        (ten_times("'abc'.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')"), true),
+        (ten_times("self.free[0].all(y, y >= 0)"), false),
+        (ten_times("self.free == self.free"), false),
+        (ten_times("size(self.free[0] + self.free[0]) > 0"), false),
+        (ten_times("size(self.text) > 0"), false),
+        (r"!''.matches('\\pL{50}')".into(), false),
+        ("true && ".repeat(5000) + "true", false),
+    ] {
+        let run = || outcome(&environment, &source, &Bindings::new().value("self", &object));
+        assert_eq!(keelson_cel::if_cheap(run).as_deref(), is_cheap.then_some("true"), "{source}");
+        assert_eq!(run(), "true");
+    }
+}

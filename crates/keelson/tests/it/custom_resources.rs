@@ -285,3 +285,21 @@ async fn an_apply_may_empty_a_map() {
     }
     assert_eq!(read(admin, &format!("{WIDGETS}/a")).await.get("spec"), None);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn dear_rules_give_the_same_verdicts_as_cheap_ones() {
+    let Cluster { admin, .. } = &Cluster::start(&[]).await;
+    admin.create(DEFINITIONS, &definition("widgets")).await;
+    let padded = "true && ".repeat(4000) + "self.size() > 0";
+    let rules = value!([{"rule": padded.as_str()}, {"rule": "self.all(a, self.all(b, a + b >= 0))", "message": "negative"}]);
+    let numbers = value!({"type": "array", "maxItems": 300, "items": {"type": "integer"}, "x-kubernetes-validations": rules});
+    let properties = value!({"color": {"type": "string"}, "numbers": numbers});
+    merge(admin, DEFINITION, value!({"spec": {"versions": versions(&properties)}})).await;
+
+    for (last, code) in [(-1, 422), (1, 201)] {
+        let numbers: Value = (1..200).chain([last]).map(Value::Int).collect();
+        let body = widget("a", value!({"numbers": numbers})).to_string();
+        let answer = admin.request("POST", WIDGETS).body(body).send().await.expect(code).json();
+        assert!(code == 201 || text(&answer, "message").ends_with(": negative"), "{answer}");
+    }
+}

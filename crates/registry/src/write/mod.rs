@@ -2,36 +2,32 @@
 
 mod action;
 mod commit;
+mod finishing;
 mod identity;
 mod patch;
 mod proposal;
 mod seed;
 
 pub(crate) use commit::Draft;
+use finishing::Finishing;
 pub use identity::generate_name;
 use jiff::Timestamp;
-use keelson_kinds::{Context, Role, Storage, equivalent};
+use keelson_kinds::{Role, Storage};
 use keelson_object::{Status, Value, ownership};
-use keelson_store::Write;
+
 use keelson_timeline::{Phase, enter};
 pub use patch::{Patch, PatchType};
 use proposal::Proposal;
 
 use crate::sharing::Doubt;
 use crate::{
-    Attempt, AttemptOptions, Charges, Lookup, Operation, Registry, Request, Served, WriteOptions, custom,
-    delete, kinds, metadata, version,
+    Attempt, AttemptOptions, Charges, Operation, Registry, Request, Served, WriteOptions, custom, delete,
+    kinds, metadata, paced, version,
 };
 
 pub struct Written {
     pub object: Served,
     pub created: bool,
-}
-
-struct Finished {
-    /// The writes that make the object's claims good, which are committed with it.
-    claims: Vec<Write>,
-    stale: bool,
 }
 
 impl Registry {
@@ -131,7 +127,10 @@ impl Registry {
             Some(parent) => kinds::scale::into_parent(self, request, &subject, parent)?,
             None => subject,
         };
-        let Finished { mut claims, stale } = self.finish(request, live, &mut object, options.dry_run, now)?;
+        let finishing = Finishing { registry: self, request, live, now };
+        let mut claims = finishing.prepare(&mut object, options.dry_run)?;
+        paced(|| finishing.validate(&object)).await?;
+        let stale = finishing.complete(&mut object);
 
         enter(Phase::Admission);
         let new_scale = scaled.map(|_| kinds::scale::of(request, &object)).transpose()?;
@@ -203,53 +202,5 @@ impl Registry {
         }
         identity::drop_repeated_owners(object, &request.warnings);
         identity::place_in_namespace(request, object)
-    }
-
-    /// Turns an admitted object into the one to store: claim, prepare, validate.
-    fn finish(
-        &self,
-        request: &Request,
-        live: Option<&Value>,
-        object: &mut Value,
-        dry_run: bool,
-        now: Timestamp,
-    ) -> Result<Finished, Status> {
-        let resource = request.resource.stored();
-        match live {
-            Some(live) => identity::succeed(request, live, object)?,
-            None => {
-                let taken = |name: &str| self.objects().get(resource, &request.namespace, name).is_some();
-                identity::christen(object, now, taken);
-            }
-        }
-        let claims = kinds::claim(self, request, object, live, dry_run)?;
-
-        let context = Context {
-            // A Scale has been folded into its parent, which is then written as a whole.
-            subresource: if request.carries_own_kind() { request.subresource } else { "" },
-            api_version: &request.resource.api_version,
-            now,
-            policy: &self.config().policy,
-            requester: &|| request.user.to_value(),
-            namespace: &|| Lookup::new(self.objects(), "", "namespaces").value("", &request.namespace),
-            sent_empty: request.sent_empty.get().map_or(&[], Vec::as_slice),
-            warn: &|warning| request.warnings.add(warning),
-        };
-        resource.rules.prepare(object, live, &context);
-        *object = version::normalized(std::mem::take(object), &resource.schema)?;
-        let errors = resource.rules.validate(object, live, &context);
-        if !errors.is_empty() {
-            return Err(Status::invalid(resource.qualified_kind(), metadata(object).name().get(), &errors));
-        }
-        resource.rules.warnings(object, live, &context).into_iter().for_each(context.warn);
-
-        // What `prepare` set can call for defaults of its own, and an object is held as it is served.
-        let status = object.get("status").filter(|_| live.is_none()).cloned();
-        resource.rules.default(object);
-        let stale = status.is_some_and(|status| object.get("status") != Some(&status));
-        if let Some(live) = live {
-            ownership::restore_times(live, object, |a, b| equivalent(&resource.schema, Some(a), Some(b)));
-        }
-        Ok(Finished { claims, stale })
     }
 }

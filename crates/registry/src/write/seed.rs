@@ -7,6 +7,7 @@ use keelson_object::{Status, TypeMeta, Value};
 use keelson_store::Write;
 
 use super::commit::{self, Draft};
+use super::finishing::Finishing;
 use crate::objects::store_failure;
 use crate::{Registry, Request, Stored, WriteOptions, codec, metadata, version};
 
@@ -66,7 +67,11 @@ impl Registry {
         let mut object = version::normalized(object, &resource.schema)?;
         let status = object.get("status").filter(|_| has_status).cloned();
         resource.rules.default(&mut object);
-        let mut writes = self.finish(&request, live.as_ref(), &mut object, false, Timestamp::now())?.claims;
+        let finishing =
+            Finishing { registry: self, request: &request, live: live.as_ref(), now: Timestamp::now() };
+        let mut writes = finishing.prepare(&mut object, false)?;
+        finishing.validate(&object)?;
+        finishing.complete(&mut object);
         if let Some(status) = status {
             object.ensure_map().insert("status", status);
         }

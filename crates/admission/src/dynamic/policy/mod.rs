@@ -4,7 +4,7 @@ mod binding;
 mod rules;
 mod tally;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use keelson_auth::Authorizer;
@@ -19,7 +19,7 @@ use self::binding::Binding;
 use self::rules::Rules;
 use self::tally::Tally;
 use super::configurations::{Configuration, Configurations};
-use super::evaluation::{Evaluator, Inputs};
+use super::evaluation::{Compiled, Evaluator, Inputs};
 use super::matching::Criteria;
 use super::subject::{Subjects, stored_namespace};
 use crate::meters;
@@ -43,8 +43,7 @@ struct Policy {
     /// An `apiVersion` and a `kind`.
     parameter_kind: Option<(Str, Str)>,
     spec: Value,
-    /// Compiled when a request first matches.
-    rules: OnceLock<Result<Rules, String>>,
+    rules: Compiled<Rules>,
 }
 
 /// One request on its way through the policies.
@@ -136,7 +135,7 @@ impl Trial<'_> {
         {
             return Ok(());
         }
-        let rules = policy.rules.get_or_init(|| Rules::compile(View::new(&policy.spec))).as_ref()?;
+        let rules = policy.rules.get(|| Rules::compile(View::new(&policy.spec))).await?;
         let namespace = Some(&attempt.request.namespace).filter(|name| !name.is_empty());
         let namespace = namespace.map(|name| stored_namespace(objects, name)).transpose().map_err(words)?;
         let resource = policy.parameter_resource(objects)?;
@@ -173,7 +172,7 @@ impl Configuration for Policy {
             fails_open: spec.failure_policy() == "Ignore",
             parameter_kind: kind.map(|kind| (kind.api_version().get().into(), kind.kind().get().into())),
             spec: spec.value().cloned().unwrap_or_default(),
-            rules: OnceLock::new(),
+            rules: Compiled::new(),
         }
     }
 }

@@ -5,7 +5,7 @@ mod review;
 mod validating;
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use keelson_auth::Authorizer;
@@ -21,7 +21,7 @@ pub(crate) use validating::ValidatingWebhooks;
 
 use self::review::Fault;
 use super::configurations::{Configuration, Configurations, Snapshot};
-use super::evaluation::{Conditions, Evaluator};
+use super::evaluation::{Compiled, Conditions, Evaluator};
 use super::matching::Criteria;
 use super::subject::{Subject, Subjects, name_of};
 use crate::meters::{Outcome, WebhookMeters};
@@ -47,7 +47,7 @@ struct Hook {
     configuration: Str,
     criteria: Criteria,
     /// `matchConditions`, which are compiled when a request first meets the criteria.
-    conditions: (Value, OnceLock<Result<Conditions, String>>),
+    conditions: (Value, Compiled<Conditions>),
     server: Webhook,
     timeout: Duration,
     /// The first version of AdmissionReview in its list that is known.
@@ -113,12 +113,13 @@ impl Hooks {
         let subject = subjects.in_version(version).await?;
         let (source, compiled) = &hook.conditions;
         let holds = match compiled
-            .get_or_init(|| Conditions::compile(&AdmissionCompiler::default(), View::new(source)))
+            .get(|| Conditions::compile(&AdmissionCompiler::default(), View::new(source)))
+            .await
         {
             Ok(conditions) => {
                 conditions.hold(&mut Evaluator::new(&self.authorizer, attempt), &subject, &Value::Null).await
             }
-            Err(why) => Err(why.clone()),
+            Err(why) => Err(why),
         };
         match holds {
             Ok(holds) => Ok(holds.then_some(subject)),
@@ -163,7 +164,7 @@ impl Hook {
             name: webhook.name().get().into(),
             configuration: configuration.into(),
             criteria: Criteria::of_webhook(webhook.cast()),
-            conditions: (webhook.match_conditions().value().cloned().unwrap_or_default(), OnceLock::new()),
+            conditions: (webhook.match_conditions().value().cloned().unwrap_or_default(), Compiled::new()),
             server: Webhook::new(webhook.client_config().value().unwrap_or(&Value::Null))
                 .with_keyring(keyring),
             timeout: Duration::from_secs(webhook.timeout_seconds().get().unsigned_abs()),

@@ -240,6 +240,8 @@ fn evaluate_rules(
     }
     let mut evaluation = Evaluation::new(context.is_on(Gate::CRDValidationRatcheting));
     _ = evaluation.run(root, object, old, Location::ROOT);
-    evaluation.forgiven.iter().for_each(|error| (context.warn)(error.to_string()));
+    if !keelson_cel::is_cut_short() {
+        evaluation.forgiven.iter().for_each(|error| (context.warn)(error.to_string()));
+    }
     evaluation.errors
 }

@@ -99,7 +99,7 @@ impl Evaluation {
                 Err(_) if rule.source().rule().get().trim().is_empty() => {}
                 Err(refusal) => self.errors.push(subject.invalid(format!("rule compile error: {refusal}"))),
             }
-            if self.errors.len() >= MAX_ERRORS {
+            if self.errors.len() >= MAX_ERRORS || keelson_cel::is_cut_short() {
                 return Flow::Break(());
             }
         }

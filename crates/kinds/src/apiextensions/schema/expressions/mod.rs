@@ -43,18 +43,24 @@ impl Rule {
     }
 
     pub(crate) fn compiled(&self, scope: &Type) -> &Result<Compiled, String> {
-        self.compiled.get_or_init(|| {
-            let source = self.source();
-            let environment = Environment::for_rule(scope, source.optional_old_self().get());
-            let compile = |text, gives: fn(&Type) -> bool, wanted| match environment.compile(text) {
-                Ok(program) if gives(program.result_type()) => Ok(program),
-                Ok(_) => Err(format!("cel expression must evaluate to a {wanted}")),
-                Err(refusal) => Err(format!("compilation failed: {refusal}")),
-            };
-            let test = compile(source.rule().get(), Type::is_bool, "bool")?;
-            let message = source.message_expression().non_empty();
-            let message = message.map(|text| compile(text, Type::is_string, "string"));
-            Ok(Compiled { uses_old_self: test.uses("oldSelf"), test, message })
+        static CUT_SHORT: Result<Compiled, String> = Err(String::new());
+        self.compiled.get().unwrap_or_else(|| {
+            let compiled = self.compile(scope);
+            if keelson_cel::is_cut_short() { &CUT_SHORT } else { self.compiled.get_or_init(|| compiled) }
         })
+    }
+
+    fn compile(&self, scope: &Type) -> Result<Compiled, String> {
+        let source = self.source();
+        let environment = Environment::for_rule(scope, source.optional_old_self().get());
+        let compile = |text, gives: fn(&Type) -> bool, wanted| match environment.compile(text) {
+            Ok(program) if gives(program.result_type()) => Ok(program),
+            Ok(_) => Err(format!("cel expression must evaluate to a {wanted}")),
+            Err(refusal) => Err(format!("compilation failed: {refusal}")),
+        };
+        let test = compile(source.rule().get(), Type::is_bool, "bool")?;
+        let message = source.message_expression().non_empty();
+        let message = message.map(|text| compile(text, Type::is_string, "string"));
+        Ok(Compiled { uses_old_self: test.uses("oldSelf"), test, message })
     }
 }
