@@ -33,6 +33,10 @@ pub struct AuthenticationConfig {
     pub service_accounts: ServiceAccountConfig,
     pub oidc: OidcConfig,
     pub webhook: TokenWebhookConfig,
+    /// The way to the token webhook.
+    pub egress: keelson_client::Egress,
+    /// What an issuer's `egressSelectorType` chooses from. Without it, that field is refused.
+    pub issuer_networks: Option<keelson_client::Networks>,
 }
 
 /// The `--oidc-*` flags.
@@ -103,6 +107,8 @@ impl Default for AuthenticationConfig {
             anonymous_by_default: true,
             config_file: None,
             client_crl_file: None,
+            egress: Default::default(),
+            issuer_networks: None,
             client_ca_files: Vec::new(),
             token_file: None,
             bootstrap_tokens: false,

@@ -34,10 +34,11 @@ impl Reviewer {
         kubeconfig: &Path,
         version: ReviewVersion,
         timeout: Duration,
+        egress: &keelson_client::Egress,
     ) -> Result<Self, ConfigError> {
         let remote = Remote::from_kubeconfig(files, kubeconfig);
         let remote = remote.map_err(|why| ConfigError::new(flag, why, "correct the kubeconfig file"))?;
-        Ok(Self { remote: remote.with_timeout(timeout), version })
+        Ok(Self { remote: remote.with_timeout(timeout).via(egress), version })
     }
 
     /// The status in the answer.

@@ -14,7 +14,7 @@ use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use crate::dial::Dialer;
-use crate::{Error, Identity, Origin, Tls, Trust};
+use crate::{Egress, Error, Identity, Origin, Tls, Trust};
 
 /// Go's servers commonly hang up after 90 s. A request sent at that very moment would fail.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -67,6 +67,13 @@ impl Client {
         Ok(Self(Arc::new(Shared { tls, dialer, pool })))
     }
 
+    /// The same settings, with connections that go through `egress`.
+    pub fn via(&self, egress: &Egress) -> Self {
+        let (tls, dialer) = (self.0.tls.clone(), self.0.dialer.via(egress));
+        let pool = Pool::new(tls.version(), dialer.clone()).into();
+        Self(Arc::new(Shared { tls, dialer, pool }))
+    }
+
     /// A reload starts a new pool: a busy connection would otherwise show its old certificate until that
     /// expired. Requests that are under way finish where they are.
     fn pool(&self) -> Arc<Pool> {
@@ -91,6 +98,11 @@ impl Client {
             let host = HeaderValue::try_from(origin.to_string());
             request.headers_mut().insert(HOST, host.map_err(|_| Error::Host(origin.to_string()))?);
         }
+        keelson_timeline::onward_headers(|name, text| {
+            if let Ok(value) = text.try_into() {
+                request.headers_mut().insert(name, value);
+            }
+        });
         let answer = self.pool().connections.request(request).await;
         answer.map_err(|error| Error::Transport(format!("{origin}: {}", Error::root_cause(&error))))
     }

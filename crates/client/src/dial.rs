@@ -12,24 +12,24 @@ use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tower_service::Service;
 
 use crate::origin::server_name;
-use crate::{Error, Tls};
+use crate::{Egress, Error, Tls};
 
 /// A quiet stream may be open for days. This notices when its other end is gone.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct Dialer {
     tcp: HttpConnector,
     tls: Arc<Tls>,
     timeout: Duration,
+    egress: Egress,
 }
 
 impl Dialer {
@@ -38,13 +38,20 @@ impl Dialer {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
-        Self { tcp, tls, timeout }
+        Self { tcp, tls, timeout, egress: Egress::default() }
+    }
+
+    pub(crate) fn via(&self, egress: &Egress) -> Self {
+        Self { egress: egress.clone(), ..self.clone() }
     }
 
     async fn dial(mut self, uri: Uri) -> Result<Box<dyn Socket>, Failure> {
-        let stream = self.tcp.call(uri.clone()).await?.into_inner();
+        let stream: Box<dyn Socket> = match self.egress.proxy() {
+            Some(proxy) => proxy.tunnel(&uri).await?,
+            None => Box::new(self.tcp.call(uri.clone()).await?.into_inner()),
+        };
         if uri.scheme() == Some(&Scheme::HTTP) {
-            return Ok(Box::new(stream));
+            return Ok(stream);
         }
         let name = ServerName::try_from(server_name(&uri).unwrap_or_default())?.to_owned();
         Ok(Box::new(Lenient(TlsConnector::from(self.tls.config()?).connect(name, stream).await?)))
@@ -68,7 +75,12 @@ impl Service<Uri> for Dialer {
     }
 }
 
-/// TCP, with or without TLS.
+/// A leading `@` names a socket in Linux's abstract namespace.
+pub(crate) fn unix_address(path: &str) -> std::path::PathBuf {
+    path.strip_prefix('@').map_or_else(|| path.to_owned(), |name| format!("\0{name}")).into()
+}
+
+/// TCP or a tunnel, with or without TLS.
 pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -81,7 +93,7 @@ impl Connection for Box<dyn Socket> {
 
 /// TLS that may end without `close_notify`, as Python's servers end an answer that states no length.
 /// HTTP still notices when an answer that does state one is cut short.
-struct Lenient(TlsStream<TcpStream>);
+struct Lenient(TlsStream<Box<dyn Socket>>);
 
 impl AsyncRead for Lenient {
     fn poll_read(

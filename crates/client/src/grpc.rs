@@ -102,8 +102,7 @@ impl Channel {
 
     /// A leading `@` names a socket in Linux's abstract namespace.
     pub fn unix(path: &str) -> Self {
-        let path = path.strip_prefix('@').map_or_else(|| path.to_owned(), |name| format!("\0{name}"));
-        Self::new(Route::Unix(path.into()), Uri::from_static("http://localhost/"))
+        Self::new(Route::Unix(crate::dial::unix_address(path)), Uri::from_static("http://localhost/"))
     }
 
     fn new(route: Route, base: Uri) -> Self {
@@ -113,6 +112,14 @@ impl Channel {
         ]);
         let (route, connection) = (Arc::new(route), Arc::default());
         Self { route, base, metadata, max_message: MAX_MESSAGE, keepalive: None, connection }
+    }
+
+    /// Reaches a TCP server through `egress`. For a channel that has made no call yet.
+    pub fn via(mut self, egress: &crate::Egress) -> Self {
+        if let Route::Tcp(dialer, origin) = &*self.route {
+            self.route = Arc::new(Route::Tcp(dialer.via(egress), origin.clone()));
+        }
+        self
     }
 
     /// Sends this with every call. The name is in lower case.

@@ -70,6 +70,18 @@ impl Remote {
         Ok(Self { client, origin, url, headers, timeout: TIMEOUT })
     }
 
+    pub fn via(self, egress: &crate::Egress) -> Self {
+        Self { client: self.client.via(egress), ..self }
+    }
+
+    pub async fn post(&self, json: Bytes) -> Result<Response<Bytes>, Error> {
+        let mut request = Request::new(json);
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.url.clone();
+        *request.headers_mut() = self.headers.clone();
+        self.client.fetch(&self.origin, request, self.timeout, MAX_ANSWER_BYTES).await
+    }
+
     /// For each attempt.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
@@ -80,11 +92,7 @@ impl Remote {
         let mut backoffs =
             std::iter::successors(Some(first_backoff), |last| Some(*last * 3 / 2)).take(RETRIES);
         loop {
-            let mut request = Request::new(review.clone());
-            *request.method_mut() = Method::POST;
-            *request.uri_mut() = self.url.clone();
-            *request.headers_mut() = self.headers.clone();
-            let response = self.client.fetch(&self.origin, request, self.timeout, MAX_ANSWER_BYTES).await;
+            let response = self.post(review.clone()).await;
             let response = response.map_err(|error| error.to_string())?;
             match (response.status().as_u16(), backoffs.next()) {
                 (200..300, _) => {

@@ -5,6 +5,7 @@
 
 mod client;
 mod dial;
+mod egress;
 mod error;
 pub mod grpc;
 pub mod handshake;
@@ -13,6 +14,7 @@ mod origin;
 mod tls;
 
 pub use client::{Body, Client, Options, read_body};
+pub use egress::{Egress, Networks};
 pub use error::Error;
 pub use kubeconfig::{Credentials, Keyring, Remote};
 pub use origin::{Origin, Scheme};

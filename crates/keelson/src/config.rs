@@ -52,6 +52,9 @@ pub struct Config {
     pub(crate) authentication: AuthenticationConfig,
     pub(crate) authorization: AuthorizationConfig,
     pub(crate) admission: AdmissionConfig,
+    pub(crate) audit: keelson_server::AuditConfig,
+    pub(crate) tracing_file: Option<PathBuf>,
+    pub(crate) egress_file: Option<PathBuf>,
     pub(crate) allow_privileged: Option<bool>,
 
     /// The primary family's range, and perhaps the other's.
@@ -96,6 +99,9 @@ impl Default for Config {
             shares_port: false,
             port: Serving::default(),
             extra_host_names: Vec::new(),
+            audit: Default::default(),
+            tracing_file: None,
+            egress_file: None,
             advertise_address: None,
             cert_dir: "/var/run/kubernetes".into(),
             serving: KeyFiles::default(),

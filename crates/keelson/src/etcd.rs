@@ -88,7 +88,12 @@ impl EtcdConfig {
     }
 
     /// Nothing is dialled yet. The certificates are reloaded.
-    pub(crate) fn settings(&self, catalog: &Catalog, reloader: &Reloader) -> Result<Settings, Error> {
+    pub(crate) fn settings(
+        &self,
+        catalog: &Catalog,
+        egress: &keelson_client::Egress,
+        reloader: &Reloader,
+    ) -> Result<Settings, Error> {
         let identity = keys::identity(reloader, &self.client, ["etcd-certfile", "etcd-keyfile"])?;
         let trust =
             self.ca_file.as_ref().map(|file| keys::trust(reloader, "etcd-cafile", file)).transpose()?;
@@ -101,7 +106,8 @@ impl EtcdConfig {
                 let unnamed = if scheme == Scheme::Https { Trust::System } else { Trust::Anyone };
                 let trust = trust.clone().unwrap_or(unnamed);
                 let options = Options { trust, identity: identity.clone(), connect_timeout: CONNECT_TIMEOUT };
-                Origin::new(scheme, host, *port).and_then(|origin| Channel::tcp(origin, options))
+                Origin::new(scheme, host, *port)
+                    .and_then(|origin| Ok(Channel::tcp(origin, options)?.via(egress)))
             }
         };
         let connect_all = |servers: &[Server]| {

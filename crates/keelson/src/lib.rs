@@ -17,6 +17,7 @@
 #![warn(missing_docs)]
 
 mod config;
+mod egress;
 mod encryption;
 mod error;
 mod etcd;
@@ -34,6 +35,7 @@ mod pki;
 mod program;
 mod published_trust;
 mod release;
+mod reporting;
 mod server;
 mod summary;
 mod tls;

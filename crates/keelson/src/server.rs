@@ -18,6 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::config::Storage;
 use crate::encryption::AtRest;
+use crate::reporting::Reporting;
 use crate::{Config, Error, health, keys, listening, metrics, published_trust, release, summary, tls};
 
 /// A running API server. Dropping it stops it too, but does not wait.
@@ -31,6 +32,7 @@ pub struct Server {
     /// Once dropped, watches end and connections wind down.
     stopping: DropGuard,
     shutdown_delay: Duration,
+    reporting: Reporting,
     _reloader: Reloader,
 }
 
@@ -42,6 +44,7 @@ impl Server {
             return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
         }
         let (catalog, reloader) = (release::catalog(&config)?, Reloader::default());
+        crate::egress::select(&mut config, &reloader)?;
         let backend = backend(&config, &catalog, &reloader)?;
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
             .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
@@ -76,6 +79,7 @@ impl Server {
         let opened = spawn_blocking(|| Objects::open_as(catalog, backend, sealing, metrics)).await;
         let objects = opened.map_err(Error::verbatim)?.map_err(Error::verbatim)?;
         let kms_check = at_rest.serve(objects.store(), &reloader);
+        let reporting = Reporting::start(&config, &objects, (advertise_address, address.port()).into())?;
         let authenticator = Arc::new(Authenticator::new(&config.authentication, &objects, &reloader)?);
         let authorizer = Arc::new(Authorizer::new(&config.authorization, &objects, &reloader)?);
         release::check_upgrade(&objects, authorizer.has_rbac())?;
@@ -108,6 +112,8 @@ impl Server {
             authenticator,
             authorizer,
             backends,
+            auditor: reporting.auditor.clone(),
+            tracer: reporting.tracer.clone(),
             checks: health::checks(&objects, &config.etcd, &leaving).into_iter().chain(kms_check).collect(),
             limits: config.limits,
             scraping,
@@ -125,6 +131,7 @@ impl Server {
             leaving,
             stopping,
             shutdown_delay,
+            reporting,
             _reloader: reloader,
         })
     }
@@ -153,6 +160,7 @@ impl Server {
         tokio::time::sleep(self.shutdown_delay).await;
         drop(self.stopping);
         _ = self.serving.await;
+        self.reporting.flush().await;
         _ = spawn_blocking(move || self.objects.store().close()).await;
         tracing::info!("stopped");
     }
@@ -162,7 +170,9 @@ fn backend(config: &Config, catalog: &Catalog, reloader: &Reloader) -> Result<Ba
     match (&config.storage, config.etcd.servers.is_empty()) {
         (Some(Storage::Directory(directory)), true) => Ok(Backend::Embedded(directory.clone())),
         (Some(Storage::Memory), true) => Ok(Backend::Memory),
-        (None, false) => config.etcd.settings(catalog, reloader).map(Backend::Etcd),
+        (None, false) => {
+            config.etcd.settings(catalog, &config.connections.egress.etcd, reloader).map(Backend::Etcd)
+        }
         (Some(_), false) => {
             Err(Error::new("--data-dir and --etcd-servers are both given", "give one of them"))
         }
@@ -190,8 +200,11 @@ fn backends(config: &Config, reloader: &Reloader) -> Result<Backends, Error> {
         Some(file) => keys::trust(reloader, AUTHORITY, file)?,
         None => keelson_client::Trust::Anyone,
     };
-    Backends::new(keelson_client::Options { trust, identity, connect_timeout: config.kubelet_timeout })
-        .map_err(|error| Error::verbatim(error).of_flag(AUTHORITY))
+    Backends::new(
+        keelson_client::Options { trust, identity, connect_timeout: config.kubelet_timeout },
+        &config.connections.egress.cluster,
+    )
+    .map_err(|error| Error::verbatim(error).of_flag(AUTHORITY))
 }
 
 fn registry(

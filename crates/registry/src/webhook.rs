@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
-use keelson_client::{Client, Credentials, Keyring, Options, Origin, Scheme, Trust};
+use keelson_client::{Client, Credentials, Keyring, Networks, Options, Origin, Scheme, Trust};
 use keelson_object::{Str, Value};
 use keelson_types::admissionregistration::v1::WebhookClientConfig;
 use keelson_types::view::View;
@@ -65,7 +65,7 @@ impl Webhook {
         max_answer_bytes: usize,
     ) -> Result<Bytes, String> {
         let Prepared { client, server, address, path, authorization } =
-            self.prepared.get_or_init(|| self.prepare()).as_ref()?;
+            self.prepared.get_or_init(|| self.prepare(&registry.config().connections.egress)).as_ref()?;
         let origin = match address {
             Address::Fixed(origin) => origin.clone(),
             Address::Service { namespace, name, port } => {
@@ -97,7 +97,7 @@ impl Webhook {
         }
     }
 
-    fn prepare(&self) -> Result<Prepared, String> {
+    fn prepare(&self, networks: &Networks) -> Result<Prepared, String> {
         let config = WebhookClientConfig::new(&self.config);
         let (address, path) = locate(config)?;
         let server = match &address {
@@ -109,6 +109,9 @@ impl Webhook {
         let trust =
             Trust::from_bundle(&config.ca_bundle().decode()).ok_or("caBundle holds no certificate in PEM")?;
         let client = Client::new(Options { trust, identity, connect_timeout: CONNECT_TIMEOUT });
+        let egress =
+            if matches!(address, Address::Fixed(_)) { &networks.control_plane } else { &networks.cluster };
+        let client = client.map(|client| client.via(egress));
         let path = path.trim_start_matches('/').to_owned();
         Ok(Prepared {
             client: client.map_err(|error| error.to_string())?,

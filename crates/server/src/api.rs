@@ -21,13 +21,15 @@ use crate::issuer::Issuer;
 use crate::metrics::{self, RequestMeters, Scraping};
 use crate::openapi::{self, OpenApi};
 use crate::response::Response;
-use crate::{Backends, Serving, log_files, render, version};
+use crate::{Auditor, Backends, Serving, Tracer, log_files, render, version};
 
 pub struct Api {
     pub(crate) registry: Registry,
     pub(crate) authenticator: Arc<Authenticator>,
     pub(crate) authorizer: Arc<Authorizer>,
     pub(crate) backends: Backends,
+    pub(crate) auditor: Option<Arc<Auditor>>,
+    pub(crate) tracer: Option<Arc<Tracer>>,
     pub(crate) limits: Limits,
     pub(crate) stopping: CancellationToken,
     pub(crate) serving: Serving,
@@ -46,6 +48,8 @@ pub struct Parts {
     pub authenticator: Arc<Authenticator>,
     pub authorizer: Arc<Authorizer>,
     pub backends: Backends,
+    pub auditor: Option<Arc<Auditor>>,
+    pub tracer: Option<Arc<Tracer>>,
     pub checks: Vec<Check>,
     pub limits: Limits,
     pub scraping: Scraping,
@@ -91,6 +95,8 @@ impl Api {
             authenticator,
             authorizer,
             backends,
+            auditor,
+            tracer,
             checks,
             limits,
             scraping,
@@ -113,6 +119,8 @@ impl Api {
             authenticator,
             authorizer,
             backends,
+            auditor,
+            tracer,
             limits,
             stopping,
             health,

@@ -1,10 +1,13 @@
 //! A request's head, and how its answer is to be encoded.
 
+use std::sync::Arc;
+
 use http::header::{ACCEPT, AsHeaderName, RETRY_AFTER, USER_AGENT, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use keelson_object::{Reason, Schema, Status, Value};
+use keelson_object::{Reason, Schema, Status, Value, json};
 use keelson_types::meta::v1 as meta;
 
+use crate::audit::Trail;
 use crate::media::{self, Clause, Clauses, Format, Shape, Wanted};
 use crate::query::Query;
 use crate::render;
@@ -16,6 +19,8 @@ pub(crate) struct Exchange<'a> {
     pub(crate) path: &'a str,
     pub(crate) query: Query<'a>,
     pub(crate) headers: HeaderMap,
+    /// If the request is audited.
+    pub(crate) audit: Option<Arc<Trail>>,
 }
 
 impl Exchange<'_> {
@@ -51,6 +56,9 @@ impl Exchange<'_> {
         object: &Value,
         schema: &Schema,
     ) -> Result<Response, Status> {
+        if let Some(trail) = self.audit.as_ref().filter(|trail| trail.keeps_response()) {
+            trail.note_response(json::to_vec(object));
+        }
         render::tree(code, object, schema, self.negotiate(|wanted| wanted.shape == Shape::Whole)?)
     }
 
@@ -58,6 +66,9 @@ impl Exchange<'_> {
     pub(crate) fn failure(&self, status: &Status) -> Response {
         let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let object = status.to_value();
+        if let Some(trail) = &self.audit {
+            trail.note_status(&object);
+        }
         let mut response = self
             .object(code, &object, &meta::STATUS)
             .unwrap_or_else(|_| render::indented_json(code, &object));

@@ -103,7 +103,18 @@ pub(crate) fn delete_options(exchange: &Exchange<'_>, body: &[u8]) -> Result<Del
     }
     let options = decode(format(exchange)?, body, &meta::DELETE_OPTIONS)?.value;
     match declared(&options, "kind") {
-        None | Some("DeleteOptions") => DeleteOptions::from_body(&options),
+        None | Some("DeleteOptions") => {
+            if let Some(trail) = &exchange.audit {
+                trail.note_instructions(|| {
+                    let mut typed = options.clone();
+                    typed.ensure_map().insert("kind", "DeleteOptions");
+                    // Stock shows this version, whichever was sent.
+                    typed.ensure_map().insert("apiVersion", "meta.k8s.io/__internal");
+                    Some(typed)
+                });
+            }
+            DeleteOptions::from_body(&options)
+        }
         Some(other) => {
             Err(Status::bad_request(format_args!("the body must be DeleteOptions, not {other:?}")))
         }

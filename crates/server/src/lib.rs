@@ -6,7 +6,9 @@
 
 mod activity;
 mod api;
+mod audit;
 mod backup;
+mod batch;
 mod browsers;
 mod deadline;
 mod discovery;
@@ -35,6 +37,7 @@ mod route;
 mod serving;
 mod target;
 mod tls;
+mod trace;
 mod upgrade;
 mod verbs;
 mod version;
@@ -43,6 +46,7 @@ mod watch;
 mod websocket;
 
 pub use api::{Api, Limits, Parts};
+pub use audit::{AuditConfig, AuditDelivery, AuditFormat, AuditMode, Auditor};
 pub use backup::BACKUP_PATH;
 pub use browsers::BrowserPolicy;
 pub use health::{Check, KMS_CHECK};
@@ -51,4 +55,5 @@ pub use metrics::Scraping;
 pub use proxy::Backends;
 pub use serving::Serving;
 pub use tls::{NamedIdentity, Suite, Tls, TlsOptions, TlsVersion};
+pub use trace::Tracer;
 pub use version::git_version;

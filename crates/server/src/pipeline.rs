@@ -1,4 +1,4 @@
-//! The path of every request: parse, authenticate, impersonate, queue, authorize, dispatch.
+//! The path of every request: parse, authenticate, audit, impersonate, queue, authorize, dispatch.
 
 use std::sync::Arc;
 
@@ -10,7 +10,6 @@ use keelson_auth::{Access, ResourceAccess};
 use keelson_kinds::Gate;
 use keelson_kinds::{Role, Verb};
 use keelson_object::Status;
-use keelson_object::selector::FieldSelector;
 use keelson_registry::{Query as _, UserInfo, Warnings};
 use keelson_timeline::{Phase, enter};
 use percent_encoding::percent_decode_str;
@@ -35,7 +34,8 @@ pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<I
     let path = percent_decode_str(head.uri.path()).decode_utf8_lossy();
     let query = Query::parse(head.uri.query().unwrap_or_default());
     let target = Target::parse(&head.method, &path, &query);
-    let mut exchange = Exchange { method: &head.method, path: &path, query, headers: head.headers };
+    let mut exchange =
+        Exchange { method: &head.method, path: &path, query, headers: head.headers, audit: None };
     let mut record = Record::open(connection.clone(), &exchange, &head.uri, target.as_ref());
     let warnings = Warnings::default();
 
@@ -66,6 +66,9 @@ pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<I
     for warning in warnings::headers(&warnings.take()) {
         headers.append(WARNING, warning);
     }
+    if let Some(trail) = &exchange.audit {
+        Box::pin(trail.answer(&mut record, &mut response)).await;
+    }
     record.close_with(response, tunnel)
 }
 
@@ -82,8 +85,15 @@ async fn process(
     let sender = api
         .authenticator
         .authenticate(&connection.peer, exchange.path, &mut exchange.headers, warnings)
-        .await?;
-    record.user = Some(sender.clone());
+        .await;
+    record.user = sender.as_ref().ok().cloned();
+    if let Some(tracer) = &api.tracer {
+        tracer.begin(record, exchange);
+    }
+    if let Some(auditor) = &api.auditor {
+        Box::pin(auditor.receive(record, exchange, target.as_ref())).await?;
+    }
+    let sender = sender?;
     let user = api.authorizer.impersonate(sender.clone(), &mut exchange.headers).await?;
     record.impersonated = (!Arc::ptr_eq(&user, &sender)).then(|| user.clone());
 
@@ -122,7 +132,10 @@ async fn process(
                 // It may just have been defined through another server.
                 Box::pin(objects.catch_up()).await?;
             }
-            let (verb, request) = route::resolve(api, exchange.method, &target, user, warnings)?;
+            let (verb, mut request) = route::resolve(api, exchange.method, &target, user, warnings)?;
+            if let Some(trail) = &exchange.audit {
+                request.audit = trail.annotations.clone();
+            }
             record.resource = Some(request.resource.clone());
             record.running = api.meters.begin(record);
             if request.subresource().is_some_and(|part| part.role == Role::Connection) {
@@ -146,31 +159,35 @@ async fn authorize(
     exchange: &Exchange<'_>,
     target: Option<&Target<'_>>,
 ) -> Result<(), Status> {
-    let Some(&Target { verb, group, version, resource, subresource, namespace, name, is_watch_path, .. }) =
-        target
-    else {
-        let verb = &exchange.method.as_str().to_ascii_lowercase();
-        let target = keelson_auth::Target::Path(exchange.path);
-        return api.authorizer.authorize(&Access { user, verb, target }).await;
+    let (method, name);
+    let access = match target {
+        None => {
+            method = exchange.method.as_str().to_ascii_lowercase();
+            Access { user, verb: &method, target: keelson_auth::Target::Path(exchange.path) }
+        }
+        Some(
+            target @ &Target { verb, group, version, resource, subresource, namespace, is_watch_path, .. },
+        ) => {
+            // A rule for one named object covers a list or a watch that can show no other.
+            name = target.only_name(&exchange.query);
+            let mut access = ResourceAccess {
+                group,
+                version,
+                resource,
+                subresource,
+                namespace,
+                name: &name,
+                ..Default::default()
+            };
+            if matches!(verb, Some(Verb::List | Verb::Watch | Verb::DeleteCollection)) && !is_watch_path {
+                access.field_selector = exchange.query.text("fieldSelector");
+                access.label_selector = exchange.query.text("labelSelector");
+            }
+            Access::resource(user, verb.map_or("", Verb::as_str), access)
+        }
     };
-    let mut access = ResourceAccess {
-        group,
-        version,
-        resource,
-        subresource,
-        namespace,
-        name,
-        ..ResourceAccess::default()
-    };
-    if matches!(verb, Some(Verb::List | Verb::Watch | Verb::DeleteCollection)) && !is_watch_path {
-        access.field_selector = exchange.query.text("fieldSelector");
-        access.label_selector = exchange.query.text("labelSelector");
-    }
-    // A rule for one named object covers a list or a watch that can show no other.
-    let selects = !access.field_selector.is_empty() && verb != Some(Verb::DeleteCollection);
-    let selector = selects.then(|| FieldSelector::parse(access.field_selector).ok()).flatten();
-    if let Some(only) = selector.as_ref().and_then(|selector| selector.required_value("metadata.name")) {
-        access.name = if route::is_safe_name(only) { only } else { "" };
-    }
-    api.authorizer.authorize(&Access::resource(user, verb.map_or("", Verb::as_str), access)).await
+    let Some(trail) = &exchange.audit else { return api.authorizer.authorize(&access).await };
+    let decision = api.authorizer.decide(&access).await;
+    trail.note_decision(&decision);
+    decision.enforce(&access)
 }

@@ -2,6 +2,8 @@
 
 use http::Method;
 use keelson_kinds::Verb;
+use keelson_object::Str;
+use keelson_object::selector::FieldSelector;
 use keelson_registry::Query as _;
 use smallvec::SmallVec;
 
@@ -77,6 +79,17 @@ impl<'a> Target<'a> {
             has_tail,
             is_watch_path,
         })
+    }
+
+    /// The one object that is concerned, if any: a list or a watch can select it by its name.
+    pub(crate) fn only_name(&self, query: &Query<'_>) -> Str {
+        let selects = matches!(self.verb, Some(Verb::List | Verb::Watch)) && !self.is_watch_path;
+        let text = if selects { query.text("fieldSelector") } else { "" };
+        let selector = (!text.is_empty()).then(|| FieldSelector::parse(text).ok()).flatten();
+        match selector.as_ref().and_then(|selector| selector.required_value("metadata.name")) {
+            Some(only) => if crate::route::is_safe_name(only) { only } else { "" }.into(),
+            None => self.name.into(),
+        }
     }
 }
 

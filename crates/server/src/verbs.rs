@@ -4,7 +4,7 @@ use http::StatusCode;
 use http::header::USER_AGENT;
 use hyper::body::Incoming;
 use keelson_kinds::Verb;
-use keelson_object::Status;
+use keelson_object::{Status, json, yaml};
 use keelson_registry::{
     ListOptions, Patch, PatchType, Query as _, Registry, Request, WriteKind, WriteOptions, Written,
 };
@@ -55,21 +55,33 @@ async fn write(
     };
     enter(Phase::Decode);
     let options = |kind| WriteOptions::from_query(&exchange.query, kind, exchange.header(USER_AGENT));
+    let object = |format, options: &WriteOptions| {
+        let object = input::object(format, &body, request, options.validation)?;
+        if let Some(trail) = &exchange.audit {
+            trail.note_object(&object, |object| registry.complete_body(request, object));
+        }
+        Ok::<_, Status>(object)
+    };
     let written = match verb {
         Verb::Create => {
             let (format, options) = (input::format(exchange)?, options(WriteKind::Create)?);
-            let object = input::object(format, &body, request, options.validation)?;
-            Written { object: registry.create(request, object, &options).await?, created: true }
+            Written {
+                object: registry.create(request, object(format, &options)?, &options).await?,
+                created: true,
+            }
         }
         Verb::Update => {
             let (format, options) = (input::format(exchange)?, options(WriteKind::Update)?);
-            let object = input::object(format, &body, request, options.validation)?;
-            registry.update(request, object, &options).await?
+            registry.update(request, object(format, &options)?, &options).await?
         }
         Verb::Patch => {
             let patch_type = input::patch_type(exchange, request)?;
             let options =
                 options(if patch_type == PatchType::Apply { WriteKind::Apply } else { WriteKind::Patch })?;
+            if let Some(trail) = &exchange.audit {
+                let parse = if patch_type == PatchType::Apply { yaml::parse } else { json::parse };
+                trail.note_instructions(|| parse(&body).ok());
+            }
             registry.patch(request, Patch::parse(patch_type, &body)?, &options).await?
         }
         Verb::Delete => {

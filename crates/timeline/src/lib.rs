@@ -1,7 +1,7 @@
 //! Where the time of the request in progress goes: by phase, and by each call to another server.
 //!
 //! The timeline belongs to the task that answers the request, so no signature carries it. Outside of
-//! a request, as in a controller, [`enter`] and [`call`] do nothing.
+//! a request, as in a controller, the functions here do nothing.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -116,6 +116,8 @@ pub struct Times {
     /// In microseconds, which keeps a watch's timeline small: the first entry, and the sum.
     phases: [Option<(u32, u64)>; Phase::ALL.len()],
     calls: Vec<Call>,
+    remarks: Vec<(&'static str, String)>,
+    onward_headers: Vec<(&'static str, String)>,
 }
 
 impl Timeline {
@@ -127,7 +129,13 @@ impl Timeline {
             since: Duration::ZERO,
             phases: Default::default(),
             calls: Vec::new(),
+            remarks: Vec::new(),
+            onward_headers: Vec::new(),
         })))
+    }
+
+    pub fn arrived(&self) -> Instant {
+        self.0.lock().arrived
     }
 
     /// Makes this the timeline of all that `work` does.
@@ -140,6 +148,15 @@ impl Timeline {
         let mut times = self.0.lock();
         times.settle();
         times.phase = phase;
+    }
+
+    /// For every call that the request makes to another server: its place in a trace.
+    pub fn set_onward_headers(&self, headers: Vec<(&'static str, String)>) {
+        self.0.lock().onward_headers = headers;
+    }
+
+    pub fn take_remarks(&self) -> Vec<(&'static str, String)> {
+        std::mem::take(&mut self.0.lock().remarks)
     }
 
     /// The times up to now.
@@ -186,6 +203,18 @@ impl Times {
 /// Moves the request in progress on to `phase`.
 pub fn enter(phase: Phase) {
     _ = CURRENT.try_with(|timeline| timeline.enter(phase));
+}
+
+/// An audit annotation from before it is known whether the request is audited, as of its token.
+pub fn remark(key: &'static str, text: impl ToString) {
+    _ = CURRENT.try_with(|timeline| timeline.0.lock().remarks.push((key, text.to_string())));
+}
+
+/// Shows `add` each header of [`Timeline::set_onward_headers`].
+pub fn onward_headers(mut add: impl FnMut(&'static str, &str)) {
+    _ = CURRENT.try_with(|timeline| {
+        timeline.0.lock().onward_headers.iter().for_each(|(name, text)| add(name, text))
+    });
 }
 
 /// Notes a call of the webhook `name`, also if the request ends in the middle of it.

@@ -81,7 +81,7 @@ impl Authenticator {
             service_accounts: Verifier::new(accounts, &audiences, objects)?,
             bootstrap_tokens: config.bootstrap_tokens.then(|| BootstrapTokens::new(objects)),
             oidc,
-            webhook: TokenWebhook::follow(&config.webhook, reloader)?,
+            webhook: TokenWebhook::follow(&config.webhook, config.egress.clone(), reloader)?,
             audiences,
             anonymous,
             anonymous_user: Arc::new(anonymous_user),

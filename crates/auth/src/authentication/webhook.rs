@@ -33,13 +33,14 @@ pub(super) struct Holder {
 impl TokenWebhook {
     pub(super) fn follow(
         config: &TokenWebhookConfig,
+        egress: keelson_client::Egress,
         reloader: &Reloader,
     ) -> Result<Option<Live<Self>>, ConfigError> {
         let TokenWebhookConfig { config_file: Some(path), version, cache_ttl } = config.clone() else {
             return Ok(None);
         };
         let load = move |files: &mut Files| {
-            let reviewer = Reviewer::load(files, FLAG, &path, version, MAX_TIMEOUT)?;
+            let reviewer = Reviewer::load(files, FLAG, &path, version, MAX_TIMEOUT, &egress)?;
             Ok(Self { reviewer, lifetime: cache_ttl, answers: Memo::default() })
         };
         reloader.load(load).map(Some)

@@ -26,6 +26,8 @@ pub struct AuthorizationConfig {
     /// `--authorization-policy-file`
     pub policy_file: Option<PathBuf>,
     pub webhook: AccessWebhookConfig,
+    /// The way to the webhooks.
+    pub egress: keelson_client::Egress,
 }
 
 impl AuthorizationConfig {
@@ -149,8 +151,9 @@ impl Chain {
                 Mode::AlwaysDeny => Some(Step::AlwaysDeny),
                 Mode::Abac => policy_file.map(|path| Abac::load(files, path)).transpose()?.map(Step::Abac),
                 Mode::Webhook => {
-                    let webhook =
-                        webhook.map(|settings| Webhook::load(files, flag, settings, measures)).transpose()?;
+                    let webhook = webhook
+                        .map(|settings| Webhook::load(files, flag, settings, measures, &config.egress))
+                        .transpose()?;
                     webhook.map(Box::new).map(Step::Webhook)
                 }
             });

@@ -59,7 +59,7 @@ impl Claims {
             audiences: audiences?.unwrap_or_default(),
             not_before: time("nbf")?.max(time("iat")?),
             expiry: time("exp")?,
-            warn_after: None,
+            warn_after: private.get("warnafter").and_then(Json::as_i64),
             namespace: text(private, "namespace")?,
             account: named("serviceaccount")??,
             pod: named("pod")?,

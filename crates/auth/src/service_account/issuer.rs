@@ -100,6 +100,9 @@ impl Issuer {
         let expiry = now.checked_add(SignedDuration::from_secs(lifetime)).map_err(Status::internal)?;
         if self.gates.is_on(Gate::ServiceAccountTokenJTI) {
             claims.id = uuid::Uuid::new_v4().to_string().into();
+            request
+                .audit
+                .add("authentication.kubernetes.io/issued-credential-id", format_args!("JTI={}", claims.id));
         }
         claims.not_before = Some(now.as_second());
         claims.expiry = Some(expiry.as_second());

@@ -45,6 +45,8 @@ pub(crate) struct Token {
     pub(crate) audiences: Vec<Str>,
     not_before: Option<i64>,
     expiry: Option<i64>,
+    /// When it would have expired, had its life not been extended.
+    warn_after: Option<i64>,
     legacy: bool,
     /// That of the external signer's keys when it was verified, or else 0.
     keys_version: u64,
@@ -118,6 +120,14 @@ impl Verifier {
             _ = Box::pin(self.objects.catch_up()).await;
             standing()?;
         }
+        let (now, user) = (Timestamp::now().as_second(), &token.user.name);
+        if let Some(overdue @ 1..) = token.warn_after.map(|time| now.saturating_sub(time)) {
+            let text = format_args!("subject: {user}, seconds after warning threshold: {overdue}");
+            keelson_timeline::remark("authentication.k8s.io/stale-token", text);
+        }
+        if token.legacy {
+            keelson_timeline::remark("authentication.k8s.io/legacy-token", user);
+        }
         if token.legacy
             && let Some(account) = self.dependency(&token, Anchor::ServiceAccount)
             && let Some(secret) = self.dependency(&token, Anchor::Secret)
@@ -189,6 +199,7 @@ impl Verifier {
             },
             not_before: claims.not_before,
             expiry: claims.expiry,
+            warn_after: claims.warn_after,
             legacy,
             keys_version,
             namespace: claims.namespace,

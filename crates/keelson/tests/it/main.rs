@@ -5,6 +5,7 @@
 mod aggregation;
 mod allocation;
 mod apply;
+mod audit;
 mod auth;
 mod backup;
 mod cases;

@@ -116,7 +116,7 @@ impl RemoteServer {
         }
         let client = self.verifying.get_or_init(|| {
             let trust = Trust::from_bundle(&spec.ca_bundle().decode());
-            self.client(trust.ok_or("caBundle holds no certificate in PEM")?)
+            self.client(registry, trust.ok_or("caBundle holds no certificate in PEM")?)
         });
         Ok((client.as_ref()?, self.origin(registry)?))
     }
@@ -141,7 +141,10 @@ impl RemoteServer {
     }
 
     fn route_unverified(&self, registry: &Registry) -> Result<(&Client, Origin), String> {
-        Ok((self.trusting.get_or_init(|| self.client(Trust::Anyone)).as_ref()?, self.origin(registry)?))
+        Ok((
+            self.trusting.get_or_init(|| self.client(registry, Trust::Anyone)).as_ref()?,
+            self.origin(registry)?,
+        ))
     }
 
     fn origin(&self, registry: &Registry) -> Result<Origin, String> {
@@ -149,8 +152,9 @@ impl RemoteServer {
         registry.route_to_service(namespace, name, port).map_err(|status| status.message.to_string())
     }
 
-    fn client(&self, trust: Trust) -> Result<Client, String> {
+    fn client(&self, registry: &Registry, trust: Trust) -> Result<Client, String> {
         Client::new(Options { trust, identity: self.identity.clone(), connect_timeout: CONNECT_TIMEOUT })
+            .map(|client| client.via(&registry.config().connections.egress.cluster))
             .map_err(|error| error.to_string())
     }
 }

@@ -8,6 +8,25 @@ use super::identity;
 use crate::{Attempt, AttemptOptions, Operation, Registry, Request, Served, WriteOptions, kinds, metadata};
 
 impl Registry {
+    /// Gives the body of a create or an update its type and its defaults, as an audit event shows it.
+    pub fn complete_body(&self, request: &Request, body: &mut Value) {
+        request.body_type().label(body);
+        match self.action_for(request) {
+            Some(route) => route.action.default(body),
+            None if request.carries_own_kind() => request.resource.rules.default(body),
+            None => {}
+        }
+    }
+
+    fn action_for(&self, request: &Request) -> Option<&crate::ActionRoute> {
+        let resource = &request.resource;
+        self.wiring().actions.iter().find(|route| {
+            resource.group == route.group
+                && resource.plural == route.resource
+                && request.subresource == route.subresource
+        })
+    }
+
     pub(super) async fn perform(
         &self,
         request: &Request,
@@ -21,11 +40,7 @@ impl Registry {
         if !matches!(body_type.kind.as_str(), "Binding" | "TokenRequest") {
             identity::clear_server_fields(&mut body);
         }
-        let route = self.wiring().actions.iter().find(|route| {
-            resource.group == route.group
-                && resource.plural == route.resource
-                && request.subresource == route.subresource
-        });
+        let route = self.action_for(request);
         if let Some(route) = route {
             route.action.default(&mut body);
             let ownership = request.ownership(&options.manager, Timestamp::now(), &SingleVersion);

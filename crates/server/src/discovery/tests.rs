@@ -18,7 +18,7 @@ pub(crate) fn get<'a>(url: &'a str, headers: &[(&'static str, &str)]) -> Exchang
     let (path, query) = url.split_once('?').unwrap_or((url, ""));
     let headers: HeaderMap =
         headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-    Exchange { method: &Method::GET, path, query: Query::parse(query), headers }
+    Exchange { method: &Method::GET, path, query: Query::parse(query), headers, audit: None }
 }
 
 pub(crate) fn body(response: &Response) -> &[u8] {

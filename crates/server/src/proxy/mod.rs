@@ -41,14 +41,14 @@ pub struct Backends {
 }
 
 impl Backends {
-    pub fn new(kubelet: Options) -> Result<Self, keelson_client::Error> {
+    pub fn new(kubelet: Options, egress: &keelson_client::Egress) -> Result<Self, keelson_client::Error> {
         // A Pod's certificate cannot be expected to name the address at which it is dialled.
         let workload =
             Options { trust: Trust::Anyone, identity: None, connect_timeout: WORKLOAD_CONNECT_TIMEOUT };
         Ok(Self {
-            unverified_kubelet: Client::new(Options { trust: Trust::Anyone, ..kubelet.clone() })?,
-            kubelet: Client::new(kubelet)?,
-            workload: Client::new(workload)?,
+            unverified_kubelet: Client::new(Options { trust: Trust::Anyone, ..kubelet.clone() })?.via(egress),
+            kubelet: Client::new(kubelet)?.via(egress),
+            workload: Client::new(workload)?.via(egress),
         })
     }
 }

@@ -11,17 +11,21 @@ use std::sync::Arc;
 
 use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderName, HeaderValue, Method, StatusCode, Uri};
+use jiff::Timestamp;
 use keelson_kinds::{Resource, Verb};
 use keelson_object::Str;
 use keelson_registry::UserInfo;
 use keelson_timeline::Timeline;
 use uuid::Uuid;
 
+pub(crate) use self::slow::SLOW;
+use crate::audit::Trail;
 use crate::exchange::Exchange;
 use crate::flow::Route;
 use crate::listener::Connection;
 use crate::metrics::Running;
 use crate::target::{STREAMS, Target};
+use crate::trace::Sampled;
 
 pub(crate) const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 
@@ -46,12 +50,15 @@ pub(crate) struct Record {
     pub(crate) running: Option<Running>,
     /// A patch for server-side apply.
     pub(crate) is_apply: bool,
+    arrived: std::time::Instant,
     pub(crate) timeline: Timeline,
     /// `None` if the client hung up before there was an answer.
     pub(crate) code: Option<StatusCode>,
     /// Of the body, after compression, or through the tunnel.
     pub(crate) bytes_sent: u64,
     pub(crate) end: End,
+    pub(crate) audit: Option<Arc<Trail>>,
+    pub(crate) trace: Option<Box<Sampled>>,
 }
 
 /// What the URL asks for, in the client's own words. Parts that are not given are empty.
@@ -82,8 +89,10 @@ impl Record {
         uri: &Uri,
         target: Option<&Target<'_>>,
     ) -> Self {
+        let timeline = Timeline::start();
         Self {
-            timeline: Timeline::start(),
+            arrived: timeline.arrived(),
+            timeline,
             connection,
             id: exchange.headers.get(AUDIT_ID).filter(|id| !id.is_empty()).cloned().unwrap_or_else(new_id),
             method: exchange.method.clone(),
@@ -100,7 +109,14 @@ impl Record {
             code: None,
             bytes_sent: 0,
             end: End::HungUp,
+            audit: None,
+            trace: None,
         }
+    }
+
+    pub(crate) fn arrival(&self) -> Timestamp {
+        let now = Timestamp::now();
+        now.checked_sub(self.arrived.elapsed()).unwrap_or(now)
     }
 
     /// As whom the request acts.

@@ -4,7 +4,13 @@ use super::{Record, slow};
 
 /// The request is over. This runs on its task, or in a `Drop`: a reader must be quick, and cannot wait.
 pub(super) fn ended(record: &Record) {
+    if let Some(trail) = &record.audit {
+        trail.end(record);
+    }
     let times = record.timeline.read();
+    if let Some(tracer) = &record.connection.api.tracer {
+        tracer.end(record, &times);
+    }
     slow::log(record, &times);
     record.connection.api.meters.end(record, &times);
     // No query: that of an exec or of a proxied request may hold a secret.

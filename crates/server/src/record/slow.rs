@@ -7,7 +7,7 @@ use keelson_timeline::{Phase, Times};
 
 use super::Record;
 
-const SLOW: Duration = Duration::from_millis(500);
+pub(crate) const SLOW: Duration = Duration::from_millis(500);
 const NOTABLE: Duration = Duration::from_millis(1);
 
 pub(super) fn log(record: &Record, times: &Times) {

@@ -23,6 +23,9 @@ const ITEMS_WRITTEN_PER_TURN: u64 = 128;
 
 impl Presenter {
     pub(crate) async fn list(self, Listing { metadata, items }: Listing) -> Result<Response, Status> {
+        if let Some(trail) = self.audit.as_ref().filter(|trail| trail.keeps_response()) {
+            trail.note_response(Box::pin(self.compact_list(metadata.clone(), items.clone())).await?);
+        }
         let content_type = self.wanted.format.media_type();
         let mut writer = ListWriter { presenter: self, items, is_first: true, has_ended: false };
         let mut first = Vec::new();
@@ -39,6 +42,21 @@ impl Presenter {
             Ok(Some((writer.fill(Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 4)).await?, writer)))
         });
         Ok(response::chunks(content_type, stream::iter([Ok(first)]).chain(rest)))
+    }
+
+    /// The whole list in compact JSON, whichever encoding the client gets.
+    async fn compact_list(&self, metadata: Value, items: Items) -> Result<Vec<u8>, Status> {
+        let wanted = crate::media::Wanted { format: Format::Json, pretty: false, ..self.wanted };
+        let presenter = Self { wanted, resource: self.resource.clone(), audit: None, ..*self };
+        let mut writer = ListWriter { presenter, items, is_first: true, has_ended: false };
+        let mut whole = Vec::new();
+        writer.begin(metadata, &mut whole).await?;
+        while !writer.has_ended {
+            whole.extend_from_slice(&writer.fill(Vec::new()).await?);
+            tokio::task::yield_now().await;
+        }
+        whole.truncate(whole.trim_ascii_end().len());
+        Ok(whole)
     }
 }
 

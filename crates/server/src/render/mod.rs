@@ -15,6 +15,7 @@ use keelson_registry::{Request, Served};
 use keelson_types::meta::v1 as meta;
 
 use self::table::RowObject;
+use crate::audit::Trail;
 use crate::exchange::Exchange;
 use crate::media::{Format, Shape, Wanted};
 use crate::response::{self, Response};
@@ -27,6 +28,7 @@ pub(crate) struct Presenter {
     resource: Arc<Resource>,
     is_scale: bool,
     row_object: RowObject,
+    audit: Option<Arc<Trail>>,
 }
 
 impl Presenter {
@@ -45,7 +47,8 @@ impl Presenter {
             Shape::Table => RowObject::from_query(&exchange.query)?,
             _ => RowObject::Metadata,
         };
-        Ok(Self { wanted, resource: request.resource.clone(), is_scale, row_object })
+        let audit = exchange.audit.clone().filter(|_| verb != Verb::Watch);
+        Ok(Self { wanted, resource: request.resource.clone(), is_scale, row_object, audit })
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -62,6 +65,16 @@ impl Presenter {
     }
 
     pub(crate) fn object(&self, code: StatusCode, object: &Served) -> Result<Response, Status> {
+        if let Some(trail) = &self.audit {
+            if std::ptr::eq(object.schema(), &meta::STATUS) {
+                trail.note_status(&object.to_value());
+            }
+            if trail.keeps_response() {
+                let mut compact = Vec::new();
+                self.write_json(object, true, &mut compact)?;
+                trail.note_response(compact);
+            }
+        }
         if self.wanted.format == Format::Protobuf {
             return self.with_message(object, |type_meta, message| enveloped(code, type_meta, message));
         }

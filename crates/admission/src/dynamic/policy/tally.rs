@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use keelson_metrics::Counters;
-use keelson_object::{Cause, Reason, Status, Value, json, value};
+use keelson_object::{Cause, Reason, Status, Value};
 use keelson_registry::Attempt;
 
 use super::rules::Finding;
 use super::{Binding, Policy};
+use crate::dynamic::ordered_json;
 use crate::dynamic::subject::name_of;
 use crate::plugin::{Verdict, forbid};
 
@@ -87,11 +88,14 @@ impl<'a> Tally<'a> {
                     .add(format!("Validation failed for {}: {message}", title(policy, Some(binding)))),
                 _ if request.audit.are_kept() && !self.has_audited_failure => {
                     self.has_audited_failure = true;
-                    let failure = value!({
-                        "message": message, "policy": &policy.name, "binding": &binding.name,
-                        "expressionIndex": i64::try_from(index).ok(), "validationActions": binding.actions.clone(),
-                    });
-                    request.audit.add(FAILURE_ANNOTATION, json::to_string(&vec![failure].into()));
+                    let failure = ordered_json([
+                        ("message", message.into()),
+                        ("policy", Value::from(&policy.name)),
+                        ("binding", Value::from(&binding.name)),
+                        ("expressionIndex", i64::try_from(index).ok().into()),
+                        ("validationActions", binding.actions.clone().into()),
+                    ]);
+                    request.audit.add(FAILURE_ANNOTATION, format_args!("[{failure}]"));
                 }
                 _ => {}
             }

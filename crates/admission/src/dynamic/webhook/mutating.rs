@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use keelson_config::Setting;
 use keelson_object::patch::JsonPatch;
-use keelson_object::{Status, Value, json, normalize, value};
+use keelson_object::{Status, Value, json, normalize};
 use keelson_registry::{Attempt, BodyType};
 
 use super::review::Fault;
@@ -81,17 +81,17 @@ impl Rounds<'_> {
     async fn call(&self, index: usize, hook: &Hook, subject: &Subject<'_>) -> Result<Option<Value>, Status> {
         let audit = &self.attempt.request.audit;
         let key = |topic| format!("{topic}.webhook.admission.k8s.io/round_{}_index_{index}", self.round);
-        let annotate = |topic, mut note: Value| {
-            note.ensure_map().insert("configuration", &hook.configuration);
-            note.ensure_map().insert("webhook", &hook.name);
-            audit.add(key(topic), json::to_string(&note));
+        let annotate = |topic, rest: Vec<(&'static str, Value)>| {
+            let names =
+                [("configuration", Value::from(&hook.configuration)), ("webhook", Value::from(&hook.name))];
+            audit.add(key(topic), crate::dynamic::ordered_json(names.into_iter().chain(rest)));
         };
         let patch = self.hooks.review(hook, subject, Phase::Mutating).await;
         let outcome = match patch.and_then(|patch| operations(&patch)) {
             Ok(None) => Ok(None),
             Ok(Some(patch)) => apply(hook, subject, &patch).inspect(|_| {
                 if audit.may_quote_body() {
-                    annotate("patch", value!({"patch": patch.clone(), "patchType": "JSONPatch"}));
+                    annotate("patch", vec![("patch", patch.clone()), ("patchType", "JSONPatch".into())]);
                 }
             }),
             Err(Fault::Refusal(status)) => Err(status),
@@ -100,7 +100,7 @@ impl Rounds<'_> {
             }
         };
         if audit.are_kept() {
-            annotate("mutation", value!({"mutated": matches!(outcome, Ok(Some(_)))}));
+            annotate("mutation", vec![("mutated", matches!(outcome, Ok(Some(_))).into())]);
         }
         outcome
     }

@@ -29,6 +29,8 @@ pub(super) struct Location {
     pub(super) discovery_url: String,
     /// In PEM. If empty, this machine's.
     pub(super) authorities: String,
+    /// The `egressSelectorType`.
+    pub(super) network: String,
 }
 
 pub(super) struct KeySet {
@@ -47,11 +49,11 @@ struct Attempt {
 }
 
 impl KeySet {
-    pub(super) fn new(location: Location) -> Result<Arc<Self>, String> {
+    pub(super) fn new(location: Location, egress: &keelson_client::Egress) -> Result<Arc<Self>, String> {
         let trust =
             Trust::from_bundle(location.authorities.as_bytes()).ok_or("holds no certificate in PEM")?;
         let client = Client::new(Options { trust, identity: None, connect_timeout: TIMEOUT });
-        Ok(Self::with_client(location, client.map_err(|error| error.to_string())?))
+        Ok(Self::with_client(location, client.map_err(|error| error.to_string())?.via(egress)))
     }
 
     /// Another issuer, which is reached as this one is.

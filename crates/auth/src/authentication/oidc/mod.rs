@@ -42,6 +42,7 @@ pub(super) struct Providers {
 }
 
 pub(super) struct Context<'a> {
+    pub(super) networks: Option<&'a keelson_client::Networks>,
     /// Those of service account tokens.
     pub(super) own_issuers: &'a [String],
     /// Unset means all.
@@ -144,7 +145,15 @@ impl Provider {
         {
             return Err(discovery.error("must differ from url"));
         }
-        egress.one_of(&[("", ())]).map_err(|_| egress.error("needs --egress-selector-config-file"))?;
+        let way = match (egress.text()?, context.networks) {
+            ("", _) => Default::default(),
+            (_, Some(all)) => {
+                egress.one_of(&[("controlplane", &all.control_plane), ("cluster", &all.cluster)])?.clone()
+            }
+            (_, None) => {
+                return Err(egress.error("needs --egress-selector-config-file, and its feature gate"));
+            }
+        };
 
         audiences.items()?.iter().try_for_each(|audience| audience.required().map(drop))?;
         check_distinct(audiences.items()?)?;
@@ -158,6 +167,7 @@ impl Provider {
             issuer: name.into(),
             discovery_url: discovery.text()?.into(),
             authorities: authorities.text()?.into(),
+            network: egress.text()?.into(),
         };
         let earlier = context.earlier.and_then(|earlier| earlier.by_issuer.get(name));
         let kept = earlier.map(|provider| provider.keys.clone()).filter(|keys| keys.location == location);
@@ -166,7 +176,9 @@ impl Provider {
             label: digest(name.as_bytes())
                 .iter()
                 .fold("sha256:".to_owned(), |text, byte| text + format!("{byte:02x}").as_str()),
-            keys: kept.map_or_else(|| KeySet::new(location), Ok).map_err(|why| authorities.error(why))?,
+            keys: kept
+                .map_or_else(|| KeySet::new(location, &way), Ok)
+                .map_err(|why| authorities.error(why))?,
             audiences: audiences.texts()?,
             algorithms: context.algorithms.map(<[String]>::to_vec),
             mapping: Mapping::read(&claim_rules, &mappings, &user_rules)?,

@@ -31,8 +31,10 @@ impl Webhook {
         flag: &str,
         settings: Settings,
         measures: &WebhookMeasures,
+        egress: &keelson_client::Egress,
     ) -> Result<Self, ConfigError> {
-        let reviewer = Reviewer::load(files, flag, &settings.kubeconfig, settings.version, settings.timeout)?;
+        let reviewer =
+            Reviewer::load(files, flag, &settings.kubeconfig, settings.version, settings.timeout, egress)?;
         Ok(Self { settings, reviewer, answers: Memo::default(), measures: measures.clone() })
     }
 

@@ -24,6 +24,7 @@ pub struct ConnectionPolicy {
     pub front_proxy: Option<Identity>,
     /// Passes an aggregated server's redirects on to the client.
     pub forwards_redirects: bool,
+    pub egress: keelson_client::Networks,
 }
 
 impl Default for ConnectionPolicy {
@@ -36,6 +37,7 @@ impl Default for ConnectionPolicy {
             routes_to_endpoints: false,
             front_proxy: None,
             forwards_redirects: false,
+            egress: Default::default(),
         }
     }
 }

@@ -1,0 +1,95 @@
+//! The way that a connection takes to its server: straight, or through a proxy such as konnectivity.
+
+mod connect;
+mod konnectivity;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Uri;
+use http::uri::PathAndQuery;
+use tokio::net::UnixStream;
+use tower_service::Service;
+
+use crate::dial::{Dialer, Socket};
+use crate::grpc::Channel;
+use crate::{Error, Identity, Origin, Tls, Trust};
+
+/// A client's own limit covers the proxy's part too.
+const PROXY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The default is straight. A proxy that fails is never bypassed.
+#[derive(Clone, Debug, Default)]
+pub struct Egress(Option<Arc<Proxy>>);
+
+/// The way to each of the three networks that an API server calls into.
+#[derive(Clone, Debug, Default)]
+pub struct Networks {
+    /// Kubelets, Pods and Services.
+    pub cluster: Egress,
+    /// Webhooks that are named by a URL, and the collectors of audit events and traces.
+    pub control_plane: Egress,
+    pub etcd: Egress,
+}
+
+#[derive(Debug)]
+pub(crate) enum Proxy {
+    ConnectByTcp(Origin, Arc<Tls>),
+    ConnectByUnix(String),
+    Konnectivity(String),
+}
+
+impl Egress {
+    /// An HTTP proxy. `trust` and `identity` count if its scheme is `Https`.
+    pub fn connect_by_tcp(proxy: Origin, trust: Trust, identity: Option<Identity>) -> Result<Self, Error> {
+        Ok(Self::through(Proxy::ConnectByTcp(proxy, Arc::new(Tls::new(trust, identity, b"http/1.1")?))))
+    }
+
+    /// An HTTP proxy on a Unix socket.
+    pub fn connect_by_unix(path: &str) -> Self {
+        Self::through(Proxy::ConnectByUnix(path.into()))
+    }
+
+    /// Konnectivity's gRPC service on a Unix socket.
+    pub fn konnectivity(path: &str) -> Self {
+        Self::through(Proxy::Konnectivity(path.into()))
+    }
+
+    fn through(proxy: Proxy) -> Self {
+        Self(Some(Arc::new(proxy)))
+    }
+
+    pub(crate) fn proxy(&self) -> Option<&Proxy> {
+        self.0.as_deref()
+    }
+}
+
+impl Proxy {
+    /// A connection to the host and port of `to`. It is the proxy that looks a name up.
+    pub(crate) async fn tunnel(&self, to: &Uri) -> Result<Box<dyn Socket>, Error> {
+        let address = format!("{}:{}", to.host().unwrap_or_default(), to.port_u16().unwrap_or_default());
+        self.open(&address).await.map_err(|why| {
+            let proxy = match self {
+                Self::ConnectByTcp(origin, _) => &origin.to_string(),
+                Self::ConnectByUnix(path) | Self::Konnectivity(path) => path,
+            };
+            Error::Transport(format!("through the egress proxy {proxy}: {}", Error::root_cause(&*why)))
+        })
+    }
+
+    async fn open(&self, address: &str) -> Result<Box<dyn Socket>, crate::dial::Failure> {
+        let socket: Box<dyn Socket> = match self {
+            // A connection of its own, or a few stalled tunnels would use up the window of all.
+            Self::Konnectivity(path) => return konnectivity::tunnel(Channel::unix(path), address).await,
+            Self::ConnectByUnix(path) => {
+                Box::new(UnixStream::connect(crate::dial::unix_address(path)).await?)
+            }
+            Self::ConnectByTcp(origin, tls) => {
+                let dialling =
+                    Dialer::new(tls.clone(), PROXY_TIMEOUT).call(origin.uri(PathAndQuery::from_static("/"))?);
+                dialling.await?.into_inner()
+            }
+        };
+        connect::tunnel(socket, address).await
+    }
+}
