@@ -42,6 +42,10 @@ impl AtRest {
         Ok(Self(Some((encryption.into(), config.reloads.then_some(files)))))
     }
 
+    pub(crate) fn uses_kms(&self) -> bool {
+        self.0.as_ref().is_some_and(|(encryption, _)| encryption.uses_kms())
+    }
+
     pub(crate) fn cipher(&self) -> Option<Arc<dyn Cipher>> {
         self.0.as_ref().map(|(encryption, _)| encryption.clone() as _)
     }

@@ -1,6 +1,6 @@
 //! Which release of Kubernetes a server is, and what that means for its other flags.
 
-use keelson_kinds::{Gates, Release, RuntimeConfig};
+use keelson_kinds::{Gate, Gates, Release, RuntimeConfig};
 use keelson_registry::{Catalog, Objects, keeps_address_bitmaps};
 
 use crate::{Config, Error};
@@ -29,9 +29,9 @@ pub(crate) fn settle(config: &mut Config) -> Result<(), Error> {
         Gates::with(*emulated, gates).map_err(|why| Error::verbatim(why).of_flag("feature-gates"))?;
     if !moot.is_empty() {
         let names = moot.join(", ");
-        config
-            .notices
-            .push(format!("These feature gates have no effect, as they tune stock's inside: {names}."));
+        config.notices.push(format!(
+            "These feature gates have no effect, as keelson does that work in its own way: {names}."
+        ));
     }
     // A larger bitmap would not fit in one value of etcd's.
     let is_too_large = |range: &&ipnet::IpNet| range.max_prefix_len() - range.prefix_len() > 20;
@@ -42,8 +42,24 @@ pub(crate) fn settle(config: &mut Config) -> Result<(), Error> {
             format_args!("{range} is too large for {emulated}, which keeps a bitmap of the addresses");
         return Err(Error::new(cause, "give at most a /12, or a /108").of_flag("service-cluster-ip-range"));
     }
+    if config.authentication.service_accounts.signing_endpoint.is_some() {
+        require(&gates, Gate::ExternalServiceAccountTokenSigner, "--service-account-signing-endpoint")?;
+    }
+    if !config.authentication.front_proxy.uid_headers.is_empty() {
+        require(&gates, Gate::RemoteRequestHeaderUID, "--requestheader-uid-headers")?;
+    }
+    config.limits.is_fair &= gates.is_on(Gate::APIPriorityAndFairness);
     config.gates = gates;
     Ok(())
+}
+
+pub(crate) fn require(gates: &Gates, gate: Gate, what: &str) -> Result<(), Error> {
+    let cause =
+        || format!("{what} needs the feature gate {gate:?}, which is off in this {}", gates.release());
+    gates
+        .is_on(gate)
+        .then_some(())
+        .ok_or_else(|| Error::new(cause(), "see --feature-gates and --emulated-version"))
 }
 
 pub(crate) fn catalog(config: &Config) -> Result<Catalog, Error> {

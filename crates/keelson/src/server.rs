@@ -75,6 +75,9 @@ impl Server {
 
         let metrics = Metrics::default();
         let at_rest = AtRest::start(&config.encryption, catalog.built_in(), &metrics).await?;
+        if at_rest.uses_kms() {
+            release::require(&config.gates, keelson_kinds::Gate::KMSv2, "a KMS provider")?;
+        }
         let sealing = Sealing::new(at_rest.cipher(), &config.etcd.prefix);
         let opened = spawn_blocking(|| Objects::open_as(catalog, backend, sealing, metrics)).await;
         let objects = opened.map_err(Error::verbatim)?.map_err(Error::verbatim)?;

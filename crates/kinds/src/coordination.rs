@@ -5,7 +5,7 @@ use keelson_types::coordination::v1::{Lease, LeaseMut};
 use keelson_types::coordination::v1beta1::{LeaseCandidate, LeaseCandidateMut};
 use keelson_types::view::Text;
 
-use crate::kind::{Kind, Selectable};
+use crate::kind::Kind;
 use crate::table::{Printed, columns};
 use crate::validation::{Errors, NameRule, Place, config_key, must, non_negative, positive, qualified_name};
 use crate::{Context, Gate};
@@ -59,7 +59,6 @@ impl Kind for Candidates {
 
     const NAME: NameRule = NameRule(config_key);
     const QUALIFIED_FINALIZERS: bool = false;
-    const FIELDS: &[Selectable<Self>] = &[("spec.leaseName", |it| it.spec().lease_name().get().into())];
 
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,

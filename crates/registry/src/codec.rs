@@ -15,7 +15,7 @@ use keelson_store::{Attributes, Backend, Codec, Entry, Key, Loaded, Revision};
 use keelson_types::core::v1::RANGE_ALLOCATION;
 use keelson_types::meta;
 
-use crate::at_rest::{self, Form};
+use crate::at_rest::{self, Earlier, Form};
 use crate::sharing::ADDRESS_LEASES;
 use crate::{Catalog, custom, metadata, metadata_mut, version};
 
@@ -31,6 +31,7 @@ pub(crate) const RANGES: &str = "ranges";
 
 pub(crate) struct ObjectCodec {
     by_prefix: HashMap<Str, Arc<Resource>>,
+    earlier: Earlier,
     /// How etcd is written to, if that is the back end.
     format: Option<Format>,
 }
@@ -39,7 +40,7 @@ impl ObjectCodec {
     pub(crate) fn new(catalog: &Catalog, backend: &Backend) -> Self {
         let stored = catalog.built_in().iter().filter_map(|it| Some((it.prefix()?.clone(), it.clone())));
         let format = if let Backend::Etcd(settings) = backend { Some(settings.format) } else { None };
-        Self { by_prefix: stored.collect(), format }
+        Self { by_prefix: stored.collect(), earlier: Earlier::of(catalog), format }
     }
 
     /// The form in which a write would store an object.
@@ -99,7 +100,7 @@ impl Codec for ObjectCodec {
                 (object, stamped, is_in_form)
             }
             None => {
-                let (object, is_in_form) = at_rest::read(resource, stored, form)?;
+                let (object, is_in_form) = at_rest::read(resource, &self.earlier, stored, form)?;
                 let stamped = self.stamp(collection, &encode(resource, &object), revision);
                 (object, stamped, is_in_form)
             }
@@ -117,9 +118,12 @@ impl Codec for ObjectCodec {
 
     fn export(&self, collection: &str, bytes: &Bytes) -> Result<Bytes, String> {
         Ok(match self.by_prefix.get(collection) {
-            Some(resource) if self.form(resource) != Form::held(resource) => {
-                at_rest::write(resource, &decode(resource, message_of(bytes)), self.form(resource))
-            }
+            Some(resource) if self.form(resource) != Form::held(resource) => at_rest::write(
+                resource,
+                &self.earlier,
+                decode(resource, message_of(bytes)),
+                self.form(resource),
+            )?,
             None if is_json(bytes) => [bytes.trim_ascii_end(), b"\n"].concat().into(),
             _ => bytes.clone(),
         })

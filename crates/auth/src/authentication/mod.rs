@@ -19,6 +19,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use keelson_config::{Live, Reloader};
+use keelson_kinds::Gate;
 use keelson_object::{Status, Str};
 use keelson_registry::{Objects, UserInfo, Warnings};
 use rustls_pki_types::CertificateDer;
@@ -75,7 +76,11 @@ impl Authenticator {
             UserInfo { name: ANONYMOUS.into(), groups: vec![UNAUTHENTICATED.into()], ..UserInfo::default() };
         Ok(Self {
             front_proxy: FrontProxy::new(&config.front_proxy)?,
-            client_trust: ClientTrust::follow(config, reloader)?,
+            client_trust: ClientTrust::follow(
+                config,
+                objects.gates().is_on(Gate::AllowParsingUserUIDFromCertAuth),
+                reloader,
+            )?,
             token_file: token_file.transpose()?,
             issuer: Issuer::new(accounts, &audiences, objects)?,
             service_accounts: Verifier::new(accounts, &audiences, objects)?,

@@ -18,18 +18,20 @@ pub struct ClientTrust {
     front_proxies: Option<Authorities>,
     front_proxy_names: Vec<String>,
     revocations: Option<Revocations>,
+    reads_uids: bool,
 }
 
 impl ClientTrust {
     pub(super) fn follow(
         config: &AuthenticationConfig,
+        reads_uids: bool,
         reloader: &Reloader,
     ) -> Result<Live<Self>, ConfigError> {
         let config = config.clone();
-        reloader.load(move |files| Self::load(&config, files))
+        reloader.load(move |files| Self::load(&config, reads_uids, files))
     }
 
-    fn load(config: &AuthenticationConfig, files: &mut Files) -> Result<Self, ConfigError> {
+    fn load(config: &AuthenticationConfig, reads_uids: bool, files: &mut Files) -> Result<Self, ConfigError> {
         let clients = Authorities::load(files, "client-ca-file", &config.client_ca_files)?;
         let front_proxies = config.front_proxy.client_ca_file.as_slice();
         let front_proxies = Authorities::load(files, "requestheader-client-ca-file", front_proxies)?;
@@ -51,6 +53,7 @@ impl ClientTrust {
             front_proxies,
             front_proxy_names: config.front_proxy.allowed_names.clone(),
             revocations,
+            reads_uids,
         })
     }
 
@@ -88,7 +91,9 @@ impl Standing {
         Self {
             trust_version,
             front_proxy: trust.front_proxies.as_ref().map(as_proxy),
-            client: trust.clients.as_ref().map(|cas| cas.verify(chain, revocations, now, certificate::user)),
+            client: trust.clients.as_ref().map(|cas| {
+                cas.verify(chain, revocations, now, |leaf| certificate::user(leaf, trust.reads_uids))
+            }),
         }
     }
 

@@ -29,7 +29,7 @@ pub struct Authorizer {
     /// Kept whatever the modes are, because the escalation checks always apply.
     rbac: Rbac,
     node: NodeAuthorizer,
-    webhooks_see_selectors: bool,
+    pub(crate) webhooks_see_selectors: bool,
 }
 
 /// An answer with its explanation, as a review reports it. The default is no opinion.

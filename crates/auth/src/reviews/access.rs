@@ -26,6 +26,13 @@ pub(super) async fn review(
     request: &Request,
     mut body: Value,
 ) -> Result<Value, Status> {
+    if !authorizer.webhooks_see_selectors
+        && let Some(attributes) =
+            SubjectAccessReviewMut::new(&mut body).spec().ensure().resource_attributes().get()
+    {
+        attributes.field_selector().clear();
+        attributes.label_selector().clear();
+    }
     let review = SubjectAccessReview::new(&body);
     let errors = validate(review, subject, &request.namespace);
     if !errors.is_empty() {

@@ -86,7 +86,8 @@ impl Issuer {
         let account = self.find(Anchor::ServiceAccount, &request.namespace, &request.name)?;
         let mut claims =
             Claims { namespace: request.namespace.clone(), account: named(&account), ..Claims::default() };
-        check_metadata(asked, &claims, &self.gates)?;
+        check_metadata(asked, &claims)?;
+        self.check_uid(asked, &claims.account, request)?;
         let lifetime = self.lifetime(asked, request)?;
         if let Some(reference) = asked.spec().bound_object_ref().if_set() {
             self.bind(reference, &mut claims)?;
@@ -132,6 +133,18 @@ impl Issuer {
         answer.spec().ensure().expiration_seconds().set(lifetime);
         answer.status().set(value!({"token": token, "expirationTimestamp": time::format(expiry)}));
         Ok(body)
+    }
+
+    fn check_uid(&self, asked: TokenRequest<'_>, account: &Named, request: &Request) -> Result<(), Status> {
+        const WHY: &str = "metadata.uid is not the service account's UID";
+        if asked.metadata().uid().non_empty().is_some_and(|uid| uid != account.uid) {
+            if self.gates.is_on(Gate::TokenRequestServiceAccountUIDValidation) {
+                return Err(Status::conflict(KIND, &account.name, WHY));
+            } else if self.gates.is_since(34) {
+                request.warnings.add(WHY);
+            }
+        }
+        Ok(())
     }
 
     fn lifetime(&self, asked: TokenRequest<'_>, request: &Request) -> Result<i64, Status> {
@@ -206,7 +219,7 @@ impl Issuer {
 }
 
 /// The request's metadata may repeat the account's, but not contradict it.
-fn check_metadata(asked: TokenRequest<'_>, claims: &Claims, gates: &Gates) -> Result<(), Status> {
+fn check_metadata(asked: TokenRequest<'_>, claims: &Claims) -> Result<(), Status> {
     let (metadata, account) = (asked.metadata(), &claims.account);
     for (field, expected) in [(metadata.name(), &account.name), (metadata.namespace(), &claims.namespace)] {
         if let Some(other) = field.non_empty().filter(|given| given != expected) {
@@ -214,11 +227,6 @@ fn check_metadata(asked: TokenRequest<'_>, claims: &Claims, gates: &Gates) -> Re
                 FieldError::invalid(field.path(), other, "must match the service account's if specified");
             return Err(Status::invalid(KIND, &account.name, &[error]));
         }
-    }
-    if gates.is_on(Gate::TokenRequestServiceAccountUIDValidation)
-        && metadata.uid().non_empty().is_some_and(|uid| uid != account.uid)
-    {
-        return Err(Status::conflict(KIND, &account.name, "metadata.uid is not the service account's UID"));
     }
     Ok(())
 }

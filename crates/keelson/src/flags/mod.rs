@@ -72,6 +72,13 @@ fn parse_with(
         flag.apply(&mut options, value)?;
     }
     crate::release::settle(&mut options.config)?;
+    if options.log.is_json {
+        crate::release::require(
+            &options.config.gates,
+            keelson_kinds::Gate::LoggingBetaOptions,
+            "--logging-format=json",
+        )?;
+    }
     Ok(options)
 }
 

@@ -64,6 +64,14 @@ async fn the_oldest_release_serves_what_its_logs_show() {
     assert!(level.header("warning").contains("deprecated in v1.26+, unavailable in v1.29+"));
     assert_eq!(level.json().at(["spec", "limited", "assuredConcurrencyShares"]), Some(&30.into()));
 
+    // A field that came later is unknown, in an applied configuration too.
+    let pod =
+        value!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"resources": {}}});
+    let apply = cluster.admin.request("PATCH", "/api/v1/namespaces/default/pods/a?fieldManager=m");
+    let refusal =
+        apply.header("content-type", "application/apply-patch+yaml").body(pod.to_string()).send().await;
+    assert!(text(&refusal.expect(400).json(), "message").contains("resources"));
+
     let definitions = get("/openapi/v2").await;
     let has = |name, field| definitions.at(["definitions", name, "properties", field]).is_some();
     assert!(

@@ -11,7 +11,7 @@ use super::{AdmissionCompiler, binding, matching, policy};
 use crate::Context;
 use crate::kind::Kind;
 use crate::table::{Printed, columns, count};
-use crate::validation::{Errors, dns_subdomain};
+use crate::validation::{Errors, Place, dns_subdomain};
 
 pub(crate) struct MutatingPolicies;
 
@@ -132,9 +132,11 @@ fn default_resources(resources: &mut beta::MatchResourcesMut) {
 /// What is deleted cannot be changed.
 fn validate_resources(resources: MatchResources<'_>, errors: &mut Errors) {
     matching::validate_resources(resources.cast(), errors);
-    for rule in resources.resource_rules().iter() {
-        for operation in rule.operations().iter().filter(|operation| *operation == "DELETE") {
-            errors.unsupported(operation, &["*", "CONNECT", "CREATE", "UPDATE"]);
-        }
+    let rules = resources.resource_rules();
+    if rules.iter().any(|rule| rule.operations().contains("DELETE")) {
+        errors.unsupported(
+            rules.with_child("operations").showing("DELETE"),
+            &["*", "CONNECT", "CREATE", "UPDATE"],
+        );
     }
 }

@@ -79,7 +79,7 @@ enum Support {
     BuiltFromBeta,
     /// It cannot be turned on.
     Unbuilt,
-    /// It chooses between two ways in which stock works inside.
+    /// It chooses how stock does some work that keelson does in its own way.
     Moot,
     /// It is locked in every release that has it.
     Settled,

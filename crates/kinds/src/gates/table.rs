@@ -84,7 +84,6 @@ gates! {
         ServiceNodePortStaticSubrange: 28 Beta On, 29 Stable Always, 31 Gone;
         ServiceTrafficDistribution: 30 Alpha Off, 31 Beta On, 33 Stable Always;
         SidecarContainers: 28 Alpha Off, 29 Beta On, 33 Stable Always;
-        SizeBasedListCostEstimate: 34 Beta On;
         SkipReadOnlyValidationGCE: 28 Alpha Off, 29 Deprecated On, 31 Gone;
         StatefulSetAutoDeletePVC: 28 Beta On, 32 Stable Always;
         StatefulSetStartOrdinal: 28 Beta On, 31 Stable Always, 34 Gone;
@@ -96,7 +95,6 @@ gates! {
         TokenRequestServiceAccountUIDValidation: 34 Beta On;
         TopologyAwareHints: 28 Beta On, 33 Stable Always;
         TranslateStreamCloseWebsocketRequests: 29 Alpha Off, 30 Beta On;
-        UnauthenticatedHTTP2DOSMitigation: 28 Beta Off, 29 Beta On;
         UserNamespacesSupport: 28 Alpha Off, 30 Beta Off, 33 Beta On;
         ValidatingAdmissionPolicy: 28 Beta Off, 30 Stable Always, 32 Gone;
         WatchList: 28 Alpha Off, 32 Beta On, 33 Beta Off, 34 Beta On;
@@ -170,11 +168,13 @@ gates! {
         ResilientWatchCacheInitialization: 31 Beta On, 34 Stable Always;
         RetryGenerateName: 30 Alpha Off, 31 Beta On, 32 Stable Always;
         SeparateCacheWatchRPC: 28 Beta On, 33 Deprecated Off;
+        SizeBasedListCostEstimate: 34 Beta On;
         StorageNamespaceIndex: 30 Beta On, 33 Deprecated On;
         StreamingCollectionEncodingToJSON: 33 Beta On, 34 Stable Always;
         StreamingCollectionEncodingToProtobuf: 33 Beta On, 34 Stable Always;
         StrictCostEnforcementForVAP: 30 Beta Off, 32 Stable Always;
         StrictCostEnforcementForWebhooks: 30 Beta Off, 32 Stable Always;
+        UnauthenticatedHTTP2DOSMitigation: 28 Beta Off, 29 Beta On;
         WatchCacheInitializationPostStartHook: 31 Beta Off;
         WatchFromStorageWithoutResourceVersion: 28 Beta Off, 33 Deprecated Never;
         WatchListClient: 30 Beta Off;

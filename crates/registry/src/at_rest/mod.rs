@@ -1,14 +1,16 @@
 //! The forms in which stock keeps built-in objects in etcd, where they differ from what is held here.
 
 mod definition;
+mod earlier;
 mod go_json;
 
 use bytes::Bytes;
-use keelson_kinds::Resource;
+pub(crate) use earlier::Earlier;
+use keelson_kinds::{Resource, Storage};
 use keelson_object::{Schema, Value, json, normalize, protobuf, yaml};
 use keelson_store::etcd::Format;
 
-use crate::{codec, custom};
+use crate::{codec, custom, version};
 
 /// How an object is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,14 +30,24 @@ impl<'a> Form<'a> {
         match resource.plural.as_str() {
             _ if custom::defines(resource) => Self { format: Format::Json, api_version: definition::V1BETA1 },
             "apiservices" => Self { format: Format::Json, ..Self::held(resource) },
-            _ => Self { format, ..Self::held(resource) },
+            _ => match &resource.storage {
+                Storage::Collection { at_rest, .. } => Self { format, api_version: at_rest },
+                _ => Self { format, ..Self::held(resource) },
+            },
         }
     }
 }
 
 /// Gives the object in the version of `resource`, and tells whether it was in the form `expected`.
-pub(crate) fn read(resource: &Resource, stored: &[u8], expected: Form<'_>) -> Result<(Value, bool), String> {
-    let (mut object, format) = decode(stored, &resource.schema)?;
+pub(crate) fn read(
+    resource: &Resource,
+    earlier: &Earlier,
+    stored: &[u8],
+    expected: Form<'_>,
+) -> Result<(Value, bool), String> {
+    let enveloped =
+        protobuf::Envelope::open(stored).ok().and_then(|it| earlier.find(resource, it.api_version));
+    let (mut object, format) = decode(stored, &enveloped.unwrap_or(resource).schema)?;
     let found = codec::type_meta_of(&object);
     let is_expected = Form { format, api_version: found.api_version } == expected;
     match found.api_version {
@@ -44,7 +56,14 @@ pub(crate) fn read(resource: &Resource, stored: &[u8], expected: Form<'_>) -> Re
         }
         definition::V1BETA1 if format != Format::Protobuf => definition::upgrade(&mut object),
         version if version == resource.api_version => {}
-        version => return Err(format!("it is stored as {version:?}, which is not known")),
+        name => {
+            let found = earlier.find(resource, name);
+            let found = found.ok_or_else(|| format!("it is stored as {name:?}, which is not known"))?;
+            normalize(&mut object, &found.schema).map_err(|error| error.to_string())?;
+            earlier::keep_meaning(&mut object);
+            found.rules.default(&mut object);
+            object = version::to_stored(found, object).map_err(|status| status.to_string())?;
+        }
     }
     object.ensure_map().insert("apiVersion", &resource.api_version);
     normalize(&mut object, &resource.schema).map_err(|error| error.to_string())?;
@@ -52,7 +71,17 @@ pub(crate) fn read(resource: &Resource, stored: &[u8], expected: Form<'_>) -> Re
 }
 
 /// `object` is in the version of `resource`.
-pub(crate) fn write(resource: &Resource, object: &Value, form: Form<'_>) -> Bytes {
+pub(crate) fn write(
+    resource: &Resource,
+    earlier: &Earlier,
+    object: Value,
+    form: Form<'_>,
+) -> Result<Bytes, String> {
+    let written = earlier.find(resource, form.api_version).unwrap_or(resource);
+    Ok(encode(written, &version::from_stored(written, object).map_err(|status| status.to_string())?, form))
+}
+
+fn encode(resource: &Resource, object: &Value, form: Form<'_>) -> Bytes {
     let mut text = Vec::new();
     match form.format {
         Format::Protobuf => return codec::encode_as(&resource.schema, object),

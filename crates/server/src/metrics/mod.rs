@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::StatusCode;
+use keelson_kinds::Gate;
 use keelson_metrics::{Exposure, Metrics};
 
 pub(crate) use self::requests::{RequestMeters, Running};
@@ -36,7 +37,7 @@ pub(crate) async fn respond(api: &Api, path: &str) -> Option<Response> {
             process::refresh(objects.metrics(), objects.gates().release());
             objects.metrics()
         }
-        "/metrics/slis" => {
+        "/metrics/slis" if api.gates().is_on(Gate::ComponentSLIs) => {
             process::show_start(api.health.metrics());
             api.health.metrics()
         }

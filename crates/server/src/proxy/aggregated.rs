@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::header::{HOST, LOCATION};
 use http::{HeaderValue, StatusCode};
+use keelson_kinds::Gate;
 use keelson_kinds::Verb;
 use keelson_object::{Reason, Status};
 use keelson_registry::{Aggregator, RemoteApi, UserInfo, vouch_for};
@@ -93,6 +94,9 @@ fn relay<'a>(
         sent.insert("x-forwarded-host", host);
     }
     vouch_for(user, &mut sent).map_err(Status::bad_request)?;
+    if !api.gates().is_on(Gate::RemoteRequestHeaderUID) {
+        sent.remove("x-remote-uid");
+    }
 
     let mut request = http::Request::new(());
     *request.uri_mut() = with_query(path, Some(&query)).try_into().map_err(Status::bad_request)?;

@@ -102,12 +102,13 @@ impl Authorities {
 }
 
 /// The user that a verified certificate names. One without a common name names nobody.
-pub(super) fn user(leaf: &X509Certificate<'_>) -> Result<Option<Arc<UserInfo>>, Rejection> {
+pub(super) fn user(leaf: &X509Certificate<'_>, reads_uid: bool) -> Result<Option<Arc<UserInfo>>, Rejection> {
     let name = common_name(leaf.subject())?;
     if name.is_empty() {
         return Ok(None);
     }
     let uid = match attributes(leaf.subject(), &UID_ATTRIBUTE)?.as_slice() {
+        _ if !reads_uid => Str::default(),
         [] => Str::default(),
         [uid] if !uid.is_empty() => uid.into(),
         _ => return Err("the client certificate has an empty UID, or several".into()),

@@ -48,7 +48,7 @@ fn verify(
     chain: &[&CertificateDer<'static>],
 ) -> Result<Verified<Option<Arc<UserInfo>>>, Rejection> {
     let chain: Vec<_> = chain.iter().copied().cloned().collect();
-    Authorities(vec![root.der.to_vec()]).verify(&chain, None, NOW, user)
+    Authorities(vec![root.der.to_vec()]).verify(&chain, None, NOW, |leaf| user(leaf, true))
 }
 
 /// `expected` is the user's name, or a part of the rejection.

@@ -14,7 +14,7 @@ use crate::feature::{Feature, drop_disabled};
 use crate::validation::Seen;
 use crate::{Context, Gate};
 
-const FEATURES: [Feature<PodSpecMut>; 8] = [
+const FEATURES: [Feature<PodSpecMut>; 7] = [
     Feature {
         gate: Gate::ProcMountType,
         is_used: |spec| {
@@ -27,11 +27,6 @@ const FEATURES: [Feature<PodSpecMut>; 8] = [
                 }
             });
         },
-    },
-    Feature {
-        gate: Gate::PodLifecycleSleepAction,
-        is_used: |spec| all_containers(spec).any(sleeps),
-        drop: |spec| edit_containers(spec, drop_sleeps),
     },
     Feature {
         gate: Gate::HostnameOverride,
@@ -90,6 +85,9 @@ const APPARMOR: [Feature<ObjectMetaMut>; 1] = [Feature {
 /// `old` is unset in a create.
 pub(super) fn drop_from_spec(spec: &mut PodSpecMut, old: PodSpec<'_>, context: &Context<'_>) {
     drop_disabled(&FEATURES, spec, old, context);
+    if !context.is_on(Gate::PodLifecycleSleepAction) && !all_containers(old).any(sleeps) {
+        edit_containers(spec, |container| drop_sleeps(container, context.policy.gates.is_since(30)));
+    }
     if context.policy.gates.is_since(34) {
         drop_disabled(&RESTART_RULES, spec, old, context);
     }
@@ -134,15 +132,15 @@ fn sleeps(container: Container<'_>) -> bool {
         .any(|hook| hook.sleep().is_set())
 }
 
-/// A hook has one action, so it goes with its sleep.
-fn drop_sleeps(container: &mut ContainerMut) {
+/// A hook that is left without an action is refused, unless it is `tidied` away.
+fn drop_sleeps(container: &mut ContainerMut, tidied: bool) {
     if !sleeps(container.view()) {
         return;
     }
     let hooks = container.lifecycle().ensure().as_mut().ensure_map();
     hooks.retain(|_, hook| {
         let Some(actions) = hook.as_map_mut() else { return true };
-        actions.remove("sleep").is_none() || !actions.is_empty()
+        actions.remove("sleep").is_none() || !(tidied && actions.is_empty())
     });
     if hooks.is_empty() {
         container.lifecycle().clear();

@@ -27,6 +27,9 @@ pub(super) fn prepare_new(pod: &mut PodMut, context: &Context<'_>) {
     }
     if context.is_on(Gate::AppArmorFields) {
         profiles::adopt_apparmor_annotations(pod, context);
+        if !context.policy.gates.is_since(34) {
+            profiles::annotate_apparmor(pod);
+        }
     }
 }
 

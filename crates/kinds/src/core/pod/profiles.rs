@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use keelson_object::{Value, value};
 use keelson_types::core::v1::{
-    AppArmorProfile, AppArmorProfileType, Pod, PodMut, PodSpec, SeccompProfile, SeccompProfileType,
+    AppArmorProfile, AppArmorProfileType, Container, Pod, PodMut, PodSpec, SeccompProfile, SeccompProfileType,
 };
 use keelson_types::view::{Editor, View};
 
@@ -145,6 +145,31 @@ pub(super) fn adopt_apparmor_annotations(pod: &mut PodMut, context: &Context<'_>
             container.security_context().ensure().app_armor_profile().set(field);
         }
     });
+}
+
+/// Up to 1.33 a kubelet may be old enough to read only the annotations.
+pub(super) fn annotate_apparmor(pod: &mut PodMut) {
+    let (annotations, spec) = (pod.view().metadata().annotations(), pod.view().spec());
+    let annotation = |container: Container<'_>| {
+        let own = container.security_context().app_armor_profile().if_set();
+        let profile = own.unwrap_or(spec.security_context().app_armor_profile());
+        let text = match profile.r#type().get() {
+            "RuntimeDefault" => "runtime/default".to_owned(),
+            "Unconfined" => "unconfined".to_owned(),
+            // One that is too long is refused, and is not copied for each container first.
+            LOCALHOST => format!(
+                "localhost/{}",
+                profile.localhost_profile().option().filter(|it| it.len() <= PATH_MAX)?
+            ),
+            _ => return None,
+        };
+        let key = format!("{CONTAINER_APPARMOR}{}", container.name());
+        (!annotations.contains_key(&key)).then_some((key, text))
+    };
+    let missing: Vec<_> = all_containers(spec).filter(|_| !is_windows(spec)).filter_map(annotation).collect();
+    for (key, text) in missing {
+        pod.metadata().ensure().annotations().insert(key, text);
+    }
 }
 
 /// The containers whose annotation says something other than the Pod's profile, each with the

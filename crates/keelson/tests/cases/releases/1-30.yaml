@@ -1,0 +1,3 @@
+- flags: [--emulated-version=1.30]
+- include: discovery.cases
+- include: features.cases

@@ -1,0 +1,4 @@
+- flags: [--emulated-version=1.31]
+- include: discovery.cases
+- include: features.cases
+- include: roles.cases

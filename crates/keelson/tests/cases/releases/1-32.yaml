@@ -1,0 +1,3 @@
+- flags: [--emulated-version=1.32]
+- include: discovery.cases
+- include: features.cases

@@ -1,0 +1,3 @@
+- flags: ["--feature-gates=AllBeta=false,DynamicResourceAllocation=false,VolumeAttributesClass=false"]
+- include: discovery.cases
+- include: features.cases
