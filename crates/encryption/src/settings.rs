@@ -26,6 +26,8 @@ const NOT_RESOURCES: [&str; 3] = ["apiserveripinfo", "serviceipallocations", "se
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
+type MakeSecret = fn(&[u8]) -> Option<Secret>;
+
 pub(crate) fn read(file: &Setting<'_>, measures: &Measures) -> Result<Rules, String> {
     let [entries] = file.document(&TYPES, ["resources"])?;
     let mut rules = Rules::default();
@@ -79,7 +81,7 @@ fn read_provider(item: &Setting<'_>, measures: &Measures) -> Result<Vec<Provider
     let (Some((kind, body)), None) = (given.next(), given.next()) else {
         return Err(item.error(format_args!("must have exactly one of {}", PROVIDERS.join(", "))));
     };
-    let (make, sizes): (fn(&[u8]) -> Option<Secret>, _) = match kind {
+    let (make, sizes): (MakeSecret, _) = match kind {
         "identity" => return body.members([]).map(|[]| vec![Provider::IDENTITY]),
         "kms" => return Ok(vec![Provider::kms(read_kms(&body, measures)?)]),
         "aescbc" => (Secret::cbc, "16, 24 or 32"),

@@ -34,6 +34,10 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
                 return run(&transfer, dir.as_deref());
             }
         },
+        Some(("migrate", rest)) => match flags::parse_command("migrate", rest)? {
+            Options { printout: Some(text), .. } => text,
+            Options { transfer, config, .. } => return transfer.migrate(config),
+        },
         Some(("up", rest)) => return run_server(flags::parse(rest)?, true),
         _ => return run_server(flags::parse(&arguments)?, false),
     };

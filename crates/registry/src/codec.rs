@@ -36,6 +36,11 @@ pub(crate) struct ObjectCodec {
     format: Option<Format>,
 }
 
+/// For copying objects into a back end without serving them.
+pub fn codec_for(catalog: &Catalog, backend: &Backend) -> Arc<dyn Codec> {
+    Arc::new(ObjectCodec::new(catalog, backend))
+}
+
 impl ObjectCodec {
     pub(crate) fn new(catalog: &Catalog, backend: &Backend) -> Self {
         let stored = catalog.built_in().iter().filter_map(|it| Some((it.prefix()?.clone(), it.clone())));
@@ -127,6 +132,18 @@ impl Codec for ObjectCodec {
             None if is_json(bytes) => [bytes.trim_ascii_end(), b"\n"].concat().into(),
             _ => bytes.clone(),
         })
+    }
+
+    fn adopt(&self, collection: &str, stored: Bytes) -> Result<Bytes, String> {
+        let Some(resource) = self.by_prefix.get(collection) else {
+            return self
+                .load_unlisted(collection, &stored, Revision(1))
+                .and_then(|_| self.export(collection, &stored));
+        };
+        match at_rest::read(resource, &self.earlier, &stored, self.form(resource))? {
+            (_, true) => Ok(stored),
+            (object, false) => self.export(collection, &encode(resource, &object)),
+        }
     }
 
     fn locate<'a>(&self, path: &'a str) -> Option<(&'a str, Key)> {

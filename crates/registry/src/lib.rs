@@ -31,6 +31,7 @@ pub use aggregation::{
     AUTOMANAGED, Advertised, Aggregator, Directory, Priority, RemoteApi, RemoteServer, vouch_for,
 };
 pub use catalog::Catalog;
+pub use codec::codec_for;
 pub use condition::Condition;
 pub use custom::version_rank;
 pub use delete::Deleted;

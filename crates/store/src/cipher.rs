@@ -98,6 +98,11 @@ impl Sealing {
         &self.prefix
     }
 
+    /// The same cipher, for the embedded store. Its values are bound to stock's default prefix.
+    pub(crate) fn embedded(&self) -> Self {
+        Self::new(self.cipher.clone(), DEFAULT_PREFIX)
+    }
+
     /// Never answers [`Unopened::Pending`].
     pub async fn open<'a>(
         &self,

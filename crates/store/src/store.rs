@@ -82,6 +82,11 @@ pub trait Codec: Send + Sync {
         Ok(bytes.clone())
     }
 
+    /// What this back end is to hold for a value that another one held. It fails if that cannot be loaded.
+    fn adopt(&self, collection: &str, stored: Bytes) -> Result<Bytes, String> {
+        self.load(collection, &stored, Revision::FIRST).map(|_| stored)
+    }
+
     /// The collection and the key at a path under etcd's prefix, unless that is someone else's.
     fn locate<'a>(&self, path: &'a str) -> Option<(&'a str, Key)> {
         let (collection, key) = path.split_once('/')?;
@@ -102,7 +107,10 @@ pub struct Loaded {
 impl Store {
     /// Reads and verifies everything that is stored. It blocks. Only etcd needs a runtime, which must
     /// be the current one, and be driven by another thread.
-    pub fn open(backend: Backend, codec: Arc<dyn Codec>, options: Options) -> Result<Self, OpenError> {
+    pub fn open(backend: Backend, codec: Arc<dyn Codec>, mut options: Options) -> Result<Self, OpenError> {
+        if !matches!(backend, Backend::Etcd(_)) {
+            options.sealing = options.sealing.embedded();
+        }
         let loader = Loader::new(codec.clone(), &options);
         let mut export = None;
         let (journal, revision): (Box<dyn Journal>, _) = match backend {

@@ -14,7 +14,7 @@ pub(crate) fn completion(arguments: &[String]) -> Result<String, Error> {
     })?;
     let commands = table::COMMANDS.iter().map(|command| {
         let flags =
-            if command.name == "up" { table::flags().collect() } else { Vec::from_iter(command.flags) };
+            if command.name == "up" { table::flags().collect() } else { command.all_flags().collect() };
         with_flags(Command::new(command.name).about(command.about), flags)
     });
     let mut program = with_flags(Command::new("keelson"), table::flags().collect()).subcommands(commands);

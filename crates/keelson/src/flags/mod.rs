@@ -37,7 +37,8 @@ pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Res
 /// Reads the flags of a command that has its own.
 pub(crate) fn parse_command(command: &str, arguments: &[String]) -> Result<Options, Error> {
     let find = |name: &str| {
-        let own = table::COMMANDS.iter().filter(|known| known.name == command).flat_map(|known| known.flags);
+        let own =
+            table::COMMANDS.iter().filter(|known| known.name == command).flat_map(table::Command::all_flags);
         own.chain(table::flags().filter(|flag| flag.name == "help")).find(|flag| flag.name == name)
     };
     let takes_file = table::COMMANDS.iter().any(|it| it.name == command && it.arguments.starts_with("FILE"));

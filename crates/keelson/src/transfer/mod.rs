@@ -1,13 +1,15 @@
 //! The commands that copy a whole store: `backup`, `restore` and `migrate`.
 
 mod backup;
+mod migrate;
 mod restore;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+pub(crate) use self::migrate::Target;
+use crate::{Config, Error};
 
 /// The folder of `up`'s directory whose files travel in a backup.
 const KEYS: &str = "pki";
@@ -18,6 +20,7 @@ pub(crate) struct Transfer {
     pub(crate) file: Option<PathBuf>,
     pub(crate) kubeconfig: Option<PathBuf>,
     pub(crate) data_dir: Option<PathBuf>,
+    pub(crate) target: Option<Target>,
 }
 
 impl Transfer {
@@ -31,6 +34,10 @@ impl Transfer {
 
     pub(crate) fn restore(&self, dir: Option<&Path>) -> Result<(), Error> {
         restore::run(self.file()?, dir, self.data_dir.as_deref())
+    }
+
+    pub(crate) fn migrate(&self, config: Config) -> Result<(), Error> {
+        migrate::run(self.target, config)
     }
 
     fn file(&self) -> Result<&Path, Error> {

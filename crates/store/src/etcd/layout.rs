@@ -8,7 +8,7 @@ use super::wire::Range;
 use super::{Override, Settings};
 use crate::{Codec, Entry, Key, Loaded, Opened, Options, Place, Revision, Sealing, Unopened};
 
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub(super) codec: Arc<dyn Codec>,
     pub(super) sealing: Sealing,
     overrides: Vec<Override>,
@@ -17,7 +17,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(
+    pub(crate) fn new(
         settings: &Settings,
         home: Option<usize>,
         codec: Arc<dyn Codec>,
@@ -26,22 +26,22 @@ impl Layout {
         Self { codec, sealing: options.sealing.clone(), overrides: settings.overrides.clone(), home }
     }
 
-    pub(super) fn holds(&self, collection: &str) -> bool {
+    pub(crate) fn holds(&self, collection: &str) -> bool {
         let names =
             |(group, plural): &(String, String)| self.codec.resource_of(collection) == (group, plural);
         self.overrides.iter().position(|other| other.resources.iter().any(names)) == self.home
     }
 
-    pub(super) fn everything(&self) -> Range {
+    pub(crate) fn everything(&self) -> Range {
         Range::under(self.sealing.prefix())
     }
 
-    pub(super) fn path(&self, collection: &str, key: &Key) -> Bytes {
+    pub(crate) fn path(&self, collection: &str, key: &Key) -> Bytes {
         Place { prefix: self.sealing.prefix(), collection, key }.to_string().into()
     }
 
     /// The collection and the key, unless the path is someone else's.
-    pub(super) fn locate<'a>(&self, path: &'a [u8]) -> Option<(&'a str, Key)> {
+    pub(crate) fn locate<'a>(&self, path: &'a [u8]) -> Option<(&'a str, Key)> {
         let path = str::from_utf8(path).ok()?.strip_prefix(self.sealing.prefix())?.strip_prefix('/')?;
         self.codec.locate(path).filter(|(collection, _)| self.holds(collection))
     }

@@ -24,7 +24,7 @@ pub use client::Client;
 use cluster::Cluster;
 use feed::Feed;
 use keelson_client::grpc::Channel;
-use layout::Layout;
+pub(crate) use layout::Layout;
 use parking_lot::{Condvar, Mutex};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;

@@ -2,12 +2,15 @@
 
 mod archive;
 mod backup;
+mod migration;
+mod site;
 
 use std::io;
 use std::path::PathBuf;
 
 use aws_lc_rs::digest::{Context, SHA256};
 pub use backup::{Attachment, Backup, Contents, Restoration};
+pub use migration::{Migrated, Migration};
 
 use crate::OpenError;
 
@@ -30,21 +33,37 @@ pub enum TransferError {
     Write(io::Error),
     #[error("the copy does not match: it has {found} objects for {expected}, or other bytes; check the disk")]
     Mismatch { expected: u64, found: u64 },
+    #[error("cannot copy the object {key}: {cause}")]
+    Unfit { key: String, cause: String },
+    #[error("the etcd at {etcd} failed: {cause}; check it and the --etcd flags, and start again")]
+    Etcd { etcd: String, cause: String },
+    #[error("etcd has no objects under {0}/; give the cluster's --etcd-servers and --etcd-prefix")]
+    NoObjects(String),
+    #[error("an API server is using etcd; stop every one, and start again")]
+    InUse,
+    #[error(
+        "the etcd at {etcd} is too far behind, and would give out resourceVersions again; save a snapshot of it, \
+         and restore that with `etcdutl snapshot restore --bump-revision={gap} --mark-compacted`"
+    )]
+    FarBehind { etcd: String, gap: u64 },
 }
 
 /// A digest of keys and values that does not depend on their order.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Tally {
-    pub(crate) count: u64,
+    count: u64,
     sum: u128,
 }
 
 impl Tally {
     pub(crate) fn add(&mut self, key: &[u8], value: &[u8]) {
+        (self.count, self.sum) = (self.count + 1, self.sum.wrapping_add(Self::digest(key, value)));
+    }
+
+    fn digest(key: &[u8], value: &[u8]) -> u128 {
         let mut digest = Context::new(&SHA256);
         [&key.len().to_le_bytes(), key, value].into_iter().for_each(|part| digest.update(part));
-        let digest = digest.finish().as_ref().first_chunk().copied().map_or(0, u128::from_le_bytes);
-        (self.count, self.sum) = (self.count + 1, self.sum.wrapping_add(digest));
+        digest.finish().as_ref().first_chunk().copied().map_or(0, u128::from_le_bytes)
     }
 
     pub(crate) fn must_equal(&self, expected: &Self) -> Result<(), TransferError> {

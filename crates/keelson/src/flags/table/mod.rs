@@ -63,6 +63,14 @@ pub(super) struct Command {
     pub(super) about: &'static str,
     /// Those that it takes in place of a server's.
     pub(super) flags: &'static [Flag],
+    /// The names of a server's that it takes too.
+    pub(super) shared: &'static [&'static str],
+}
+
+impl Command {
+    pub(super) fn all_flags(&self) -> impl Iterator<Item = &'static Flag> {
+        self.flags.iter().chain(flags().filter(|flag| self.shared.contains(&flag.name)))
+    }
 }
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -71,30 +79,42 @@ pub(super) const COMMANDS: &[Command] = &[
         arguments: "[FLAG...]",
         about: "Run a local server that makes its own keys and kubeconfig.",
         flags: &[],
+        shared: &[],
     },
     Command {
         name: "kubeconfig",
         arguments: "FLAG...",
         about: "Print a kubeconfig for another user of a local server.",
         flags: kubeconfig::FLAGS,
+        shared: &[],
     },
     Command {
         name: "backup",
         arguments: "FILE [FLAG...]",
         about: "Save the embedded store in a new file, while the server runs.",
         flags: transfer::BACKUP,
+        shared: &[],
     },
     Command {
         name: "restore",
         arguments: "FILE [FLAG...]",
         about: "Make a new store from a backup.",
         flags: transfer::RESTORE,
+        shared: &[],
+    },
+    Command {
+        name: "migrate",
+        arguments: "--to STORE --data-dir DIR --etcd-servers LIST [FLAG...]",
+        about: "Copy every object from etcd to the embedded store, or back.",
+        flags: transfer::MIGRATE,
+        shared: transfer::SHARED_WITH_MIGRATE,
     },
     Command {
         name: "completion",
         arguments: "SHELL",
         about: "Print the completion script for bash, zsh or fish.",
         flags: &[],
+        shared: &[],
     },
 ];
 
