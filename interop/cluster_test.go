@@ -3,7 +3,6 @@
 package interop
 
 import (
-	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -50,7 +49,7 @@ func (c *cluster) start(t *testing.T) {
 	t.Helper()
 	arguments := []string{"up", "--dir=" + c.folder, fmt.Sprint("--secure-port=", c.port), "--controllers=",
 		"--enable-admission-plugins=NodeRestriction", "--service-cluster-ip-range=127.96.0.0/16"}
-	c.server = startDaemon(c.owner, cmp.Or(os.Getenv("KEELSON"), built("keelson")), append(arguments, c.flags...)...)
+	c.server = startDaemon(c.owner, keelson(), append(arguments, c.flags...)...)
 	eventually(t, func() error {
 		c.server.mustBeRunning(t)
 		return unless(strings.Contains(string(c.server.log(t)), "KUBECONFIG="), "keelson is not ready")

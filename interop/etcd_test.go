@@ -261,6 +261,29 @@ func TestEtcdOutageAndForeignData(t *testing.T) {
 	c.expect(t, 0, "kubectl get --raw /readyz")
 }
 
+func TestEtcdWithOtherSettings(t *testing.T) {
+	c, e := credentialsOnly(t), startEtcd(t)
+	serve := func(address, reconciler, mediaType string) *apiServer {
+		return c.serve(t, keelson(), freePort(t), "--etcd-servers="+e.url, "--advertise-address="+address,
+			"--endpoint-reconciler-type="+reconciler, "--apiserver-count=2", "--storage-media-type="+mediaType)
+	}
+	one := serve("192.0.2.1", "master-count", "application/json")
+	serve("192.0.2.2", "master-count", "application/json").kill()
+	unlisted := serve("192.0.2.9", "none", "application/yaml")
+	expectEndpoints(t, one, "192.0.2.1", "192.0.2.2")
+	three := serve("192.0.2.3", "master-count", "application/json")
+	expectEndpoints(t, one, "192.0.2.1", "192.0.2.3")
+	three.terminate(t)
+	expectEndpoints(t, one, "192.0.2.1")
+
+	check(t, writeAndRead(t.Context(), one.client, unlisted.client, "json"))
+	check(t, writeAndRead(t.Context(), unlisted.client, one.client, "yaml"))
+	for name, start := range map[string]string{"json": `{"kind":"ConfigMap"`, "yaml": "apiVersion: v1\n"} {
+		stored := e.value(t, "/registry/configmaps/default/"+name)
+		check(t, unless(strings.HasPrefix(stored, start), "%q", stored))
+	}
+}
+
 func TestEtcdThatAllowsOnlyThePrefix(t *testing.T) {
 	c := credentialsOnly(t)
 	confined := func(program string) (*etcd, []string) {

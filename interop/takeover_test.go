@@ -30,6 +30,7 @@ func TestTakeover(t *testing.T) {
 }
 
 func takeOver(t *testing.T, release, etcdProgram string) {
+	t.Parallel()
 	c, e := credentialsOnly(t), startEtcdFrom(t, etcdProgram)
 	common := []string{"--etcd-servers=" + e.url, secretsEncrypted(t), "--shutdown-delay-duration=1s"}
 	old := c.serve(t, stockOf(t, release, "kube-apiserver"), freePort(t),

@@ -69,6 +69,7 @@ struct Remains {
 
 impl Controller for Deleter {
     async fn reconcile(&self, target: &Target) -> Result<(), Status> {
+        self.registry.objects().catch_up().await?;
         let Some(stored) = target.get(self.registry.objects()) else {
             let remains =
                 if self.went_recently(&target.name) { self.empty(target, None).await } else { None };

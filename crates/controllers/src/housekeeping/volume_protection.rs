@@ -87,8 +87,11 @@ struct Claims {
 
 impl Controller for Claims {
     async fn reconcile(&self, target: &Target) -> Result<(), Status> {
-        let within =
-            |resource| self.registry.objects().list(resource, Filter::in_namespace(target.namespace.clone()));
+        // No Pod that uses a claim may be overlooked.
+        let objects = self.registry.objects();
+        objects.catch_up().await?;
+        objects.check_readable(objects.catalog().require("", "pods")?, &target.namespace, "")?;
+        let within = |resource| objects.list(resource, Filter::in_namespace(target.namespace.clone()));
         let held = within(&target.resource).filter(|claim| is_held_by(claim, CLAIM_FINALIZER));
         let mut unused: HashMap<String, Stored> = held.map(|claim| (claim.name().into(), claim)).collect();
         let (held, mut looked_at) = (unused.len(), 0);

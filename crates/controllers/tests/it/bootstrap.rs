@@ -151,3 +151,27 @@ async fn a_restart_adds_to_the_default_policy_unless_told_not_to() {
         );
     }
 }
+
+#[tokio::test]
+async fn each_start_holds_the_identity_lease_anew_and_expired_ones_go() {
+    const OWN: &str = "leases/kube-system/apiserver-wlv32tlttr4jl3gtroqexyxapa";
+    let mut cluster = Cluster::new("");
+    cluster.config.host = Some("vm".into());
+    cluster.start().await;
+    let first = cluster.field(OWN, "spec holderIdentity");
+    for (name, component, year) in
+        [("dead", "kube-apiserver", 2001), ("alive", "kube-apiserver", 2999), ("other", "x", 2001)]
+    {
+        let metadata = format!("{{labels: {{apiserver.kubernetes.io/identity: {component}}}}}");
+        let spec = format!("{{leaseDurationSeconds: 3600, renewTime: '{year}-01-01T00:00:00.000000Z'}}");
+        cluster
+            .create(&format!("leases/kube-system/{name}"), &format!("{{metadata: {metadata}, spec: {spec}}}"))
+            .await;
+    }
+    cluster.start().await;
+    assert_ne!(cluster.field(OWN, "spec holderIdentity"), first);
+    cluster.loses("leases/kube-system/dead").await;
+    for kept in [OWN, "leases/kube-system/alive", "leases/kube-system/other"] {
+        assert_eq!(cluster.field(kept, "spec leaseDurationSeconds"), "3600");
+    }
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use keelson_client::grpc::{Channel, Status};
+use keelson_client::grpc::{Channel, Code, Status};
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::timeout;
 
@@ -158,7 +158,8 @@ impl Cluster {
 
 /// Of a call that has changed nothing.
 pub(super) fn failure(status: Status) -> Error {
-    if is_transient(&status) {
+    // A compaction can overtake a load, which then starts over.
+    if is_transient(&status) || status.code == Code::OUT_OF_RANGE {
         Error::Unavailable(status.message.into())
     } else {
         Error::Refused(status.message.into())

@@ -54,6 +54,8 @@ struct Collector {
 
 impl Controller for Collector {
     async fn reconcile(&self, target: &Target) -> Result<(), Status> {
+        // An owner must not be taken for gone because etcd is being reloaded, or another cluster holds it.
+        self.registry.objects().catch_up().await?;
         let Some(stored) = target.get(self.registry.objects()) else { return Ok(()) };
         match awaited_propagation(&stored) {
             Some(Propagation::Orphan) => {
