@@ -31,6 +31,7 @@ pub(crate) struct EtcdConfig {
     /// A count in it is replaced by `server_count`.
     pub(crate) reconciler: Reconciler,
     pub(crate) server_count: usize,
+    pub(crate) deletion_workers: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +58,7 @@ impl Default for EtcdConfig {
             readiness_timeout: Duration::from_secs(2),
             reconciler: Reconciler::default(),
             server_count: 1,
+            deletion_workers: 1,
         }
     }
 }

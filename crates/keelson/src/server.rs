@@ -225,6 +225,7 @@ fn registry(
         },
         connections: config.connections.clone(),
         collects_garbage: config.collects_garbage,
+        deletion_workers: config.etcd.deletion_workers,
     };
     let wiring = Wiring {
         admission: Arc::new(Chain::new(&config.admission, objects, authorizer).map_err(Error::verbatim)?),

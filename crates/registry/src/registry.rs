@@ -28,6 +28,8 @@ pub struct Config {
     pub connections: ConnectionPolicy,
     /// Whether a deletion leaves finalizers for the garbage collector.
     pub collects_garbage: bool,
+    /// How many objects of a collection are deleted at a time, on etcd.
+    pub deletion_workers: usize,
 }
 
 impl Default for Config {
@@ -39,6 +41,7 @@ impl Default for Config {
             services: ServiceRanges::default(),
             connections: ConnectionPolicy::default(),
             collects_garbage: true,
+            deletion_workers: 1,
         }
     }
 }

@@ -33,4 +33,4 @@ pub use snapshot::{Cursor, Snapshot};
 pub use store::{Backend, Codec, Loaded, Options, Store};
 pub use transfer::{Attachment, Backup, Contents, Migrated, Migration, Restoration, TransferError};
 pub use watch::{Batch, Watch};
-pub use write::{Expected, Write};
+pub use write::{Expected, Undo, Write};

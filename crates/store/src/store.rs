@@ -159,8 +159,8 @@ impl Store {
         async { entries.await?.pop().ok_or(Error::Closed) }
     }
 
-    /// Commits all of the writes or none: at consecutive revisions or, on etcd, at one. Each key may appear
-    /// only once.
+    /// Commits all of the writes or none: at consecutive revisions or, on etcd, at one, but see
+    /// [`Write::ahead`]. Each key may appear only once.
     pub fn commit_all(
         &self,
         mut writes: Vec<Write>,

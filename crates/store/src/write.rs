@@ -21,6 +21,13 @@ pub struct Write {
     pub(crate) tree: Option<Value>,
     pub(crate) urgent: bool,
     pub(crate) guard: Option<(Collection, Arc<Entry>)>,
+    pub(crate) ahead: Option<Undo>,
+}
+
+/// How a write is taken back.
+pub enum Undo {
+    Delete,
+    Put(Box<Write>),
 }
 
 /// The state that a key must be in for a write to go ahead.
@@ -78,6 +85,12 @@ impl Write {
         Self { guard: Some((collection, entry)), ..self }
     }
 
+    /// On etcd, a group has one revision, and no two objects that clients see should. This write then
+    /// goes ahead of the rest of its group, and is taken back if they fail.
+    pub fn ahead(self, undo: Undo) -> Self {
+        Self { ahead: Some(undo), ..self }
+    }
+
     fn new(collection: &Collection, key: Key, expected: Expected, action: Action) -> Self {
         let collection = collection.clone();
         Self {
@@ -90,6 +103,7 @@ impl Write {
             tree: None,
             urgent: false,
             guard: None,
+            ahead: None,
         }
     }
 

@@ -69,7 +69,10 @@ impl Registry {
                 _ => Ok(()),
             }
         };
-        stream::iter(page.clone()).map(Ok).try_for_each_concurrent(CONCURRENT_DELETIONS, delete).await?;
+        // etcd takes concurrent writes in any order, and watchers would see that.
+        let is_shared = self.objects().store().is_shared();
+        let at_once = if is_shared { self.config().deletion_workers.max(1) } else { CONCURRENT_DELETIONS };
+        stream::iter(page.clone()).map(Ok).try_for_each_concurrent(at_once, delete).await?;
         Ok(Listing::new(metadata, page, &request.resource))
     }
 

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use keelson_kinds::{Role, Storage};
 use keelson_object::{Status, Value, ownership};
 
+use keelson_store::Undo;
 use keelson_timeline::{Phase, enter};
 pub use patch::{Patch, PatchType};
 use proposal::Proposal;
@@ -152,7 +153,11 @@ impl Registry {
 
         let Charges { statuses, turn: _turn } = self.wiring().admission.charge(&attempt, &object).await?;
         for (charged, revised) in statuses {
-            claims.push(self.status_revision_of(&charged, revised).await?);
+            let mut charge = self.status_revision_of(&charged, revised).await?;
+            if self.objects().store().is_shared() {
+                charge = charge.ahead(Undo::Put(Box::new(self.revision_of(&charged, charged.to_value())?)));
+            }
+            claims.push(charge);
         }
         let draft = Draft {
             object,

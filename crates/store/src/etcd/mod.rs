@@ -32,7 +32,7 @@ use tokio::task::JoinSet;
 pub use wire::{Compare, Header, KeyValue, MemberStatus, Operation, Outcome, Page, Range, Txn};
 
 use crate::index::Index;
-use crate::{Codec, Collection, Entry, Error, OpenError, Options, Write};
+use crate::{Codec, Collection, Entry, Error, Expected, OpenError, Options, Undo, Write};
 
 /// The prefix of the keys is that of [`Options::sealing`].
 #[derive(Clone)]
@@ -163,16 +163,27 @@ impl Etcd {
 
     pub(crate) fn submit(
         &self,
-        writes: Vec<Write>,
+        mut writes: Vec<Write>,
     ) -> Result<oneshot::Receiver<Result<Vec<Arc<Entry>>, Error>>, Error> {
         *self.commits.count.lock() += 1;
         let underway = Underway(self.commits.clone());
         self.main.ensure_open()?;
         let mut runs: Vec<(Arc<Cluster>, Vec<Write>)> = Vec::new();
-        for write in writes {
+        // A group that is bound to fail stays whole, and so claims nothing.
+        let fits = |write: &Write| Expected::of(write.collection.get(&write.key).as_ref()) == write.expected;
+        let is_split = writes.iter().any(|write| write.ahead.is_some()) && writes.iter().all(fits);
+        if is_split {
+            writes.sort_by_key(|write| write.ahead.is_none());
+        }
+        for mut write in writes {
+            write.ahead.take_if(|_| !is_split);
             let cluster = self.cluster_of(write.collection.name());
             match runs.last_mut() {
-                Some((last, run)) if Arc::ptr_eq(last, cluster) => run.push(write),
+                Some((last, run))
+                    if Arc::ptr_eq(last, cluster) && run.iter().all(|it| it.ahead.is_none()) =>
+                {
+                    run.push(write)
+                }
                 _ => runs.push((cluster.clone(), vec![write])),
             }
         }
@@ -218,16 +229,34 @@ impl Etcd {
     }
 }
 
-/// Writes to different clusters cannot be one transaction.
+/// Each run is a transaction: a write that goes ahead, or writes to one cluster.
 async fn commit_in_turn(runs: Vec<(Arc<Cluster>, Vec<Write>)>) -> Result<Vec<Arc<Entry>>, Error> {
-    let mut entries = Vec::new();
-    for (cluster, run) in runs {
-        match cluster.commit(run).await {
-            Err(Error::Conflict { position, current }) => {
-                return Err(Error::Conflict { position: entries.len() + position, current });
+    let (mut entries, mut undos) = (Vec::new(), Vec::new());
+    for (cluster, mut run) in runs {
+        let undo = run.first_mut().and_then(|write| Some((write.ahead.take()?, write.collection.clone())));
+        let error = match cluster.commit(run).await {
+            Ok(committed) => {
+                let undo = undo.zip(committed.first()).map(|(undo, entry)| match undo {
+                    (Undo::Delete, collection) => {
+                        Write::delete(&collection, entry.key.clone(), entry.revision)
+                    }
+                    (Undo::Put(write), _) => Write { expected: Expected::At(entry.revision), ..*write },
+                });
+                undos.extend(undo.map(|undo| (cluster, undo)));
+                entries.extend(committed);
+                continue;
             }
-            committed => entries.extend(committed?),
+            Err(Error::Conflict { position, current }) => {
+                Error::Conflict { position: entries.len() + position, current }
+            }
+            Err(error @ (Error::InDoubt(_) | Error::Failed(_))) => return Err(error),
+            Err(error) => error,
+        };
+        for (cluster, undo) in undos {
+            // If this fails too, the claim stays until the next repair or recount, as stock's would.
+            drop(cluster.commit(vec![undo]).await);
         }
+        return Err(error);
     }
     Ok(entries)
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_store::etcd::{Override, Range, Settings};
-use keelson_store::{Backend, Collection, Error, Expected, Filter, Options, Revision, Store, Subscription};
+use keelson_store::{
+    Backend, Collection, Error, Expected, Filter, Options, Revision, Store, Subscription, Undo,
+};
 use parking_lot::Mutex;
 
 use crate::etcd_server::{Etcd, free_address};
@@ -65,6 +67,37 @@ fn a_guard_fails_a_write_once_its_entry_has_changed() {
         guarded("n/a").await.unwrap();
         etcd.set("/registry/kinds/pod", None).await;
         assert!(matches!(guarded("n/b").await, Err(Error::Conflict { current: None, .. })));
+    });
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn claims_go_ahead_and_are_taken_back_if_their_object_fails() {
+    check(async |etcd| {
+        let store = join(&etcd);
+        let (pods, claims) = (store.collection("pods"), store.collection("claims"));
+        let outdated = store.commit(put(&claims, "count", "0")).await.unwrap();
+        let group = |object, address, count| {
+            let undo = Undo::Put(Box::new(put(&claims, "count", "as before")));
+            vec![
+                put(&claims, address, "x").ahead(Undo::Delete),
+                put(&claims, "count", count).ahead(undo),
+                object,
+            ]
+        };
+        let entries = store.commit_all(group(put(&pods, "n/a", "x"), "first", "1")).await.unwrap();
+        assert_eq!(
+            entries.iter().map(|it| show(it)).collect::<Vec<_>>(),
+            ["first 3:x", "count 4:1", "n/a 5:x"]
+        );
+
+        let taken = store.commit_all(group(swap(&pods, "n/a", Expected::Absent, "x"), "second", "2")).await;
+        assert!(matches!(taken, Err(Error::Conflict { position: 2, current: Some(_) })));
+        assert_eq!(store.revision(), Revision(5));
+
+        let doomed = put(&pods, "n/b", "x").guarded_by(claims.clone(), outdated);
+        assert!(store.commit_all(group(doomed, "second", "2")).await.is_err());
+        assert_eq!(contents(&claims), ["count 9:as before", "first 3:x"]);
     });
 }
 

@@ -9,8 +9,8 @@ pub(super) const FLAGS: &[Flag] = flags! {
         |o, text| o.config.storage = directory(text)?.map(Storage::Directory);
     "event-ttl" "DURATION" = "1h", "How long an Event is kept after its last change.",
         |o, text| o.config.event_ttl = duration(text)?;
-    "delete-collection-workers" "N" = "1", "keelson has no pool of workers for deleting a collection.",
-        unused |_, text| number::<u32>(text)?;
+    "delete-collection-workers" "N" = "1", "How many objects of a collection are deleted at a time on etcd. The embedded store takes 32, in order.",
+        |o, text| o.config.etcd.deletion_workers = number(text)?;
     "enable-garbage-collector" "" = "true",
         "Let a deletion leave the finalizers that ask the garbage collector to orphan or first delete dependents.",
         |o, text| o.config.collects_garbage = switch(text)?;

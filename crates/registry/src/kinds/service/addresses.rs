@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use ipnet::IpNet;
 use keelson_kinds::Gate;
 use keelson_object::{FieldError, Status, Value, value};
-use keelson_store::{Filter, Write};
+use keelson_store::{Filter, Undo, Write};
 use keelson_types::core::v1::{Service, ServiceMut};
 use keelson_types::networking::v1::{IPAddress, ServiceCIDR};
 use keelson_types::view::{Editor, View};
@@ -94,7 +94,8 @@ impl Ledger<'_> {
             };
             self.maps.iter_mut().for_each(|map| map.set(address, true));
             if self.has_records && !dry_run {
-                self.writes.extend(self.registry.own_writes(record(service, address))?);
+                let writes = self.registry.own_writes(record(service, address))?;
+                self.writes.extend(writes.into_iter().map(|write| write.ahead(Undo::Delete)));
             }
         }
         let spec = ServiceMut::new(service).spec().ensure();
