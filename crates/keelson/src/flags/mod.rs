@@ -27,6 +27,8 @@ pub(crate) struct Options {
     pub(crate) transfer: Transfer,
     /// What to print, in place of doing anything.
     pub(crate) printout: Option<String>,
+    /// What `--version` prints, once every flag is read and the release is known.
+    version_text: Option<fn(keelson_kinds::Release) -> String>,
 }
 
 /// Reads a server's flags.
@@ -79,6 +81,9 @@ fn parse_with(
             keelson_kinds::Gate::LoggingBetaOptions,
             "--logging-format=json",
         )?;
+    }
+    if let Some(text) = options.version_text {
+        options.printout = Some(text(options.config.release.emulated));
     }
     Ok(options)
 }

@@ -64,6 +64,12 @@ fn the_page_on_flags_is_current() {
 }
 
 #[test]
+fn the_version_is_that_of_the_emulated_release() {
+    let version = output(Path::new("/"), &["--version", "--emulated-version=1.29"]).unwrap();
+    assert!(version.starts_with("Kubernetes v1.29."), "{version}");
+}
+
+#[test]
 fn shells_complete_the_flags_and_commands() {
     for shell in ["bash", "zsh", "fish"] {
         let script = output(Path::new("/"), &["completion", shell]).unwrap();

@@ -26,17 +26,17 @@ fn host_names(text: &str) -> Result<Vec<String>, String> {
 }
 
 fn version(options: &mut Options, text: &str) -> Result<(), String> {
-    let version = git_version(Release::NEWEST);
     let release = |version: &'_ str| version.split(['-', '+']).next().unwrap_or_default().to_owned();
-    let ours = release(&version);
+    let ours = release(&git_version(Release::NEWEST));
     if text == "raw" {
-        let minor = ours.split('.').nth(1).unwrap_or_default();
-        options.printout =
-            Some(format!("version.Info{{Major:\"1\", Minor:{minor:?}, GitVersion:{version:?}}}\n"));
+        options.version_text = Some(|release| {
+            let (minor, version) = (release.minor(), git_version(release));
+            format!("version.Info{{Major:\"1\", Minor:\"{minor}\", GitVersion:{version:?}}}\n")
+        });
     } else if release(text) == ours {
         options.config.port.version = Some(text.into());
     } else if switch(text).map_err(|_| format!("give true, raw, or {ours} with a suffix"))? {
-        options.printout = Some(format!("Kubernetes {version}\n"));
+        options.version_text = Some(|release| format!("Kubernetes {}\n", git_version(release)));
     }
     Ok(())
 }
