@@ -3,6 +3,7 @@
 mod bench;
 mod cluster;
 mod codegen;
+mod dist;
 mod record;
 mod roundtrip;
 mod stock;
@@ -16,12 +17,14 @@ fn main() -> anyhow::Result<()> {
         .arg_required_else_help(true)
         .subcommand(bench::command())
         .subcommand(codegen::command())
+        .subcommand(dist::command())
         .subcommand(record::command())
         .subcommand(roundtrip::command())
         .subcommand(stock::command());
     match command.get_matches().subcommand() {
         Some(("bench", arguments)) => bench::run(arguments),
         Some(("codegen", arguments)) => codegen::run(arguments),
+        Some(("dist", arguments)) => dist::run(arguments),
         Some(("record", arguments)) => record::run(arguments),
         Some(("roundtrip", arguments)) => roundtrip::run(arguments),
         Some(("stock", arguments)) => stock::run(arguments),
