@@ -7,7 +7,7 @@ use keelson_object::{Str, Value};
 use smallvec::SmallVec;
 
 use crate::val::Outcome;
-use crate::{EvalError, Program, ration};
+use crate::{EvalError, Program, ration, visits};
 
 /// The values of an [`crate::Environment`]'s variables. Whatever is computed on demand is kept, so share
 /// one among the expressions that judge a request.
@@ -104,6 +104,7 @@ pub struct Decision {
 #[derive(Debug)]
 pub struct Budget {
     remaining: u64,
+    pub(crate) visits: u64,
     first_long_loop: Option<Instant>,
 }
 
@@ -113,19 +114,19 @@ impl Budget {
 
     /// For all rules of one custom resource, or for one binding of a policy.
     pub fn for_request() -> Self {
-        Self { remaining: 10_000_000, first_long_loop: None }
+        Self { remaining: 10_000_000, visits: visits::ALLOWANCE, first_long_loop: None }
     }
 
     /// For the match conditions of one webhook or policy.
     pub fn for_match_conditions() -> Self {
-        Self { remaining: 2_500_000, first_long_loop: None }
+        Self { remaining: 2_500_000, visits: visits::ALLOWANCE, first_long_loop: None }
     }
 
     pub fn remaining(&self) -> u64 {
         self.remaining
     }
 
-    /// Cost overlooks some work, such as comparing nested values, so long loops also watch the clock.
+    /// Cost overlooks some work, such as measuring a long text, so long loops also watch the clock.
     pub(crate) fn check_time(&mut self) -> Result<(), EvalError> {
         const MAX_TIME: Duration = Duration::from_secs(30);
         const MAX_CHEAP_TIME: Duration = Duration::from_millis(10);

@@ -11,14 +11,16 @@ use crate::expr::{Binder, Expr, Fold, Loop, Node, Selection};
 use crate::library::{Args, Extension, Overload, names};
 use crate::types::Kind;
 use crate::val::{Bulk, Key, Outcome, Val};
-use crate::{AccessCheck, Bindings, Budget, EvalError, Type, ration};
+use crate::{AccessCheck, Bindings, Budget, EvalError, Type, ration, visits};
 
 /// One expression is at most half as deep. Only a chain of definitions gets here.
 const MAX_DEPTH: usize = 502;
 const ITERATIONS_BETWEEN_CLOCK_READS: u32 = 256;
 
 pub(crate) fn run(root: &Expr, bindings: &Bindings<'_>, budget: &mut Budget) -> Outcome {
-    run_below(0, root, bindings, budget)
+    let outcome;
+    (outcome, budget.visits) = visits::within(budget.visits, || run_below(0, root, bindings, budget));
+    if budget.visits == 0 { Err(EvalError::OutOfBudget) } else { outcome }
 }
 
 fn run_below(depth: usize, root: &Expr, bindings: &Bindings<'_>, budget: &mut Budget) -> Outcome {
@@ -223,7 +225,6 @@ impl Machine<'_, '_> {
         for arg in args {
             values.push(match values.first() {
                 Some(Val::Optional(Some(_))) if is_fallback => Ok(Val::Null),
-
                 _ => self.evaluate(arg),
             }?);
         }
@@ -233,13 +234,7 @@ impl Machine<'_, '_> {
     fn apply(&mut self, overloads: &[&'static Overload], values: &[Val]) -> Outcome {
         let overload = Overload::choose(overloads, values).or_else(|error| self.charge(1).and(Err(error)))?;
         // Some functions cost one, however long a text they are given.
-        for value in values {
-            match value {
-                Val::Str(text) => ration::draw_for_bytes(text.len())?,
-                Val::Bytes(bytes) => ration::draw_for_bytes(bytes.len())?,
-                _ => {}
-            }
-        }
+        ration::draw_for_bytes(values.iter().map(Val::bytes).sum())?;
         let run = |machine: &Self| (overload.run)(Args { values, authorizer: machine.bindings.authorizer });
         // A call that the limit does not cover is not made, unless only its result tells the cost.
         let early = (overload.price == Price::Join).then(|| run(self)).transpose()?;

@@ -28,6 +28,7 @@ mod ration;
 mod syntax;
 mod types;
 mod val;
+mod visits;
 
 pub use bindings::{AccessCheck, Authorizer, Bindings, Budget, Decision, Definition};
 pub use error::{CompileError, EvalError};

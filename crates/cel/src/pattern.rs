@@ -16,6 +16,9 @@ const MAX_LENGTH: usize = 100_000;
 const MAX_REPEAT: u64 = 1000;
 /// Judged by an estimate, so that checking a pattern never has to compile it.
 const MAX_COMPILED_BYTES: u64 = 64 << 20;
+/// Parsing spells out each Unicode class and folds the case of each wide range, before anything can be weighed.
+const MAX_WIDE_CLASSES: usize = 1000;
+const WIDE_RANGE: u32 = 4096;
 
 /// A valid pattern. It is compiled when it is first used, and matches in time linear in the text.
 #[derive(Debug)]
@@ -59,7 +62,9 @@ impl Pattern {
     }
 
     pub(crate) fn find_all<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
-        self.regex_for(text).into_iter().flat_map(|regex| regex.find_iter(text)).map(|found| found.as_str())
+        let matches = self.regex_for(text).into_iter().flat_map(|regex| regex.find_iter(text));
+        // The search for each match may have read on to the end of the text.
+        matches.take_while(|_| ration::draw_for_bytes(text.len()).is_ok()).map(|found| found.as_str())
     }
 
     /// In characters, as it was written.
@@ -99,11 +104,12 @@ fn weigh(tree: &Hir, repeats: u64) -> Option<u64> {
 struct Respeller<'a> {
     rest: &'a str,
     out: String,
+    wide_classes: usize,
 }
 
 impl<'a> Respeller<'a> {
     fn run(pattern: &'a str) -> Respelled<String> {
-        let mut it = Self { rest: pattern, out: String::with_capacity(pattern.len() * 2) };
+        let mut it = Self { rest: pattern, out: String::with_capacity(pattern.len() * 2), wide_classes: 0 };
         let mut is_after_repeat = false;
         while !it.rest.is_empty() {
             let is_repeat = it.repeat();
@@ -115,7 +121,7 @@ impl<'a> Respeller<'a> {
                 it.term()?;
             }
         }
-        Ok(it.out)
+        if it.wide_classes > MAX_WIDE_CLASSES { Err("expression too large") } else { Ok(it.out) }
     }
 
     fn skip(&mut self, prefix: &str) -> bool {
@@ -228,6 +234,7 @@ impl<'a> Respeller<'a> {
             self.literal(low);
             if !self.rest.starts_with("-]") && self.skip("-") {
                 let high = self.character()?;
+                self.wide_classes += usize::from(u32::from(high).abs_diff(low.into()) > WIDE_RANGE);
                 self.out.push('-');
                 self.literal(high);
             }
@@ -277,6 +284,7 @@ impl<'a> Respeller<'a> {
         let name = name
             .filter(|it| it.starts_with(|c: char| c.is_ascii_uppercase()))
             .ok_or("invalid character class")?;
+        self.wide_classes += 1;
         let _ = write!(self.out, "\\{}{{{name}}}", if is_negated { 'P' } else { 'p' });
         Ok(true)
     }

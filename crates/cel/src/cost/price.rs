@@ -1,10 +1,10 @@
 //! How a function's cost follows from its arguments.
 
 use super::{Size, total};
-use crate::Type;
 use crate::library::names;
 use crate::types::Kind;
 use crate::val::Val;
+use crate::{Type, visits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Price {
@@ -197,10 +197,12 @@ fn replaced_size(text: Size, old: Size, new: Size) -> Size {
 
 fn traversal(whole: &Val) -> u64 {
     match whole {
-        Val::Str(text) => (text.len() as f64 * 0.1) as u64,
-        Val::Bytes(bytes) => (bytes.len() as f64 * 0.1) as u64,
+        _ if visits::count(1).is_err() => u64::MAX,
+        Val::Str(_) | Val::Bytes(_) => (whole.bytes() as f64 * 0.1) as u64,
         Val::List(list) => total(list.iter().flatten().map(|item| traversal(&item))),
-        Val::Map(map) => total(map.iter().flatten().map(|(key, value)| traversal(&key) + traversal(&value))),
+        Val::Map(map) => {
+            total(map.iter().flatten().flat_map(|(key, value)| [traversal(&key), traversal(&value)]))
+        }
         _ => 1,
     }
 }

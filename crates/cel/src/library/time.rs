@@ -117,7 +117,7 @@ fn offset_in(zone: &str, moment: Moment) -> Got<i32> {
         Some(TimeZone::tzif(name, rules).ok()?.to_offset(instant).seconds())
     };
     let offset = if matches!(zone, "" | "Local") { Some(0) } else { fixed_offset(zone).or_else(named) };
-    offset.ok_or_else(|| failure!("unknown time zone {zone}"))
+    offset.ok_or_else(|| failure!("unknown time zone {zone:.256}"))
 }
 
 fn part(args: Args<'_>, read: fn(DateTime) -> i16) -> Outcome {

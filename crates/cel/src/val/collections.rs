@@ -9,7 +9,7 @@ use keelson_object::{self as object, Str, Value};
 use super::{Key, Outcome, Val};
 use crate::error::failure;
 use crate::types::Kind;
-use crate::{EvalError, ListType, Type};
+use crate::{EvalError, ListType, Type, visits};
 
 type Declared = Arc<(Type, ListType)>;
 /// An entry: its key's identity, its key, and its value.
@@ -140,7 +140,7 @@ impl List {
     /// If this list is a set or a map, an item of the other replaces its namesake here.
     pub(crate) fn concatenate(&self, other: &List) -> Outcome {
         Bulk::allow((self.len() + other.len()).saturating_mul(size_of::<Val>()))?;
-        crate::ration::draw((self.len() + other.len()) as u64)?;
+        visits::count(self.len() + other.len())?;
         let mut items = self.iter().collect::<Result<Vec<_>, _>>()?;
         let mut places = self.places()?;
         for item in other.iter() {
@@ -171,10 +171,8 @@ impl List {
 
     fn identity(&self, item: &Val) -> Key {
         match (self.declared.as_deref(), item) {
-            (Some((_, ListType::Map(keys))), Val::Map(map)) => Key::Parts(
-                keys.iter()
-                    .map(|key| map.member(key).ok().flatten().map_or(Key::Null, |it| Key::of(&it)))
-                    .collect(),
+            (Some((_, ListType::Map(keys))), Val::Map(map)) => Key::of_parts(
+                keys.iter().map(|key| map.member(key).ok().flatten().map_or(Key::Null, |it| Key::of(&it))),
             ),
             _ => Key::of(item),
         }

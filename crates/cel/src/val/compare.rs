@@ -1,16 +1,17 @@
 //! Equality and order. Numbers compare by value, whatever their types.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::sync::{Arc, LazyLock};
 
 use keelson_object::Str;
 
 use super::Val;
 use crate::error::failure;
-use crate::{EvalError, ration};
+use crate::{EvalError, visits};
 
 /// What identifies a value in a map or a set. Equal values have equal keys.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Key {
     Null,
     Bool(bool),
@@ -18,15 +19,18 @@ pub(crate) enum Key {
     Fraction(u64),
     Str(Str),
     Bytes(Arc<[u8]>),
-    Parts(Vec<Key>),
+    /// A secretly keyed 128-bit digest. The parts themselves, no longer shared, might not fit in memory.
+    Parts([u64; 2]),
     /// A value of another type, with that type's name.
     Other(&'static str, Box<Key>),
 }
 
 impl Key {
     pub(crate) fn of(value: &Val) -> Self {
-        // The next charge notices if this was too much.
-        _ = ration::draw(1);
+        if visits::count_one(value.bytes()).is_err() {
+            // The evaluation's result will be thrown away.
+            return Self::Null;
+        }
         let inner = match value {
             Val::Null => return Self::Null,
             Val::Bool(flag) => return Self::Bool(*flag),
@@ -39,26 +43,35 @@ impl Key {
             Val::Str(text) => return Self::Str(text.clone()),
             Val::Bytes(bytes) => return Self::Bytes(bytes.clone()),
             Val::List(list) => {
-                return Self::Parts(list.iter().flatten().map(|item| Self::of(&item)).collect());
+                return Self::of_parts(list.iter().flatten().map(|item| Self::of(&item)));
             }
             Val::Map(map) => {
-                Self::Parts(map.iter().flatten().flat_map(|(k, v)| [Self::of(&k), Self::of(&v)]).collect())
+                Self::of_parts(map.iter().flatten().flat_map(|(k, v)| [Self::of(&k), Self::of(&v)]))
             }
             Val::Duration(nanos) => Self::Whole((*nanos).into()),
             Val::Timestamp(moment) => Self::Whole(moment.since_epoch().as_nanos()),
-            Val::Optional(inner) => Self::Parts(inner.iter().map(|inner| Self::of(inner)).collect()),
+            Val::Optional(inner) => Self::of_parts(inner.iter().map(|inner| Self::of(inner))),
             Val::Type(name) => Self::Str(Str::new_static(name)),
             Val::Extension(extension) => Self::Str(format!("{extension:?}").into()),
         };
         Self::Other(value.type_name(), Box::new(inner))
+    }
+
+    pub(super) fn of_parts(parts: impl Iterator<Item = Key>) -> Self {
+        static SECRETS: LazyLock<[RandomState; 2]> = LazyLock::new(Default::default);
+        let mut hashers = SECRETS.each_ref().map(RandomState::build_hasher);
+        for part in parts {
+            hashers.iter_mut().for_each(|hasher| part.hash(hasher));
+        }
+        Self::Parts(hashers.map(|hasher| hasher.finish()))
     }
 }
 
 impl Val {
     /// Values of different types are unequal. It fails only on data that is not of its declared type.
     pub(crate) fn equals(&self, other: &Val) -> Result<bool, EvalError> {
-        // Cost counts only the outermost level.
-        ration::draw(1)?;
+        // Texts of different lengths are told apart unread.
+        visits::count_one(if self.bytes() == other.bytes() { self.bytes() } else { 0 })?;
         Ok(match (self, other) {
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,

@@ -82,6 +82,13 @@ impl Val {
     }
 
     pub(crate) fn to_value(&self) -> Result<Value, EvalError> {
+        self.copy_out(&mut 0)
+    }
+
+    /// What was shared with the object is copied wherever it occurs, so it counts only now.
+    fn copy_out(&self, copied: &mut usize) -> Result<Value, EvalError> {
+        *copied += size_of::<Value>() + self.bytes();
+        Bulk::allow(*copied)?;
         Ok(match self {
             Self::Null | Self::Optional(None) => Value::Null,
             Self::Bool(flag) => Value::Bool(*flag),
@@ -89,10 +96,11 @@ impl Val {
             Self::Uint(number) => i64::try_from(*number).map_or(Value::Float(*number as f64), Value::Int),
             Self::Double(number) if number.is_finite() => Value::Float(*number),
             Self::Bytes(bytes) => base64::prelude::BASE64_STANDARD.encode(bytes).into(),
-            Self::Optional(Some(inner)) => inner.to_value()?,
-            Self::List(list) => list.iter().map(|item| item?.to_value()).collect::<Result<_, _>>()?,
+            Self::Optional(Some(inner)) => inner.copy_out(copied)?,
+            Self::List(list) => list.iter().map(|item| item?.copy_out(copied)).collect::<Result<_, _>>()?,
             Self::Map(map) => {
-                let member = |(key, value): (Val, Val)| Ok((conversions::text(&key)?, value.to_value()?));
+                let mut member =
+                    |(key, value): (Val, Val)| Ok((conversions::text(&key)?, value.copy_out(copied)?));
                 Value::Map(map.iter().map(|entry| member(entry?)).collect::<Result<_, EvalError>>()?)
             }
             _ => conversions::text(self)?.into(),
@@ -145,6 +153,15 @@ impl Val {
         }
     }
 
+    /// The length of a string's or of bytes' content. Other values have none.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Str(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            _ => 0,
+        }
+    }
+
     /// The size that cost is counted in.
     pub(crate) fn size(&self) -> u64 {
         (match self {
@@ -188,10 +205,10 @@ impl Val {
     }
 }
 
-/// For error messages: a scalar's text, and otherwise the name of its type.
+/// For error messages: the start of a scalar's text, and otherwise the name of its type.
 impl fmt::Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(conversions::text(self).as_deref().unwrap_or(self.type_name()))
+        write!(f, "{:.256}", conversions::text(self).as_deref().unwrap_or(self.type_name()))
     }
 }
 

@@ -52,6 +52,39 @@ fn types_and_values_that_double_at_each_step_are_stopped() {
 }
 
 #[test]
+fn many_references_to_a_large_value_are_not_walked_without_end() {
+    let object = keelson_object::value!({"free": ["a".repeat(1 << 20)]});
+    let environment = Environment::for_rule(&declared(), false);
+    let many = format!("[[self.free]]{}", ".map(x, x + x)".repeat(14));
+    for (rest, expected) in [
+        (".all(x, x == x)", "out of cost budget"),
+        (".all(x, x == x || true)", "out of cost budget"),
+        (".all(x, sets.contains([x], [x]))", "out of cost budget"),
+        ("", "more than 64 MiB"),
+    ] {
+        let found = outcome(&environment, &format!("{many}{rest}"), &Bindings::new().value("self", &object));
+        assert!(found.contains(expected), "{rest}: {found:.200}");
+    }
+}
+
+#[test]
+fn a_pattern_has_only_so_many_wide_classes() {
+    assert!(Pattern::new(&r"\p{Greek}".repeat(1000)).is_ok());
+    for class in [r"\p{Greek}", r"[\x00-\x{10FFFF}]"] {
+        assert!(Pattern::new(&class.repeat(1001)).unwrap_err().contains("too large"));
+    }
+}
+
+#[test]
+fn a_search_that_rereads_its_text_for_each_match_is_dear() {
+    let text = Value::from("a".repeat(2000));
+    let environment = Environment::for_rule(&Type::STRING, false);
+    let run = || outcome(&environment, "size(self.findAll('.*b|a'))", &Bindings::new().value("self", &text));
+    assert_eq!(keelson_cel::if_cheap(run), None);
+    assert_eq!(run(), "2000");
+}
+
+#[test]
 fn a_long_chain_of_definitions_is_an_error() {
     let link = |n: usize| (format!("v{n}"), format!("[1].map(x, variables.v{})[0]", n - 1));
     let definitions = define([("v0".into(), "1".into())].into_iter().chain((1..400).map(link)));
