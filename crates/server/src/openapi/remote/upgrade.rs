@@ -8,6 +8,11 @@ use super::for_each_reference;
 /// A parameter's other members describe its value.
 const OF_PARAMETER: [&str; 4] = ["description", "in", "name", "required"];
 
+const METHODS: [&str; 7] = ["delete", "get", "head", "options", "patch", "post", "put"];
+
+/// A schema is repeated for each, so a remote server could otherwise multiply its document's size.
+const MAX_MEDIA_TYPES: usize = 16;
+
 pub(in crate::openapi) fn to_v3(mut part: Value) -> Value {
     // Version 3 ignores whatever stands beside a reference.
     for_each_reference(&mut part, &|schema, name| {
@@ -21,7 +26,7 @@ pub(in crate::openapi) fn to_v3(mut part: Value) -> Value {
     let mut paths = part.ensure_map().remove("paths").unwrap_or_default();
     for item in maps_in(&mut paths) {
         let common_body = take_body(item);
-        for (_, operation) in item.iter_mut().filter(|(method, _)| !method.starts_with("x-")) {
+        for (_, operation) in item.iter_mut().filter(|(method, _)| METHODS.contains(&method.as_str())) {
             operation.as_map_mut().into_iter().for_each(|operation| upgrade(operation, common_body.as_ref()));
         }
     }
@@ -65,7 +70,7 @@ fn take_body(holder: &mut Map) -> Option<Value> {
 fn content(schema: Option<&Value>, media_types: Option<&Value>) -> Value {
     let (any, described) = ([Value::from("*/*")], value!({"schema": schema.cloned()}));
     let media_types = media_types.and_then(Value::as_list).unwrap_or(&any).iter().filter_map(Value::as_str);
-    Value::Map(media_types.map(|media_type| (media_type, described.clone())).collect())
+    Value::Map(media_types.take(MAX_MEDIA_TYPES).map(|media_type| (media_type, described.clone())).collect())
 }
 
 fn maps_in(holder: &mut Value) -> impl Iterator<Item = &mut Map> {
