@@ -303,3 +303,37 @@ async fn dear_rules_give_the_same_verdicts_as_cheap_ones() {
         assert!(code == 201 || text(&answer, "message").ends_with(": negative"), "{answer}");
     }
 }
+
+#[tokio::test]
+async fn defaults_may_not_multiply_without_bound() {
+    let Cluster { admin, .. } = &Cluster::start(&[]).await;
+    let refuses = async |path: &str, body: Value| {
+        let answer = admin.request("POST", path).body(body.to_string()).send().await.expect(422).json();
+        assert!(text(&answer, "message").contains("more than 3 MiB"), "{answer}");
+    };
+    let list =
+        |part: Value| value!({"type": "array", "items": {"type": "object", "properties": {"a": part}}});
+    let with = |parts: Value| value!({"color": {"type": "string"}, "parts": parts});
+
+    let nested = (0..20).fold(value!({"type": "string"}), |inner, _| {
+        let mut outer = list(inner);
+        outer.ensure_map().insert("default", vec![value!({}); 10]);
+        outer
+    });
+    let mut exploding = definition("widgets");
+    exploding.ensure_map().entry("spec").ensure_map().insert("versions", versions(&with(nested)));
+    refuses(DEFINITIONS, exploding).await;
+
+    let many = |name| widget(name, value!({"parts": vec![value!({}); 5000]}));
+    admin.create(DEFINITIONS, &definition("widgets")).await;
+    let redefine = async |part: Value| {
+        merge(admin, DEFINITION, value!({"spec": {"versions": versions(&with(list(part)))}})).await
+    };
+    redefine(value!({"type": "string"})).await;
+    let stored = admin.create(WIDGETS, &many("a")).await;
+    redefine(value!({"type": "string", "default": "a".repeat(1000)})).await;
+    refuses(WIDGETS, many("b")).await;
+    let path = format!("{WIDGETS}/a");
+    assert_eq!(read(admin, &path).await, stored);
+    admin.request("DELETE", &path).send().await.expect(200);
+}

@@ -79,3 +79,30 @@ fn the_deepest_schema_is_walked_within_the_stack() {
     _ = evaluation.run(&root, &object, None, Location::ROOT);
     assert_eq!(evaluation.errors.len(), 1);
 }
+
+#[test]
+fn defaults_that_multiply_are_measured_without_being_made() {
+    let nested = |levels| {
+        (0..levels).fold(value!({"type": "string", "default": "a"}), |inner, _| {
+            let items = value!({"type": "object", "properties": {"a": inner}});
+            value!({"type": "array", "default": vec![value!({}); 10], "items": items})
+        })
+    };
+    assert!(!Node::read(&nested(5)).has_oversized_default());
+    assert!(Node::read(&nested(6)).has_oversized_default());
+
+    // A definition that another server stored may have them.
+    let schema = value!({"type": "object", "properties": {"a": nested(30)}});
+    let mut object = value!({});
+    custom_version(&definition(&[schema]), "v0").rules.default(&mut object);
+    assert_eq!(object, value!({}));
+}
+
+#[test]
+fn a_default_counts_for_each_place_that_it_fills() {
+    let text = value!({"type": "string", "default": "a".repeat(1 << 20)});
+    let list = value!({"type": "array", "items": {"type": "object", "properties": {"a": text}}});
+    let root = Node::read(&value!({"type": "object", "additionalProperties": list}));
+    assert!(root.has_room_for_defaults(&value!({"k": [{}, {"a": ""}, {"a": ""}], "l": [{}]})));
+    assert!(!root.has_room_for_defaults(&value!({"k": [{}, {"a": null}], "l": [{}]})));
+}

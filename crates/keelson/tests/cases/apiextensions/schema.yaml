@@ -22,6 +22,13 @@
         - properties.metadata: {type: object, properties: {name: {type: string, maxLength: 9}}}
         - properties.metadata: {type: object, properties: {name: {type: string, default: a}}}
         - properties.metadata: {type: object, properties: {labels: {type: object}}}
+        - properties.metadata: {type: object, properties: {}}
+        - properties.metadata: {type: object, required: []}
+        - properties.metadata: {type: object, x-kubernetes-list-map-keys: []}
+        - properties.metadata: {type: object, x-kubernetes-validations: []}
+        - properties.a: {x-kubernetes-int-or-string: true, anyOf: [{type: integer, properties: {}}, {type: string}]}
+        - properties.a: {x-kubernetes-int-or-string: true, anyOf: [{type: integer, required: []}, {type: string}]}
+        - x-kubernetes-list-map-keys: [k]
         - anyOf: [{properties: {b: {minLength: 1}, a: {items: {}}}}]
         - not: {properties: {metadata: {}}}
         - x-kubernetes-validations: [{rule: "self.metadata.name != self.kind"}]
@@ -122,7 +129,10 @@
         - {type: ~, x-kubernetes-preserve-unknown-fields: true, x-kubernetes-validations: [{rule: "true"}]}
         - {type: object, properties: &typeless {b: {x-kubernetes-preserve-unknown-fields: true, properties: {c: {type: string, x-kubernetes-validations: [{rule: "true"}]}}}}}
         - {type: object, properties: *typeless, x-kubernetes-validations: [{rule: "true"}]}
-        - {type: array, items: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}}
+        - {type: array, items: &fixed {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}}
+        - {type: object, x-kubernetes-map-type: atomic, properties: {b: *fixed}}
+        - {type: object, x-kubernetes-map-type: other, properties: {b: *fixed}}
+        - {type: object, x-kubernetes-map-type: other, additionalProperties: *fixed}
         - type: object
           properties: {b.c: {type: object, additionalProperties: *text}}
           x-kubernetes-validations: [{rule: "true", fieldPath: "['b.c'].d"}, {rule: "true", fieldPath: .b.c}, {rule: "true", fieldPath: "[0]"}]

@@ -85,10 +85,10 @@ impl Costs {
                 }
             }
             let uses_old_self = rule.compiled(scope).as_ref().is_ok_and(|compiled| compiled.uses_old_self);
-            if let Some(list) = position.uncorrelated.filter(|_| uses_old_self) {
+            if let Some(outer) = position.uncorrelated.filter(|_| uses_old_self) {
                 let detail = format!(
                     "oldSelf cannot be used on the uncorrelatable portion of the schema within {}",
-                    list.path()
+                    outer.path()
                 );
                 self.errors.invalid(rule_at.showing(source.rule().get()), detail);
             }

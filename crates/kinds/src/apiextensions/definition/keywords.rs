@@ -4,7 +4,8 @@ use super::expressions::{self, Costs};
 use super::structural::{UNSUPPORTED, for_each_branch, require_type};
 use crate::apiextensions::location::Location;
 use crate::apiextensions::schema::{
-    Additional, JsonType, Keyword, Keywords, ListType, MAX_ERRORS, MapType, Node, is_resource_field,
+    Additional, JsonType, Keyword, Keywords, ListType, MAX_ERRORS, MapType, Node, OVERSIZED_DEFAULTS,
+    is_resource_field,
 };
 use crate::validation::{Errors, Seen};
 
@@ -29,7 +30,7 @@ pub(super) struct Position<'a> {
     compiles_rules: bool,
     /// How many values in one object can have this schema, if there is a bound.
     pub(super) occurrences: Option<u64>,
-    /// The outermost list around it whose items cannot be told apart from one revision to the next.
+    /// The outermost list or object around it whose parts cannot be told apart from one revision to the next.
     pub(super) uncorrelated: Option<&'a Location<'a>>,
 }
 
@@ -51,7 +52,8 @@ fn walk(node: &Node, position: Position<'_>, at: Location<'_>, costs: &mut Costs
         walk(values, inner, at.name("additionalProperties"), costs, errors);
     }
     for (name, property) in &node.properties {
-        let mut inner = inner;
+        let uncorrelated = position.uncorrelated.or((node.map_type == Some(MapType::Unknown)).then_some(&at));
+        let mut inner = Position { uncorrelated, ..inner };
         if (position.is_root || node.has(Keyword::EmbeddedResource)) && is_resource_field(name) {
             inner.is_in_metadata = true;
             inner.refuses_defaults =
@@ -115,6 +117,9 @@ fn validate_own(node: &Node, position: Position<'_>, at: Location<'_>, errors: &
         is_mixed,
         "additionalProperties and properties are mutual exclusive",
     );
+    if node.has_oversized_default() {
+        errors.forbidden(at.name("default"), OVERSIZED_DEFAULTS);
+    }
     if node.empty_keywords.contains(Keyword::Dependencies) {
         errors.forbidden(at.name(Keyword::Dependencies.as_str()), "is not supported");
     }

@@ -78,8 +78,8 @@ fn schema_of(version: Version<'_>) -> Option<&Value> {
 /// The version's schema, with a `[]` for each keyword that was sent empty.
 fn as_sent(version: Version<'_>, sent_empty: &[FieldPath]) -> Option<Value> {
     let mut schema = schema_of(version)?.clone();
+    let root = version.schema().open_api_v3_schema().path();
     for path in sent_empty {
-        let root = version.schema().open_api_v3_schema().path();
         let Some((parent, keyword)) =
             path.as_str().strip_prefix(root.as_str()).and_then(|it| it.rsplit_once('.'))
         else {

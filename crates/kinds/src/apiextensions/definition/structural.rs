@@ -162,12 +162,17 @@ fn value_checks(node: &Node, may_be_either: bool, at: Location<'_>, errors: &mut
 }
 
 fn says_only(node: &Node, keywords: &[Keyword]) -> bool {
-    let telling = Keywords::of(&[Properties, Required, ListMapKeys, Validations]);
+    let telling = Keywords::of(&[Required, ListMapKeys, Validations]);
     node.keywords.is_within(IGNORED.union(Keywords::of(keywords))) && !node.empty_keywords.meets(telling)
 }
 
 fn is_either(node: &Node) -> bool {
-    let is_only = |branch: &Node, json_type| branch.json_type == json_type && says_only(branch, &[Type]);
+    // Stock overlooks `properties: {}` in metadata, but not here.
+    let is_only = |branch: &Node, json_type| {
+        branch.json_type == json_type
+            && says_only(branch, &[Type])
+            && !branch.empty_keywords.contains(Properties)
+    };
     matches!(node.branches(AnyOf), [first, second] if is_only(first, JsonType::Integer) && is_only(second, JsonType::String))
 }
 

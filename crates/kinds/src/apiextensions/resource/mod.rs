@@ -17,7 +17,7 @@ use self::compiled::Compiled;
 use self::scale::ScalePaths;
 use super::location::Location;
 use super::schema::expressions::Evaluation;
-use super::schema::{Keyword, Node, StrayNulls};
+use super::schema::{Keyword, Node, OVERSIZED_DEFAULTS, StrayNulls};
 use crate::json_path::{self, JsonPath};
 use crate::shared::put_back;
 use crate::validation::{Errors, NameRule, Seen, Warnings, metadata};
@@ -66,8 +66,12 @@ struct CustomRules {
 }
 
 impl CustomRules {
+    /// An object with no room for its defaults gets none. It can be read and deleted, but is not valid.
     fn fill(&self, object: &mut Value, nulls: StrayNulls) {
-        if let Some(filled) = self.compiled.root.with_defaults(object, nulls) {
+        let root = &self.compiled.root;
+        if root.has_room_for_defaults(object)
+            && let Some(filled) = root.with_defaults(object, nulls)
+        {
             *object = filled;
         }
     }
@@ -120,6 +124,9 @@ impl Rules for CustomRules {
 
     fn validate(&self, object: &Value, old: Option<&Value>, context: &Context<'_>) -> Vec<FieldError> {
         let (root, errors) = (&self.compiled.root, &mut Errors::default());
+        if !root.has_room_for_defaults(object) {
+            return vec![FieldError::new(Reason::Forbidden, Location::ROOT.path(), OVERSIZED_DEFAULTS)];
+        }
         metadata::validate(
             metadata::of(object),
             old.map(metadata::of),

@@ -5,6 +5,7 @@ mod defaults;
 pub(super) mod expressions;
 mod field_path;
 mod formats;
+mod growth;
 mod keyword;
 mod layout;
 mod reading;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 pub(super) use defaults::StrayNulls;
 pub(super) use formats::Format;
+pub(super) use growth::OVERSIZED_DEFAULTS;
 use keelson_cel::Pattern;
 use keelson_object::{Ordered, Str, Value};
 pub(super) use keyword::{Keyword, Keywords};
@@ -35,6 +37,8 @@ pub(super) struct Node {
     pub(super) json_type: JsonType,
     pub(super) preserves_unknown_fields: bool,
     pub(super) default: Option<Value>,
+    /// The size of the default as it is filled in.
+    default_bytes: u32,
     /// Sorted by name.
     pub(super) properties: Box<[(Str, Node)]>,
     /// The positions of the properties that have a default.

@@ -38,6 +38,7 @@ impl Reader {
         }
         node.keywords_within =
             node.children().fold(node.keywords, |all, child| all.union(child.keywords_within));
+        node.default_bytes = node.measure_default();
         node
     }
 

@@ -54,6 +54,9 @@ impl Check<'_> {
             return;
         }
         let earlier = self.errors.len();
+        if earlier >= MAX_ERRORS {
+            return;
+        }
         self.value(node, value, old, at);
         if self.errors.len() > earlier && old.is_some_and(|old| node.is_unchanged(value, old)) {
             self.errors.truncate(earlier);
