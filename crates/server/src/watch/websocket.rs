@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use keelson_object::Status;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::Feed;
@@ -35,15 +35,17 @@ pub(super) fn accept(
     Ok(response)
 }
 
-/// A client that takes nothing for `patience` is dropped, with the snapshot that its feed may hold.
+/// A client that does not take a batch within `patience` is dropped, with the snapshot and the seats that
+/// its feed may hold.
 async fn relay(upgrade: OnUpgrade, mut feed: Feed, format: Format, patience: Duration) -> Result<(), Broken> {
     let mut socket = websocket::open(upgrade, websocket::LISTENER_BYTES).await?;
     loop {
         tokio::select! {
             frames = feed.next() => {
                 let Some(frames) = frames else { break };
+                let limit = Instant::now() + patience;
                 for frame in frames {
-                    timeout(patience, socket.feed(message(frame, format)?)).await??;
+                    timeout_at(limit, socket.feed(message(frame, format)?)).await??;
                 }
             }
             // Reading queues the answer to a ping or a goodbye.
