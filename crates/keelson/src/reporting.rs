@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use keelson_config::Reloader;
 use keelson_kinds::Gate;
 use keelson_registry::Objects;
 use keelson_server::{Auditor, Tracer};
@@ -16,7 +17,12 @@ pub(crate) struct Reporting {
 
 impl Reporting {
     /// `advertised` tells this server's traces from those of the others.
-    pub(crate) fn start(config: &Config, objects: &Objects, advertised: SocketAddr) -> Result<Self, Error> {
+    pub(crate) fn start(
+        config: &Config,
+        objects: &Objects,
+        reloader: &Reloader,
+        advertised: SocketAddr,
+    ) -> Result<Self, Error> {
         let egress = &config.connections.egress.control_plane;
         if config.tracing_file.is_some() && !config.gates.is_on(Gate::APIServerTracing) {
             return Err(Error::new(
@@ -28,7 +34,7 @@ impl Reporting {
             config.tracing_file.as_deref().map(|file| Tracer::start(file, advertised.to_string(), egress));
         Ok(Self {
             tracer: tracer.transpose()?,
-            auditor: Auditor::start(&config.audit, egress, objects.metrics())?,
+            auditor: Auditor::start(&config.audit, egress, reloader, objects.metrics())?,
         })
     }
 

@@ -52,7 +52,14 @@ impl Server {
         if config.authorization.modes.contains(&Mode::AlwaysAllow)
             && config.authentication.anonymous != Some(false)
         {
-            tracing::warn!("anonymous requests are refused, because AlwaysAllow would let them do anything");
+            tracing::warn!(
+                "AlwaysAllow lets anyone do anything, so anonymous requests are refused{}",
+                config
+                    .authentication
+                    .config_file
+                    .as_ref()
+                    .map_or("", |_| ", unless --authentication-config allows them")
+            );
             config.authentication.anonymous = config.authentication.anonymous.map(|_| false);
             config.authentication.anonymous_by_default = false;
         }
@@ -82,7 +89,8 @@ impl Server {
         let opened = spawn_blocking(|| Objects::open_as(catalog, backend, sealing, metrics)).await;
         let objects = opened.map_err(Error::verbatim)?.map_err(Error::verbatim)?;
         let kms_check = at_rest.serve(objects.store(), &reloader);
-        let reporting = Reporting::start(&config, &objects, (advertise_address, address.port()).into())?;
+        let reporting =
+            Reporting::start(&config, &objects, &reloader, (advertise_address, address.port()).into())?;
         let authenticator = Arc::new(Authenticator::new(&config.authentication, &objects, &reloader)?);
         let authorizer = Arc::new(Authorizer::new(&config.authorization, &objects, &reloader)?);
         release::check_upgrade(&objects, authorizer.has_rbac())?;

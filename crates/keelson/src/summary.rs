@@ -42,14 +42,10 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
         Some(file) => tracing::info!(?file, "authorizing"),
         None => tracing::info!(modes = ?config.authorization.modes(), "authorizing"),
     }
-    // In stock's words, so that the two logs can be compared.
     for (phase, names) in
         ["mutating", "validating"].into_iter().zip(admission.plugins(config.gates.release()))
     {
-        let (count, names) = (names.len(), names.join(","));
-        tracing::info!(
-            "Loaded {count} {phase} admission controller(s) successfully in the following order: {names}."
-        );
+        tracing::info!(phase, plugins = names.join(","), "admitting");
     }
     let ports = format!("{}-{}", config.node_ports.start(), config.node_ports.end());
     tracing::info!(clusterIPs = ?config.service_ranges, nodePorts = ports, "allocating to Services");

@@ -195,6 +195,12 @@ impl Times {
         })
     }
 
+    /// Validating webhooks are called all at once, and the others one after another.
+    pub fn waited_for(&self, purpose: Purpose) -> Duration {
+        let each = self.calls.iter().filter(|call| call.purpose == purpose).map(|call| call.span.took);
+        if purpose == Purpose::Validation { each.max().unwrap_or_default() } else { each.sum() }
+    }
+
     pub fn calls(&self) -> &[Call] {
         &self.calls
     }

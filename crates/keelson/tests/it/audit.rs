@@ -5,7 +5,7 @@ use std::fs;
 use keelson_object::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{CONFIG_MAPS, Cluster, Mock, config_map, text};
+use crate::harness::{CONFIG_MAPS, Cluster, Mock, config_map, soon, text};
 
 const POLICY: &str = "\u{feff}apiVersion: audit.k8s.io/v1\r\nkind: Policy\r\n\r\nrules:\r\n\
                       - {level: RequestResponse, verbs: [create, watch]}\r\n";
@@ -17,12 +17,16 @@ async fn audited(webhook: Option<&Mock>, flags: &str) -> (Cluster, TempDir) {
     fs::write(path("policy"), POLICY).unwrap();
     let mut flags = format!("--audit-policy-file={} {}", path("policy"), flags.replace("LOG", &path("log")));
     if let Some(Mock { port, .. }) = webhook {
-        let clusters = format!("clusters: [{{name: c, cluster: {{server: 'http://127.0.0.1:{port}'}}}}]");
-        let contexts = "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]";
-        fs::write(path("webhook"), [contexts, &clusters].join("\n")).unwrap();
+        point_webhook_at(&files, *port);
         flags += &format!(" --audit-webhook-config-file={}", path("webhook"));
     }
     (Cluster::start(&Vec::from_iter(flags.split_whitespace())).await, files)
+}
+
+fn point_webhook_at(files: &TempDir, port: u16) {
+    let clusters = format!("clusters: [{{name: c, cluster: {{server: 'http://127.0.0.1:{port}'}}}}]");
+    let contexts = "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]";
+    fs::write(files.path().join("webhook"), [contexts, &clusters].join("\n")).unwrap();
 }
 
 fn log(files: &TempDir) -> String {
@@ -54,6 +58,45 @@ async fn events_are_in_the_log_before_the_answer_and_large_ones_lose_their_objec
     assert_eq!(name(&events[3], &["objectRef", "name"]).unwrap(), "large");
     assert_eq!(name(&events[3], &["annotations", "audit.k8s.io/truncated"]).unwrap(), "true");
     assert!(events[3].get("requestObject").is_none());
+}
+
+#[tokio::test]
+async fn no_long_url_or_header_keeps_a_request_out_of_the_log() {
+    let flags = "--audit-log-path=LOG --audit-log-truncate-enabled --audit-log-truncate-max-event-size=6000";
+    let (cluster, files) = audited(None, flags).await;
+    let (padding, hops) = ("x".repeat(7000), "192.0.2.1,".repeat(700));
+    let call = cluster.admin.request("POST", &format!("{CONFIG_MAPS}?padding={padding}"));
+    let call = call.header("audit-id", &padding).header("x-forwarded-for", &hops);
+    call.body(json::to_vec(&config_map("hidden", "a"))).send().await.expect(201);
+
+    let events = events(&files);
+    assert_eq!(stages(&events), "RequestReceived ResponseComplete");
+    assert_eq!([text(&events[1], "user.username"), text(&events[1], "objectRef.name")], ["admin", "hidden"]);
+    assert!(text(&events[1], "requestURI").starts_with(CONFIG_MAPS));
+    let sources = events[1].get("sourceIPs").unwrap().as_list().unwrap();
+    assert_eq!(sources.last().unwrap().as_str(), Some("127.0.0.1"));
+}
+
+#[tokio::test]
+async fn the_webhook_follows_its_kubeconfig() {
+    let (mut old, mut new) = (Mock::plain().await, Mock::plain().await);
+    let (cluster, files) =
+        audited(Some(&old), "--audit-webhook-batch-max-size=1 --audit-webhook-batch-throttle-enable=false")
+            .await;
+    point_webhook_at(&files, new.port);
+    soon(async {
+        loop {
+            cluster.admin.request("POST", CONFIG_MAPS).body("{").send().await.expect(400);
+            for _stage in 0..2 {
+                tokio::select! {
+                    post = old.next() => post.reply(200, &[], ""),
+                    _ = new.next() => return,
+                }
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_client::{Egress, Remote};
-use keelson_config::ConfigError;
+use keelson_config::{ConfigError, Live, Reloader};
 use keelson_metrics::{Counters, Metrics};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -53,7 +53,7 @@ struct Outlet {
 enum Destination {
     Stdout,
     File(Mutex<RotatingFile>),
-    Webhook { remote: Box<Remote>, first_backoff: Duration },
+    Webhook { remote: Live<Remote>, first_backoff: Duration },
 }
 
 /// What became of an event. Dropping it gives up the wait, and not the delivery.
@@ -79,6 +79,7 @@ impl Backend {
     pub(super) fn start_all(
         config: &AuditConfig,
         egress: &Egress,
+        reloader: &Reloader,
         metrics: &Metrics,
     ) -> Result<Vec<Self>, ConfigError> {
         let errors =
@@ -97,12 +98,12 @@ impl Backend {
         }
         if let Some(path) = &config.webhook_config_file {
             config.webhook.check("webhook")?;
-            let remote = Remote::from_kubeconfig(&mut Default::default(), path)
-                .map_err(|why| ConfigError::new("audit-webhook-config-file", why, "correct the file"))?;
-            let destination = Destination::Webhook {
-                remote: remote.via(egress).into(),
-                first_backoff: config.webhook_first_backoff,
-            };
+            let (path, egress) = (path.clone(), egress.clone());
+            let remote = reloader.load(move |files| {
+                let remote = Remote::from_kubeconfig(files, &path).map(|remote| remote.via(&egress));
+                remote.map_err(|why| ConfigError::new("audit-webhook-config-file", why, "correct the file"))
+            })?;
+            let destination = Destination::Webhook { remote, first_backoff: config.webhook_first_backoff };
             backends.push(Self::start("webhook", destination, AuditFormat::Json, &config.webhook, errors));
         }
         Ok(backends)
@@ -137,14 +138,10 @@ impl Backend {
         let Self { outlet, .. } = self;
         let is_strict = outlet.delivery.mode == AuditMode::BlockingStrict;
         let limit = if outlet.delivery.truncates { outlet.delivery.max_event_bytes } else { usize::MAX };
-        let line = match self.format {
-            AuditFormat::Json => event.json_within(limit),
-            AuditFormat::Legacy => Some(event.legacy()).filter(|line| line.len() <= limit),
-        };
+        let line = event.within(limit, self.format);
         let Some(line) = line else {
-            // Or a long URL would be a way past a strict audit.
             receipt.has_failed_strictly |= is_strict;
-            return outlet.lose(1, "truncate", "it is too large even without its objects");
+            return outlet.lose(1, "truncate", "it is too large even when truncated");
         };
         match (&self.buffer, &outlet.destination) {
             (Some(buffer), _) => {
@@ -239,7 +236,7 @@ impl Outlet {
         list.extend(b"]}\n");
         let (list, mut backoff, mut attempts) = (bytes::Bytes::from(list), *first_backoff, 1);
         loop {
-            let why = match remote.post(list.clone()).await {
+            let why = match remote.current().post(list.clone()).await {
                 Ok(answer) if answer.status().is_success() => return true,
                 Ok(answer) => format!("it answered {}", answer.status()),
                 Err(error) => error.to_string(),
@@ -263,7 +260,7 @@ impl Outlet {
                 backend = self.name,
                 events = std::mem::take(unlogged),
                 cause = why,
-                "Audit events are lost"
+                "audit events are lost"
             );
             *logged = Some(Instant::now());
         }

@@ -6,11 +6,29 @@ use jiff::Timestamp;
 use keelson_object::{Str, Value, json};
 use keelson_registry::UserInfo;
 
-use super::policy::{Level, Stage};
+use super::AuditFormat;
+use super::policy::Stage;
 use super::trail::{Found, Trail};
-use crate::record::Record;
+use crate::record::{Record, clipped};
 
 const MAX_AGENT_BYTES: usize = 1024;
+/// What [`Cut::Texts`] leaves of the source addresses.
+const FEW_SOURCES: usize = 16;
+
+/// How much of an event is left out, to make it fit.
+#[derive(Clone, Copy, PartialEq)]
+enum Cut {
+    Nothing,
+    Objects,
+    /// The objects, and the end of each long text. Or a long URL or header would be a way past the audit.
+    Texts,
+}
+
+impl Cut {
+    fn shorten(self, text: &str) -> &str {
+        if self == Self::Texts { clipped(text) } else { text }
+    }
+}
 
 pub(super) struct Event<'a> {
     pub(super) record: &'a Record,
@@ -21,14 +39,18 @@ pub(super) struct Event<'a> {
 }
 
 impl Event<'_> {
-    /// Without its objects if that is what it takes to fit in `limit`. `None` if not even that does.
-    pub(super) fn json_within(&self, limit: usize) -> Option<Vec<u8>> {
-        let fitting = |is_truncated| Some(self.json(is_truncated)).filter(|line| line.len() <= limit);
-        fitting(false).or_else(|| fitting(true).filter(|_| self.trail.treatment.level >= Level::Request))
+    /// As much of it as fits in `limit`. `None` if not even the least does.
+    pub(super) fn within(&self, limit: usize, format: AuditFormat) -> Option<Vec<u8>> {
+        let mut lines = [Cut::Nothing, Cut::Objects, Cut::Texts].into_iter().map(|cut| match format {
+            AuditFormat::Json => self.json(cut),
+            AuditFormat::Legacy => self.legacy(cut),
+        });
+        lines.find(|line| line.len() <= limit)
     }
 
     /// One line, with its end. The fields are in stock's order, on which people's `grep` patterns depend.
-    fn json(&self, is_truncated: bool) -> Vec<u8> {
+    fn json(&self, cut: Cut) -> Vec<u8> {
+        let is_truncated = cut != Cut::Nothing;
         let Self { record, trail, found, .. } = *self;
         let objects = [("requestObject", &found.request), ("responseObject", &found.response)];
         let objects = objects
@@ -36,7 +58,7 @@ impl Event<'_> {
             .filter_map(|(key, object)| Some((key, object.as_ref().filter(|_| !is_truncated)?)));
         let mut line =
             Vec::with_capacity(1024 + objects.clone().map(|(_, object)| object.len()).sum::<usize>());
-        write_object(&mut line, |event| {
+        write_object(&mut line, cut, |event| {
             event.text("kind", "Event");
             event.text("apiVersion", "audit.k8s.io/v1");
             event.text("level", trail.treatment.level.name());
@@ -44,14 +66,16 @@ impl Event<'_> {
             event.text("stage", self.stage.name());
             event.text("requestURI", self.uri());
             event.text("verb", &trail.verb);
-            write_object(event.key("user"), |members| record.user.iter().for_each(|user| members.user(user)));
+            event.object("user", |members| record.user.iter().for_each(|user| members.user(user)));
             if let Some(user) = &record.impersonated {
-                write_object(event.key("impersonatedUser"), |members| members.user(user));
+                event.object("impersonatedUser", |members| members.user(user));
             }
-            _ = serde_json::to_writer(event.key("sourceIPs"), &trail.sources);
+            // The last is the one that no client made up.
+            let skipped = if cut == Cut::Texts { trail.sources.len().saturating_sub(FEW_SOURCES) } else { 0 };
+            _ = serde_json::to_writer(event.key("sourceIPs"), &trail.sources[skipped..]);
             event.optional("userAgent", &self.agent());
             if let Some(subject) = &record.subject {
-                write_object(event.key("objectRef"), |reference| {
+                event.object("objectRef", |reference| {
                     reference.optional("resource", &subject.resource);
                     reference.optional("namespace", &found.namespace);
                     reference.optional("name", &found.name);
@@ -63,11 +87,16 @@ impl Event<'_> {
                 });
             }
             if let Some(code) = self.code() {
-                write_object(event.key("responseStatus"), |status| {
+                event.object("responseStatus", |status| {
                     status.key("metadata").extend(b"{}");
                     for field in ["status", "message", "reason", "details"] {
-                        if let Some(part) = found.status.as_ref().and_then(|whole| whole.get(field)) {
-                            json::encode(part, status.key(field));
+                        let Some(part) = found.status.as_ref().and_then(|whole| whole.get(field)) else {
+                            continue;
+                        };
+                        match part.as_str() {
+                            _ if cut != Cut::Texts => json::encode(part, status.key(field)),
+                            Some(text) => status.text(field, text),
+                            None => {}
                         }
                     }
                     _ = write!(status.key("code"), "{code}");
@@ -77,7 +106,7 @@ impl Event<'_> {
             _ = write!(event.key("requestReceivedTimestamp"), "\"{:.6}\"", trail.received);
             _ = write!(event.key("stageTimestamp"), "\"{:.6}\"", self.time);
             if is_truncated || !found.annotations.is_empty() {
-                write_object(event.key("annotations"), |annotations| {
+                event.object("annotations", |annotations| {
                     if is_truncated {
                         annotations.text("audit.k8s.io/truncated", "true");
                     }
@@ -89,7 +118,7 @@ impl Event<'_> {
         line
     }
 
-    pub(super) fn legacy(&self) -> Vec<u8> {
+    fn legacy(&self, cut: Cut) -> Vec<u8> {
         let Self { record, trail, found, .. } = *self;
         let groups =
             |user: &UserInfo| Vec::from_iter(user.groups.iter().map(|group| format!("{group:?}"))).join(",");
@@ -111,7 +140,7 @@ impl Event<'_> {
         let mut line = format!("{} AUDIT:", trail.received).into_bytes();
         for (name, text, absent) in &fields {
             _ = write!(line, " {name}=");
-            write_text(&mut line, if text.is_empty() { absent } else { text });
+            write_text(&mut line, if text.is_empty() { absent } else { cut.shorten(text) });
         }
         line.push(b'\n');
         line
@@ -139,12 +168,13 @@ impl Event<'_> {
 
 struct Members<'a> {
     out: &'a mut Vec<u8>,
+    cut: Cut,
     is_empty: bool,
 }
 
-fn write_object(out: &mut Vec<u8>, fill: impl FnOnce(&mut Members<'_>)) {
+fn write_object(out: &mut Vec<u8>, cut: Cut, fill: impl FnOnce(&mut Members<'_>)) {
     out.push(b'{');
-    fill(&mut Members { out, is_empty: true });
+    fill(&mut Members { out, cut, is_empty: true });
     out.push(b'}');
 }
 
@@ -164,7 +194,13 @@ impl Members<'_> {
     }
 
     fn text(&mut self, key: &str, text: &str) {
+        let text = self.cut.shorten(text);
         write_text(self.key(key), text);
+    }
+
+    fn object(&mut self, key: &str, fill: impl FnOnce(&mut Members<'_>)) {
+        let cut = self.cut;
+        write_object(self.key(key), cut, fill);
     }
 
     fn optional(&mut self, key: &str, text: &str) {
@@ -184,9 +220,7 @@ impl Members<'_> {
             self.texts("groups", &user.groups);
         }
         if !user.extra.is_empty() {
-            write_object(self.key("extra"), |extra| {
-                user.extra.iter().for_each(|(key, texts)| extra.texts(key, texts))
-            });
+            self.object("extra", |extra| user.extra.iter().for_each(|(key, texts)| extra.texts(key, texts)));
         }
     }
 }

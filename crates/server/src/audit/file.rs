@@ -61,7 +61,7 @@ impl RotatingFile {
             && let Err(error) = self.rotate()
         {
             // A file that is too long is better than lost events. The next try is one size on.
-            tracing::error!(path = ?self.archive.path, %error, "Cannot rotate the audit log");
+            tracing::error!(path = ?self.archive.path, %error, "cannot rotate the audit log");
             self.size = 0;
         }
         if self.is_torn {
@@ -99,7 +99,7 @@ impl RotatingFile {
         let work = move || {
             _ = earlier.map(JoinHandle::join);
             if let Err(error) = archive.tidy() {
-                tracing::error!(path = ?archive.path, %error, "Cannot tidy the old audit logs");
+                tracing::error!(path = ?archive.path, %error, "cannot tidy the old audit logs");
             }
         };
         self.tidying = thread::Builder::new().name("audit-archive".into()).spawn(work).ok();

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_client::Egress;
-use keelson_config::ConfigError;
+use keelson_config::{ConfigError, Reloader};
 use keelson_metrics::{Counters, Metrics};
 use keelson_object::Status;
 use keelson_timeline::Phase;
@@ -45,6 +45,7 @@ impl Auditor {
     pub fn start(
         config: &AuditConfig,
         egress: &Egress,
+        reloader: &Reloader,
         metrics: &Metrics,
     ) -> Result<Option<Arc<Self>>, ConfigError> {
         let policy = config.policy_file.as_deref().map(Policy::load).transpose()?;
@@ -59,12 +60,12 @@ impl Auditor {
             tracing::warn!("nothing is audited: give --audit-log-path or --audit-webhook-config-file");
             return Ok(None);
         }
-        let backends = Backend::start_all(config, egress, metrics)?;
+        let backends = Backend::start_all(config, egress, reloader, metrics)?;
         tracing::info!(
             rules = policy.len(),
             log = config.log_path.as_deref().and_then(|path| path.to_str()),
             webhook = config.webhook_config_file.is_some(),
-            "Auditing requests"
+            "auditing requests"
         );
         Ok(Some(Arc::new(Self {
             policy,

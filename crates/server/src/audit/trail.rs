@@ -162,11 +162,9 @@ impl Trail {
         } else if record.code.is_none() {
             self.found.lock().status = Some(bare(crate::deadline::timed_out()));
         }
-        if let Some(warning) = record.resource.as_ref().and_then(|resource| resource.deprecation.as_ref()) {
+        if let Some(release) = record.removed_release() {
             self.annotations.add("k8s.io/deprecated", true);
-            let is_built_in = record.resource.as_ref().is_some_and(|resource| resource.custom().is_none());
-            let removal = warning.split_once("unavailable in v").and_then(|(_, rest)| rest.split_once('+'));
-            if let Some((release, _)) = removal.filter(|_| is_built_in) {
+            if !release.is_empty() {
                 self.annotations.add("k8s.io/removed-release", release);
             }
         }
@@ -178,17 +176,13 @@ impl Trail {
         if times.total() <= SLOW || record.is_long_running() {
             return;
         }
-        let calls = |purpose| {
-            times.calls().iter().filter(move |call| call.purpose == purpose).map(|call| call.span.took)
-        };
         let spent: [(&str, Duration); 9] = [
             ("total", times.total()),
             ("authentication", times.spent_in(Phase::Authentication)),
             ("apf-queue-wait", times.spent_in(Phase::Queue)),
             ("authorization", times.spent_in(Phase::Authorization)),
-            ("mutating-webhook", calls(Purpose::Mutation).sum()),
-            // They are called all at once.
-            ("validating-webhook", calls(Purpose::Validation).max().unwrap_or_default()),
+            ("mutating-webhook", times.waited_for(Purpose::Mutation)),
+            ("validating-webhook", times.waited_for(Purpose::Validation)),
             ("etcd", times.spent_in(Phase::Storage)),
             ("serialize-response-object", times.spent_in(Phase::Encode)),
             ("response-write", times.spent_in(Phase::Stream)),

@@ -186,11 +186,9 @@ impl RequestMeters {
         if matches!(labels.verb, "GET" | "LIST") {
             self.response_size.with(labels.and(&[])).observe(record.bytes_sent as f64);
         }
-        if let Some(resource) = resource.filter(|resource| resource.deprecation.is_some()) {
-            let Labels { group, version, subresource, .. } = labels;
-            self.deprecated
-                .with([group, version, labels.resource, subresource, removed_release(resource)])
-                .set(1.0);
+        if let Some(release) = record.removed_release() {
+            let Labels { group, version, resource, subresource, .. } = labels;
+            self.deprecated.with([group, version, resource, subresource, release]).set(1.0);
         }
     }
 }
@@ -278,19 +276,6 @@ fn dry_run(record: &Record) -> &'static str {
     }
 }
 
-/// Mutating webhooks are called one after another, and validating ones all at once.
 fn spent_elsewhere(times: &Times) -> Duration {
-    let calls =
-        |purpose| times.calls().iter().filter(move |call| call.purpose == purpose).map(|call| call.span.took);
-    times.spent_in(Phase::Queue)
-        + calls(Purpose::Mutation).sum::<Duration>()
-        + calls(Purpose::Validation).max().unwrap_or_default()
-}
-
-/// A built-in resource's warning says it, as in "unavailable in v1.32+".
-fn removed_release(resource: &Resource) -> &str {
-    let warning = resource.deprecation.as_deref().filter(|_| resource.custom().is_none());
-    warning
-        .and_then(|text| text.split_once("unavailable in v")?.1.split_once('+'))
-        .map_or("", |(release, _)| release)
+    times.spent_in(Phase::Queue) + times.waited_for(Purpose::Mutation) + times.waited_for(Purpose::Validation)
 }

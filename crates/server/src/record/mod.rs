@@ -131,6 +131,15 @@ impl Record {
         })
     }
 
+    /// If the API is deprecated, the release that removes it, which is empty if that is not known.
+    pub(crate) fn removed_release(&self) -> Option<&str> {
+        let resource = self.resource.as_deref()?;
+        // A built-in resource's warning says it, as in "unavailable in v1.32+".
+        let rest = resource.deprecation.as_deref()?.split_once("unavailable in v");
+        let release = rest.filter(|_| resource.custom().is_none()).and_then(|(_, rest)| rest.split_once('+'));
+        Some(release.map_or("", |(release, _)| release))
+    }
+
     /// The head's parts share the connection's read buffer, which a watch would hold on to.
     fn let_go_of_the_head(&mut self) {
         if let Some(Ok(uri)) = self.uri.path_and_query().map(|own| own.as_str().parse()) {
@@ -158,6 +167,11 @@ impl Subject {
             name: target.name.into(),
         }
     }
+}
+
+/// As much of a client's text as goes into a log line or a span. A header may have a megabyte.
+pub(crate) fn clipped(text: &str) -> &str {
+    &text[..text.floor_char_boundary(1024)]
 }
 
 fn new_id() -> HeaderValue {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use keelson_timeline::{Phase, Times};
 
-use super::Record;
+use super::{Record, clipped};
 
 pub(crate) const SLOW: Duration = Duration::from_millis(500);
 const NOTABLE: Duration = Duration::from_millis(1);
@@ -26,11 +26,11 @@ pub(super) fn log(record: &Record, times: &Times) {
     let webhooks = Some(longest_first(calls)).filter(|list| !list.is_empty());
     tracing::info!(
         method = record.method.as_str(),
-        path = record.uri.path(),
+        path = clipped(record.uri.path()),
         user = record.actor().map(|user| user.name.as_str()),
-        agent = record.agent.as_ref().and_then(|agent| agent.to_str().ok()),
+        agent = record.agent.as_ref().and_then(|agent| agent.to_str().ok()).map(clipped),
         from = %record.connection.remote,
-        audit_id = record.id.to_str().ok(),
+        audit_id = record.id.to_str().ok().map(clipped),
         code = record.code.map(|code| code.as_u16()),
         end = ?record.end,
         bytes = record.bytes_sent,

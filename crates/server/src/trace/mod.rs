@@ -64,7 +64,7 @@ impl Tracer {
                 per_million.ok_or_else(|| rate.error("must be from 0 to 1000000"))?,
             ))
         })?;
-        tracing::info!(%collector, per_million, "Tracing requests");
+        tracing::info!(%collector, per_million, "tracing requests");
         let (queue, queued) = mpsc::channel(QUEUE_SIZE);
         let tracer =
             Self { per_million, queue, closing: CancellationToken::new(), exporting: TaskTracker::new() };
@@ -151,7 +151,7 @@ async fn export(
         if !std::mem::replace(&mut is_failing, failure.is_some())
             && let Some(cause) = failure
         {
-            tracing::warn!(%collector, cause, "Traces are dropped until the collector takes them");
+            tracing::warn!(%collector, cause, "traces are dropped until the collector takes them");
         }
     }
 }

@@ -5,7 +5,7 @@ use prost_derive::Message;
 
 use super::Sampled;
 use super::context::Context;
-use crate::record::{End, Record};
+use crate::record::{End, Record, clipped};
 
 pub(super) const EXPORT: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 
@@ -13,8 +13,6 @@ const INTERNAL: i32 = 1;
 const SERVER: i32 = 2;
 const CLIENT: i32 = 3;
 const FAILED: Outcome = Outcome { code: 2 };
-/// A client chooses most of the text, and a batch must stay within the 4 MiB that collectors accept.
-const MAX_TEXT_BYTES: usize = 1024;
 
 /// One span for the request, and under it one for each phase and each call of a webhook.
 pub(super) fn spans(&Sampled { own, parent, link }: &Sampled, record: &Record, times: &Times) -> Vec<Span> {
@@ -65,7 +63,7 @@ pub(super) fn spans(&Sampled { own, parent, link }: &Sampled, record: &Record, t
 
 /// Such as `GET /api/v1/namespaces/{:namespace}/pods/{:name}/log`.
 fn name(record: &Record) -> String {
-    let Some(subject) = &record.subject else { return clipped(record.method.as_str()) };
+    let Some(subject) = &record.subject else { return clipped(record.method.as_str()).into() };
     let unless_empty = |part: &str, shown| if part.is_empty() { "" } else { shown };
     let parts = [
         if subject.group.is_empty() { "api" } else { "apis" },
@@ -81,14 +79,12 @@ fn name(record: &Record) -> String {
         record.method,
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/")
     ))
+    .into()
 }
 
-fn clipped(text: &str) -> String {
-    text[..text.floor_char_boundary(MAX_TEXT_BYTES)].into()
-}
-
+/// Clipped, for a batch must stay within the 4 MiB that collectors accept.
 fn text(key: &str, text: &str) -> Attribute {
-    Attribute { key: key.into(), value: Some(Scalar { text: Some(clipped(text)), number: None }) }
+    Attribute { key: key.into(), value: Some(Scalar { text: Some(clipped(text).into()), number: None }) }
 }
 
 fn number(key: &str, number: i64) -> Attribute {
