@@ -35,6 +35,8 @@ pub struct AuthenticationConfig {
     pub webhook: TokenWebhookConfig,
     /// The way to the token webhook.
     pub egress: keelson_client::Egress,
+    /// The way to an issuer that has no `egressSelectorType`.
+    pub issuer_egress: keelson_client::Egress,
     /// What an issuer's `egressSelectorType` chooses from. Without it, that field is refused.
     pub issuer_networks: Option<keelson_client::Networks>,
 }
@@ -108,6 +110,7 @@ impl Default for AuthenticationConfig {
             config_file: None,
             client_crl_file: None,
             egress: Default::default(),
+            issuer_egress: Default::default(),
             issuer_networks: None,
             client_ca_files: Vec::new(),
             token_file: None,

@@ -46,7 +46,7 @@ impl Dialer {
     }
 
     async fn dial(mut self, uri: Uri) -> Result<Box<dyn Socket>, Failure> {
-        let stream: Box<dyn Socket> = match self.egress.proxy() {
+        let stream: Box<dyn Socket> = match self.egress.proxy_for(&uri) {
             Some(proxy) => proxy.tunnel(&uri).await?,
             None => Box::new(self.tcp.call(uri.clone()).await?.into_inner()),
         };

@@ -55,6 +55,8 @@ pub struct Config {
     pub(crate) audit: keelson_server::AuditConfig,
     pub(crate) tracing_file: Option<PathBuf>,
     pub(crate) egress_file: Option<PathBuf>,
+    /// Only the program sets it: the library reads no environment variable.
+    pub(crate) https_proxy: keelson_client::Egress,
     pub(crate) allow_privileged: Option<bool>,
 
     /// The primary family's range, and perhaps the other's.
@@ -102,6 +104,7 @@ impl Default for Config {
             audit: Default::default(),
             tracing_file: None,
             egress_file: None,
+            https_proxy: Default::default(),
             advertise_address: None,
             cert_dir: "/var/run/kubernetes".into(),
             serving: KeyFiles::default(),

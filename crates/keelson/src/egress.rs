@@ -1,4 +1,4 @@
-//! Reads `--egress-selector-config-file`.
+//! Chooses the ways out, from `--egress-selector-config-file` and `HTTPS_PROXY`.
 
 use std::path::PathBuf;
 
@@ -20,13 +20,29 @@ enum Protocol {
     Grpc,
 }
 
-/// Tells each part that makes calls which way they go. A network that the file does not name is dialled straight.
+/// The proxy that the process's environment names, if any.
+pub(crate) fn of_environment() -> Egress {
+    let first_of = |names: [&str; 2]| names.iter().flat_map(std::env::var).find(|text| !text.is_empty());
+    let Some(url) = first_of(["HTTPS_PROXY", "https_proxy"]) else { return Egress::default() };
+    // The variable is meant for all programs, some of which can do more, so it does not stop the start.
+    Egress::https_proxy(&url, &first_of(["NO_PROXY", "no_proxy"]).unwrap_or_default())
+        .inspect(|_| tracing::info!("issuers, and webhooks that have a URL, are reached through HTTPS_PROXY"))
+        .inspect_err(|error| tracing::warn!(%error, "HTTPS_PROXY is not used"))
+        .unwrap_or_default()
+}
+
+/// Tells each part that makes calls which way they go.
 pub(crate) fn select(config: &mut Config, reloader: &Reloader) -> Result<(), Error> {
-    let Some(file) = &config.egress_file else { return Ok(()) };
-    let networks = Files::default().document(FLAG, file, |file| read(&file, reloader))?;
+    let mut networks = match &config.egress_file {
+        Some(file) => Files::default().document(FLAG, file, |file| read(&file, reloader))?,
+        None => Networks::default(),
+    };
+    networks.control_plane = networks.control_plane.or(&config.https_proxy);
+    config.authentication.issuer_egress = config.https_proxy.clone();
     config.authentication.egress = networks.control_plane.clone();
     config.authorization.egress = networks.control_plane.clone();
-    let is_for_issuers = config.gates.is_on(Gate::StructuredAuthenticationConfigurationEgressSelector);
+    let is_for_issuers = config.egress_file.is_some()
+        && config.gates.is_on(Gate::StructuredAuthenticationConfigurationEgressSelector);
     config.authentication.issuer_networks = is_for_issuers.then(|| networks.clone());
     config.connections.egress = networks;
     Ok(())

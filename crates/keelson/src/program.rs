@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::process::ExitCode;
 use std::time::Instant;
 
 use sd_notify::NotifyState;
@@ -9,13 +10,23 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::flags::{self, Options};
 use crate::transfer::Transfer;
-use crate::{Error, LocalCluster, Server};
+use crate::{Error, LocalCluster, Server, egress, log};
 
 const DEFAULT_DIR: &str = ".keelson";
 
 /// Runs the `keelson` program. `arguments` does not include its name.
 #[doc(hidden)]
-pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
+pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
+    let Err(error) = obey(arguments) else { return ExitCode::SUCCESS };
+    if log::is_json() {
+        tracing::error!(%error, "exiting");
+    } else {
+        _ = writeln!(io::stderr(), "keelson: {error}");
+    }
+    ExitCode::FAILURE
+}
+
+fn obey(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
     let not_text =
         |argument| Error::new(format_args!("the argument {argument:?} is not UTF-8"), "use another name");
     let arguments: Vec<_> =
@@ -48,23 +59,19 @@ fn run_server(mut options: Options, is_up: bool) -> Result<(), Error> {
     if let Some(text) = &options.printout {
         return print(text);
     }
-    let is_for_a_person = !options.log.is_json;
     std::mem::take(&mut options.log).install()?;
+    options.config.https_proxy = egress::of_environment();
     // Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
     let runtime = tokio::runtime::Runtime::new().map_err(cannot_run)?;
-    let outcome = runtime.block_on(serve(options, is_up, is_for_a_person));
+    let outcome = runtime.block_on(serve(options, is_up));
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(
-    Options { config, dir, .. }: Options,
-    is_up: bool,
-    is_for_a_person: bool,
-) -> Result<(), Error> {
+async fn serve(Options { config, dir, .. }: Options, is_up: bool) -> Result<(), Error> {
     let (started, mut signals) = (Instant::now(), Signals::listen().map_err(cannot_run)?);
     let announce = |server: &Server| {
         tracing::info!(url = server.url(), after = %format_args!("{:.1?}", started.elapsed()), "ready");
@@ -73,7 +80,7 @@ async fn serve(
     if is_up {
         let cluster = LocalCluster::start(dir.unwrap_or_else(|| DEFAULT_DIR.into()), config).await?;
         announce(cluster.server());
-        greet(&cluster, is_for_a_person);
+        greet(&cluster);
         signals.stop_with(cluster.shutdown()).await
     } else if dir.is_some() {
         Err(Error::new("--dir belongs to `keelson up`", "run that, or give --data-dir"))
@@ -92,8 +99,8 @@ fn notify(state: NotifyState<'_>) {
 }
 
 /// Only the line for the shell goes to stdout. A log in JSON stays JSON.
-fn greet(cluster: &LocalCluster, is_for_a_person: bool) {
-    let say = |text: &str| _ = is_for_a_person.then(|| writeln!(io::stderr(), "{text}"));
+fn greet(cluster: &LocalCluster) {
+    let say = |text: &str| _ = (!log::is_json()).then(|| writeln!(io::stderr(), "{text}"));
     say(&format!(
         "\nkeelson is ready at {}. To use it, run this in another shell:\n",
         cluster.server().url()

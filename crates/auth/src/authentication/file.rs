@@ -104,6 +104,7 @@ fn load(
     let context = oidc::Context {
         own_issuers: &config.service_accounts.issuers,
         algorithms: None,
+        egress: &config.issuer_egress,
         networks: config.issuer_networks.as_ref(),
         earlier: earlier.as_deref(),
         metrics,

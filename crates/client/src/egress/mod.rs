@@ -1,6 +1,7 @@
 //! The way that a connection takes to its server: straight, or through a proxy such as konnectivity.
 
 mod connect;
+mod forward;
 mod konnectivity;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use http::uri::PathAndQuery;
 use tokio::net::UnixStream;
 use tower_service::Service;
 
+use self::forward::Forward;
 use crate::dial::{Dialer, Socket};
 use crate::grpc::Channel;
 use crate::{Error, Identity, Origin, Tls, Trust};
@@ -37,6 +39,7 @@ pub(crate) enum Proxy {
     ConnectByTcp(Origin, Arc<Tls>),
     ConnectByUnix(String),
     Konnectivity(String),
+    Forward(Box<Forward>),
 }
 
 impl Egress {
@@ -55,12 +58,25 @@ impl Egress {
         Self::through(Proxy::Konnectivity(path.into()))
     }
 
+    /// The values of `HTTPS_PROXY` and `NO_PROXY`. Plain HTTP and loopback addresses are dialled straight.
+    pub fn https_proxy(url: &str, exceptions: &str) -> Result<Self, Error> {
+        Ok(Self::through(Proxy::Forward(Forward::new(url, exceptions)?.into())))
+    }
+
+    /// `other`, if this way is straight.
+    pub fn or(self, other: &Self) -> Self {
+        Self(self.0.or_else(|| other.0.clone()))
+    }
+
     fn through(proxy: Proxy) -> Self {
         Self(Some(Arc::new(proxy)))
     }
 
-    pub(crate) fn proxy(&self) -> Option<&Proxy> {
-        self.0.as_deref()
+    pub(crate) fn proxy_for(&self, to: &Uri) -> Option<&Proxy> {
+        self.0.as_deref().filter(|proxy| match proxy {
+            Proxy::Forward(forward) => forward.carries(to),
+            _ => true,
+        })
     }
 }
 
@@ -71,6 +87,7 @@ impl Proxy {
         self.open(&address).await.map_err(|why| {
             let proxy = match self {
                 Self::ConnectByTcp(origin, _) => &origin.to_string(),
+                Self::Forward(forward) => &forward.origin.to_string(),
                 Self::ConnectByUnix(path) | Self::Konnectivity(path) => path,
             };
             Error::Transport(format!("through the egress proxy {proxy}: {}", Error::root_cause(&*why)))
@@ -78,18 +95,18 @@ impl Proxy {
     }
 
     async fn open(&self, address: &str) -> Result<Box<dyn Socket>, crate::dial::Failure> {
-        let socket: Box<dyn Socket> = match self {
+        let (origin, tls, credential) = match self {
             // A connection of its own, or a few stalled tunnels would use up the window of all.
             Self::Konnectivity(path) => return konnectivity::tunnel(Channel::unix(path), address).await,
             Self::ConnectByUnix(path) => {
-                Box::new(UnixStream::connect(crate::dial::unix_address(path)).await?)
+                let socket = UnixStream::connect(crate::dial::unix_address(path)).await?;
+                return connect::tunnel(Box::new(socket), address, None).await;
             }
-            Self::ConnectByTcp(origin, tls) => {
-                let dialling =
-                    Dialer::new(tls.clone(), PROXY_TIMEOUT).call(origin.uri(PathAndQuery::from_static("/"))?);
-                dialling.await?.into_inner()
-            }
+            Self::ConnectByTcp(origin, tls) => (origin, tls, None),
+            Self::Forward(forward) => (&forward.origin, &forward.tls, forward.credential.clone()),
         };
-        connect::tunnel(socket, address).await
+        let dialling =
+            Dialer::new(tls.clone(), PROXY_TIMEOUT).call(origin.uri(PathAndQuery::from_static("/"))?);
+        connect::tunnel(dialling.await?.into_inner(), address, credential).await
     }
 }

@@ -33,6 +33,13 @@ impl Log {
     }
 }
 
+/// Whether a log in JSON is installed. Then nothing else may be written to stderr.
+pub(crate) fn is_json() -> bool {
+    tracing::dispatcher::get_default(|installed| {
+        installed.downcast_ref::<Log>().is_some_and(|log| log.is_json)
+    })
+}
+
 /// The `-v` from which a level is shown.
 fn verbosity(level: Level) -> u32 {
     match level {

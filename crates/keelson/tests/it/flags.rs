@@ -1,8 +1,11 @@
 //! What single flags change about serving.
 
-use keelson::{Config, LocalCluster};
+use std::process::Command;
 
-use crate::harness::{CONFIG_MAPS, Cluster, Endpoint, Protocol, config_map, text};
+use keelson::{Config, LocalCluster};
+use keelson_object::json;
+
+use crate::harness::{CONFIG_MAPS, Cluster, Endpoint, Mock, Process, Protocol, config_map, text};
 
 #[tokio::test]
 async fn browsers_get_cors_and_hsts_headers() {
@@ -84,4 +87,25 @@ async fn admission_control_replaces_the_default_plugins() {
     let created = call.send().await.expect(201).json();
     let container = &created.at(["spec", "containers"]).unwrap().as_list().unwrap()[0];
     assert_eq!(text(container, "imagePullPolicy"), "Always");
+}
+
+#[tokio::test]
+async fn an_issuer_is_reached_through_the_proxy_of_the_environment() {
+    let (mut proxy, directory) = (Mock::plain().await, tempfile::tempdir().unwrap());
+    let setup =
+        format!("unset no_proxy NO_PROXY && export HTTPS_PROXY=http://ann:s3cret@127.0.0.1:{}", proxy.port);
+    let flags = "--oidc-issuer-url=https://issuer.invalid --oidc-client-id=c";
+    let _server = Process::up_with(&setup, flags, directory.path());
+    let connect = proxy.next().await;
+    assert_eq!(connect.line(), "CONNECT issuer.invalid:443");
+    assert_eq!(connect.header("proxy-authorization"), "Basic YW5uOnMzY3JldA==");
+}
+
+#[test]
+fn a_log_in_json_says_in_json_why_the_start_failed() {
+    let output = Command::new(Process::PROGRAM).arg("--logging-format=json").output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    let lines = str::from_utf8(&output.stderr).unwrap().lines();
+    let lines = Vec::from_iter(lines.map(|line| json::parse(line.as_bytes()).unwrap()));
+    assert!(text(lines.last().unwrap(), "err").contains("--data-dir"), "{lines:?}");
 }

@@ -42,6 +42,8 @@ pub(super) struct Providers {
 }
 
 pub(super) struct Context<'a> {
+    /// For an issuer that names none of `networks`.
+    pub(super) egress: &'a keelson_client::Egress,
     pub(super) networks: Option<&'a keelson_client::Networks>,
     /// Those of service account tokens.
     pub(super) own_issuers: &'a [String],
@@ -146,7 +148,7 @@ impl Provider {
             return Err(discovery.error("must differ from url"));
         }
         let way = match (egress.text()?, context.networks) {
-            ("", _) => Default::default(),
+            ("", _) => context.egress.clone(),
             (_, Some(all)) => {
                 egress.one_of(&[("controlplane", &all.control_plane), ("cluster", &all.cluster)])?.clone()
             }

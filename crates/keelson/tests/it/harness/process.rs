@@ -22,7 +22,11 @@ impl Process {
 
     /// Runs a shell command first, such as `ulimit`.
     pub(crate) fn up_after(setup: &str, directory: &Path) -> Self {
-        let script = format!(r#"{setup} && exec "$0" up --secure-port=0 --dir "$1""#);
+        Self::up_with(setup, "", directory)
+    }
+
+    pub(crate) fn up_with(setup: &str, flags: &str, directory: &Path) -> Self {
+        let script = format!(r#"{setup} && exec "$0" up --secure-port=0 {flags} --dir "$1""#);
         let mut command = Command::new("sh");
         command
             .args(["-c", &script, Self::PROGRAM])
