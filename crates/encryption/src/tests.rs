@@ -274,9 +274,20 @@ async fn without_its_plugin_a_provider_writes_for_a_while_and_then_recovers() {
     assert!(rig.seal("secrets").unwrap_err().contains("no confirmed key"));
 
     plugin.state.lock().is_down = false;
+    assert!(rig.open("a", &foreign).await.is_err() && plugin.state.lock().unwraps == 0);
     assert!(
         rig.probe().await.is_ok() && rig.seal("secrets").is_ok() && rig.open("a", &foreign).await.is_ok()
     );
+}
+
+#[tokio::test]
+async fn no_read_waits_for_a_plugin_that_has_just_not_answered() {
+    let plugin = Plugin::start();
+    let stored = plugin.client().await.seal("secrets").unwrap();
+    let endpoint = format!("endpoint: 'unix://{}'", plugin.directory.path().join("absent").display());
+    let rig = for_secrets(&format!("kms: {{apiVersion: v2, name: p, timeout: 10ms, {endpoint}}}")).await;
+    let error = rig.open("a", &stored).await.unwrap_err().to_string();
+    assert!(error.contains("its last call had no answer"), "{error}");
 }
 
 #[tokio::test]

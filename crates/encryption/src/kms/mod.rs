@@ -32,9 +32,12 @@ pub(crate) struct Kms {
     runtime: Handle,
     state: RwLock<State>,
     /// Every key that has been met, by its wrapped form. There is one for each start and each rotation.
-    unwrapped: Mutex<HashMap<Envelope, Arc<OnceCell<Secret>>>>,
+    unwrapped: Mutex<HashMap<Envelope, Arc<Unwrapped>>>,
     measures: Measures,
 }
+
+/// A failure stands until the next probe, so that all the objects under one key cost one call.
+type Unwrapped = OnceCell<Result<Secret, String>>;
 
 struct State {
     health: Result<(), String>,
@@ -52,7 +55,7 @@ impl Kms {
     pub(crate) fn new(name: &str, socket: &str, timeout: Duration, measures: Measures) -> Self {
         let (channel, call_time) = (Channel::unix(socket), measures.call_time.clone());
         Self {
-            plugin: Plugin { name: name.into(), channel, timeout, call_time },
+            plugin: Plugin { name: name.into(), channel, timeout, call_time, is_silent: false.into() },
             runtime: Handle::current(),
             state: RwLock::new(State { health: Ok(()), seed: None }),
             unwrapped: Mutex::default(),
@@ -112,18 +115,21 @@ impl Kms {
             return Err(damaged(format!("its key has the unknown form {}", envelope.form)));
         }
         let cell = self.cell(&envelope);
-        if let Some(secret) = cell.get() {
+        if let Some(known) = cell.get() {
+            let secret = known.as_ref().map_err(|why| Unopened::Unavailable(why.clone()))?;
             return Ok((secret.decrypt(place, &data), key_of(&envelope)));
         }
         let (kms, (done, pending)) = (self.clone(), oneshot::channel());
         self.runtime.spawn(async move {
-            let fetched = cell.get_or_try_init(|| kms.unwrap(envelope)).await.map(drop);
-            _ = done.send(fetched.map_err(|why| format!("{}; check the plugin", kms.failure(&why))));
+            let fetch = async {
+                kms.unwrap(envelope).await.map_err(|why| format!("{}; check the plugin", kms.failure(&why)))
+            };
+            _ = done.send(cell.get_or_init(|| fetch).await.as_ref().map(drop).map_err(String::clone));
         });
         Err(Unopened::Pending(pending))
     }
 
-    fn cell(&self, envelope: &Envelope) -> Arc<OnceCell<Secret>> {
+    fn cell(&self, envelope: &Envelope) -> Arc<Unwrapped> {
         let mut unwrapped = self.unwrapped.lock();
         unwrapped
             .get(envelope)
@@ -140,6 +146,7 @@ impl Kms {
     /// Returns how long to wait before the next time.
     pub(crate) async fn probe(&self) -> Duration {
         let health = self.ask().await.map_err(|why| self.failure(&why));
+        self.unwrapped.lock().retain(|_, cell| cell.get().is_none_or(Result::is_ok));
         match (std::mem::replace(&mut self.state.write().health, health.clone()), &health) {
             (Ok(()), Err(why)) => tracing::error!("{why}"),
             (Err(_), Ok(())) => tracing::info!("the KMS provider {:?} is healthy again", self.name()),
@@ -181,7 +188,7 @@ impl Kms {
             return Err("it encrypts under another key ID than its status names".into());
         }
         let secret = || Secret::seed(&bytes).ok_or(NO_RANDOMNESS);
-        _ = self.cell(&envelope).set(secret()?);
+        _ = self.cell(&envelope).set(Ok(secret()?));
         Ok(Seed { secret: secret()?, key: key_of(&envelope), envelope })
     }
 

@@ -1,5 +1,6 @@
 //! The three calls to a KMS plugin, over its Unix socket.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use keelson_client::grpc::{Channel, Code, Status};
@@ -39,6 +40,8 @@ pub(super) struct Plugin {
     pub(super) channel: Channel,
     pub(super) timeout: Duration,
     pub(super) call_time: Histograms<3>,
+    /// The last call ran out of time.
+    pub(super) is_silent: AtomicBool,
 }
 
 impl Plugin {
@@ -55,6 +58,10 @@ impl Plugin {
     }
 
     pub(super) async fn unwrap(&self, envelope: Envelope) -> Result<Vec<u8>, String> {
+        // A load, or etcd's feed, would otherwise stand still for each object. The next probe ends this.
+        if self.is_silent.load(Ordering::Relaxed) {
+            return Err(format!("its last call had no answer in {:?}", self.timeout));
+        }
         let Envelope { key_id, wrapped, annotations, .. } = envelope;
         let request =
             DecryptRequest { ciphertext: wrapped, uid: Uuid::new_v4().to_string(), key_id, annotations };
@@ -79,6 +86,7 @@ impl Plugin {
             }
         };
         let outcome = timeout(self.timeout, attempts).await;
+        self.is_silent.store(outcome.is_err(), Ordering::Relaxed);
         let late = || Status::new(Code::DEADLINE_EXCEEDED, format_args!("no answer in {:?}", self.timeout));
         let outcome = outcome.unwrap_or_else(|_| Err(unreachable.unwrap_or_else(late)));
         let code = CODES.get(outcome.as_ref().err().map_or(0, |status| status.code.0.into()));
