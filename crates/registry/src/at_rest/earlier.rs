@@ -17,6 +17,7 @@ const ALIKE: &[(&str, &str)] = &[
     ("certificates.k8s.io/v1beta1", "certificates.k8s.io/v1"),
     ("coordination.k8s.io/v1beta1", "coordination.k8s.io/v1"),
     ("flowcontrol.apiserver.k8s.io/v1beta1", "flowcontrol.apiserver.k8s.io/v1beta2"),
+    ("networking.k8s.io/v1beta1", "networking.k8s.io/v1"),
     ("node.k8s.io/v1beta1", "node.k8s.io/v1"),
     (BUDGETS_V1BETA1, "policy/v1"),
     ("rbac.authorization.k8s.io/v1beta1", "rbac.authorization.k8s.io/v1"),

@@ -3,6 +3,7 @@
 mod definition;
 mod earlier;
 mod go_json;
+mod ingress;
 
 use bytes::Bytes;
 pub(crate) use earlier::Earlier;
@@ -55,6 +56,7 @@ pub(crate) fn read(
             return Err(format!("it is a {:?}, not a {}", found.kind, resource.kind));
         }
         definition::V1BETA1 if format != Format::Protobuf => definition::upgrade(&mut object),
+        version if ingress::is_early(version, found.kind) => ingress::upgrade(&mut object, stored)?,
         version if version == resource.api_version => {}
         name => {
             let found = earlier.find(resource, name);
