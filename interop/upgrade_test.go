@@ -71,3 +71,15 @@ func TestUpgrade(t *testing.T) {
 	}
 	visit(c.serve(t, stock(t, "kube-apiserver"), freePort(t), common...), "stock-34")
 }
+
+func TestStartOnDataOfUnknownRelease(t *testing.T) {
+	c, e := credentialsOnly(t), startEtcd(t)
+	put, err := e.Put(t.Context(), "/registry/apiregistration.k8s.io/apiservices/v1.", "k8s:enc:aescbc:v1:lost:")
+	check(t, err)
+	command := c.commandLine(t, keelson(), freePort(t), "--etcd-servers="+e.url, "--advertise-address=127.0.0.1")
+	output, code := run(t, nil, command[0], command[1:]...)
+	check(t, unless(code == 1 && strings.Contains(output, "which release last served"), "exit %d: %s", code, output))
+	after, err := e.Get(t.Context(), "/")
+	check(t, err)
+	check(t, unless(after.Header.Revision == put.Header.Revision, "the start that was refused wrote to etcd"))
+}

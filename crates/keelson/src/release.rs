@@ -1,7 +1,7 @@
 //! Which release of Kubernetes a server is, and what that means for its other flags.
 
 use keelson_kinds::{Gate, Gates, Release, RuntimeConfig};
-use keelson_registry::{Catalog, Objects, keeps_address_bitmaps};
+use keelson_registry::{Catalog, Filter, Objects, keeps_address_bitmaps};
 
 use crate::{Config, Error};
 
@@ -70,6 +70,14 @@ pub(crate) fn catalog(config: &Config) -> Result<Catalog, Error> {
 /// Refuses to skip a minor release. Call it before anything is written.
 pub(crate) fn check_upgrade(objects: &Objects, has_rbac: bool) -> Result<(), Error> {
     let release = objects.gates().release();
+    let services = objects.catalog().resource("apiregistration.k8s.io", "apiservices");
+    if let Some(services) = services.filter(|it| objects.list(it, Filter::default()).next().is_none()) {
+        // As when they are encrypted. The bootstrap would then write this release's marks over the evidence.
+        objects.check_readable(services, "", "").map_err(|status| {
+            let cause = format!("no APIService tells which release last served the data: {}", status.message);
+            Error::new(cause, "start again once they can be read")
+        })?;
+    }
     let last = keelson_controllers::last_release_at_most(objects, has_rbac);
     let Some(last) = last.filter(|last| last + 1 < release.minor()) else { return Ok(()) };
     let cause = format!(
