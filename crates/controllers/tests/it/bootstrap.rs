@@ -175,3 +175,14 @@ async fn each_start_holds_the_identity_lease_anew_and_expired_ones_go() {
         assert_eq!(cluster.field(kept, "spec leaseDurationSeconds"), "3600");
     }
 }
+
+#[tokio::test]
+async fn an_ip_address_comes_back_for_as_long_as_its_service_has_it() {
+    const RECORD: &str = "ipaddresses/10.0.0.9";
+    let cluster = Cluster::running("").await;
+    cluster.create("services/default/a", "{spec: {clusterIP: 10.0.0.9, ports: [{port: 80}]}}").await;
+    cluster.delete(RECORD).await;
+    cluster.settles_on(RECORD, "spec parentRef name", "a").await;
+    cluster.delete("services/default/a").await;
+    cluster.loses(RECORD).await;
+}

@@ -1,7 +1,7 @@
 //! A Service's cluster IPs and node ports.
 //!
 //! What a Service takes or gives up is committed in one group with the Service itself, as swaps on
-//! stock's own records. So nothing is leaked or given twice, whatever fails and whoever races.
+//! stock's own records. So nothing is given twice, whatever fails and whoever races.
 
 mod address_map;
 mod addresses;

@@ -1,7 +1,7 @@
 //! Brings the records of what is allocated into line with the Services.
 //!
-//! keelson's own writes never leave them apart. Stock's can, as it writes them one after the other, and so
-//! does a change of release, since each keeps only its own kind of record.
+//! On etcd a record and its Service are written one after the other, so a failure can part them. So does a
+//! change of release, since each keeps only its own kind of record, and a client that deletes an IPAddress.
 
 use std::collections::HashSet;
 use std::net::IpAddr;
@@ -19,7 +19,7 @@ use super::bitmap::Bitmap;
 use super::every_service;
 use super::node_ports::{self, Pool};
 use crate::objects::store_failure;
-use crate::{Registry, Revision, codec};
+use crate::{Registry, Revision, Stored, codec};
 
 /// What is recorded as taken, and no Service has. Another server may be about to create one that does.
 #[derive(Default)]
@@ -50,14 +50,15 @@ impl Registry {
         {
             return Ok(Some(Unclaimed::default()));
         }
+        // The bitmaps are read first, so that a Service which comes or goes meanwhile fails their swap.
+        let (pool, maps) = (Pool::read(self, false), AddressMap::read_all(self));
         let stored = every_service(objects);
         let services = || stored.iter().map(Service::new);
         let mut pass = Pass { earlier, unclaimed: Unclaimed::default(), writes: Vec::new() };
 
-        let pool = Pool::read(self, false);
         let ports = services().flat_map(|service| node_ports::ports_of(service.spec()));
         pass.align(ports.filter_map(|port| pool.offset(port)).collect(), pool.taken);
-        for map in AddressMap::read_all(self) {
+        for map in maps {
             pass.align(services().flat_map(addresses_of).filter_map(|it| map.offset(it)).collect(), map.bits);
         }
 
@@ -88,6 +89,16 @@ impl Registry {
             objects.store().commit_all(batch).await.map_err(store_failure)?;
         }
         Ok(was_amiss.then_some(unclaimed))
+    }
+
+    /// Whether the Service that an IPAddress names has that address.
+    pub fn is_address_in_use(&self, record: &Stored) -> bool {
+        let (objects, whole) = (self.objects(), record.to_value());
+        let parent = IPAddress::new(&whole).spec().parent_ref();
+        let services = objects.catalog().resource("", "services");
+        let service = services.and_then(|it| objects.get(it, parent.namespace().get(), parent.name().get()));
+        let service = service.map(|service| service.to_value()).unwrap_or_default();
+        addresses_of(Service::new(&service)).any(|address| record.name().parse() == Ok(address))
     }
 }
 
