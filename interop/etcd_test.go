@@ -15,6 +15,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -242,6 +243,14 @@ func TestEtcdOutageAndForeignData(t *testing.T) {
 	check(t, err)
 	c.expect(t, 0, "kubectl get secrets --all-namespaces", "sound")
 	check(t, unless(e.value(t, "/registry/someone/else") == "theirs", "a foreign key was changed"))
+
+	c.expect(t, 0, "kubectl create serviceaccount guarded")
+	c.expect(t, 0, `kubectl run guarded --image=none --overrides={"spec":{"serviceAccountName":"guarded"}}`)
+	c.expect(t, 0, `kubectl patch pod guarded --subresource=status -p {"status":{"phase":"Running"}}`)
+	_, err = e.Put(t.Context(), "/registry/poddisruptionbudgets/default/broken", "k8s\x00\xff")
+	check(t, err)
+	err = c.admin.CoreV1().Pods("default").EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "guarded"}})
+	check(t, unless(strings.Contains(fmt.Sprint(err), "poddisruptionbudgets/default/broken"), "an eviction past an unreadable budget: %v", err))
 
 	event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: "note"}, InvolvedObject: corev1.ObjectReference{Namespace: "default"}}
 	_, err = c.admin.CoreV1().Events("default").Create(t.Context(), event, metav1.CreateOptions{})

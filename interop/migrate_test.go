@@ -72,6 +72,11 @@ func TestMigrate(t *testing.T) {
 
 	migrate(1, "embedded", first, "is not empty")
 	check(t, os.RemoveAll(c.file("data")))
+	_, err = first.Put(ctx, "/registry/keelson/migrating", "")
+	check(t, err)
+	migrate(1, "embedded", first, "only part of")
+	_, err = first.Delete(ctx, "/registry/keelson/migrating")
+	check(t, err)
 	migrate(0, "embedded", first, "Verified")
 	c.start(t)
 	readEncrypted(t, c.admin, "one")

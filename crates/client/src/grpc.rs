@@ -340,8 +340,15 @@ impl Receiver {
         if length > self.max_message {
             return Err(Status::new(Code::RESOURCE_EXHAUSTED, Error::TooLarge(self.max_message)));
         }
-        let is_whole = self.buffer.len() >= PREFIX + length;
-        Ok(is_whole.then(|| self.buffer.split_to(PREFIX + length).freeze().slice(PREFIX..)))
+        if self.buffer.len() < PREFIX + length {
+            return Ok(None);
+        }
+        let frame = self.buffer.split_to(PREFIX + length).freeze().slice(PREFIX..);
+        if length > WINDOW as usize {
+            // Or a stream would keep the room of its largest message for as long as it lasts.
+            self.buffer = self.buffer[..].into();
+        }
+        Ok(Some(frame))
     }
 }
 

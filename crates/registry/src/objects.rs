@@ -276,7 +276,7 @@ pub(crate) fn store_failure(error: Error) -> Status {
         Error::Closed => {
             Status::new(Reason::ServiceUnavailable, "the server is shutting down").with_retry_after(1)
         }
-        Error::Unavailable(_) => Status::new(Reason::ServiceUnavailable, error),
+        Error::Unavailable(_) | Error::HalfCopied => Status::new(Reason::ServiceUnavailable, error),
         // With no `Retry-After`, on which clients would send it again.
         Error::InDoubt(_) => Status::new(Reason::Timeout, error),
         Error::Refused(_) | Error::Unreadable { .. } => Status::internal(error),

@@ -18,19 +18,25 @@ pub(crate) struct Doubt<'a> {
     store: &'a Store,
     /// The count of other servers' changes before the judgement, until it has been confirmed.
     mark: Option<u64>,
+    is_dry_run: bool,
 }
 
 impl<'a> Doubt<'a> {
     pub(crate) fn new(objects: &'a Objects) -> Self {
         let store = objects.store();
-        Self { store, mark: store.is_shared().then(|| store.foreign_changes()) }
+        Self { store, mark: store.is_shared().then(|| store.foreign_changes()), is_dry_run: false }
+    }
+
+    /// A dry run makes no swap.
+    pub(crate) fn of_success_too(self, is_dry_run: bool) -> Self {
+        Self { is_dry_run, ..self }
     }
 
     /// Passes an attempt's outcome on, or gives `None`, as for a lost swap, if it deserves another try.
     pub(crate) async fn weigh<T>(&mut self, outcome: Result<Option<T>, Status>) -> Result<Option<T>, Status> {
         // After a server's error the write may have been made.
         let is_refusal = outcome.as_ref().is_err_and(|status| status.code < 500);
-        let Some(mark) = self.mark.take_if(|_| is_refusal) else { return outcome };
+        let Some(mark) = self.mark.take_if(|_| is_refusal || self.is_dry_run) else { return outcome };
         self.store.barrier().await.map_err(store_failure)?;
         if self.store.foreign_changes() == mark { outcome } else { Ok(None) }
     }

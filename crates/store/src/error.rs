@@ -32,13 +32,15 @@ pub enum Error {
     /// Nothing was written.
     #[error("etcd is not available: {0}")]
     Unavailable(Arc<str>),
-    /// Nothing was written.
+    /// etcd may have made the write all the same: it does the one that exceeds its quota.
     #[error("etcd refused the request: {0}")]
     Refused(Arc<str>),
     #[error("the write may or may not have been made: {0}")]
     InDoubt(Arc<str>),
     #[error("cannot read the stored object {key:?}: {cause}")]
     Unreadable { key: Arc<str>, cause: Arc<str> },
+    #[error("{}", OpenError::HalfCopied)]
+    HalfCopied,
     #[error("the store is closed")]
     Closed,
 }
@@ -72,6 +74,10 @@ pub enum OpenError {
     Undecryptable { key: String, cause: String },
     #[error("{0}; check that etcd runs, and --etcd-servers and the certificates for it")]
     Etcd(String),
+    #[error(
+        "etcd holds only part of a `keelson migrate`; let that finish, or empty etcd's prefix and run it again"
+    )]
+    HalfCopied,
     #[error("cannot start the store's thread: {0}; raise the limits on processes and open files")]
     Thread(io::Error),
 }

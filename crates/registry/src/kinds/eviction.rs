@@ -10,6 +10,7 @@ use keelson_types::policy::v1::{Eviction, PodDisruptionBudget, PodDisruptionBudg
 use keelson_types::view::{Editor, View};
 
 use crate::delete::Admit;
+use crate::objects::store_failure;
 use crate::write::Draft;
 use crate::{Condition, DeleteOptions, Preconditions, Registry, Request, Stored, metadata};
 
@@ -25,6 +26,8 @@ pub(super) async fn evict(
     let mut options =
         DeleteOptions::from_body(Eviction::new(body).delete_options().value().unwrap_or(&Value::Null))?;
     options.dry_run |= dry_run;
+    // No swap would show that a budget which another server has just made was overlooked.
+    registry.objects().store().barrier().await.map_err(store_failure)?;
     let (registry, request) = (registry.clone(), request.clone());
     // Once the budget is spent the Pod must go, even if the client hangs up.
     let eviction = async move {
@@ -42,7 +45,7 @@ async fn announce(
     options: &DeleteOptions,
 ) -> Result<Preconditions, Status> {
     loop {
-        let stored = registry.live(request).ok_or_else(|| request.not_found())?;
+        let stored = registry.current(request).await?.ok_or_else(|| request.not_found())?;
         let mut pod = stored.to_value();
         let claims = charge_budget(registry, Pod::new(&pod)).await?;
         options.preconditions.check(metadata(&pod), request.resource.qualified_kind(), &request.name)?;
@@ -112,6 +115,7 @@ async fn charge_budget(registry: &Registry, pod: Pod<'_>) -> Result<Option<Write
 fn budget_of(registry: &Registry, pod: Pod<'_>) -> Result<Option<(Stored, Value)>, Status> {
     let objects = registry.objects();
     let budgets = objects.catalog().require("policy", "poddisruptionbudgets")?;
+    objects.check_readable(budgets, pod.metadata().namespace().get(), "")?;
     let selects_pod = |budget: &Value| {
         let selector =
             PodDisruptionBudget::new(budget).spec().selector().value().map(LabelSelector::from_value);

@@ -77,7 +77,7 @@ impl Registry {
         options: &WriteOptions,
     ) -> Result<Written, Status> {
         self.check_admission_is_whole()?;
-        let mut doubt = Doubt::new(self.objects());
+        let mut doubt = Doubt::new(self.objects()).of_success_too(options.dry_run);
         loop {
             let outcome = self.try_write(request, proposal, options).await;
             if let Some(written) = doubt.weigh(outcome).await? {

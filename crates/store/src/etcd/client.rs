@@ -45,39 +45,39 @@ impl Client {
     /// A linearizable read.
     pub async fn range(&self, range: &Range) -> Result<Page, Status> {
         let limit = if range.end.is_empty() { READ_LIMIT } else { PAGE_LIMIT };
-        self.call(wire::RANGE, range, limit, &mut 0).await
+        self.call(wire::RANGE, range, limit, None).await
     }
 
     /// It is sent again if its answer is lost, so its conditions must fail once it has been applied.
     pub async fn txn(&self, txn: &Txn) -> Result<Outcome, Status> {
-        self.counted_txn(txn, &mut 0).await
+        self.call(wire::TXN, txn, WRITE_LIMIT, None).await
     }
 
-    /// The same. `unanswered` counts the tries that may have been applied.
-    pub(super) async fn counted_txn(&self, txn: &Txn, unanswered: &mut u32) -> Result<Outcome, Status> {
-        self.call(wire::TXN, txn, WRITE_LIMIT, unanswered).await
+    /// It stops at a try that may have been applied, and then sets `is_lost`.
+    pub(super) async fn txn_once(&self, txn: &Txn, is_lost: &mut bool) -> Result<Outcome, Status> {
+        self.call(wire::TXN, txn, WRITE_LIMIT, Some(is_lost)).await
     }
 
     // A request that has only field 1 is the same bytes as prost's wrapper of that value.
 
     /// A new lease's ID.
     pub async fn grant(&self, seconds: u64) -> Result<i64, Status> {
-        self.call(wire::GRANT, &seconds, WRITE_LIMIT, &mut 0).await.map(|lease: Lease| lease.id)
+        self.call(wire::GRANT, &seconds, WRITE_LIMIT, None).await.map(|lease: Lease| lease.id)
     }
 
     /// `None` if the lease has expired.
     pub async fn seconds_left(&self, lease: i64) -> Result<Option<u64>, Status> {
-        let lease: Lease = self.call(wire::TIME_TO_LIVE, &lease, READ_LIMIT, &mut 0).await?;
+        let lease: Lease = self.call(wire::TIME_TO_LIVE, &lease, READ_LIMIT, None).await?;
         Ok(lease.seconds.try_into().ok())
     }
 
     pub async fn compact(&self, revision: u64) -> Result<(), Status> {
-        self.call(wire::COMPACT, &revision, PAGE_LIMIT, &mut 0).await
+        self.call(wire::COMPACT, &revision, PAGE_LIMIT, None).await
     }
 
     /// Of the member in use.
     pub async fn status(&self) -> Result<MemberStatus, Status> {
-        self.call(wire::STATUS, &(), READ_LIMIT, &mut 0).await
+        self.call(wire::STATUS, &(), READ_LIMIT, None).await
     }
 
     pub(super) async fn open_watch(&self, turn: usize) -> Result<(Sender, Receiver), Status> {
@@ -113,7 +113,7 @@ impl Client {
         method: &'static str,
         request: &impl Message,
         limit: Duration,
-        unanswered: &mut u32,
+        mut is_lost: Option<&mut bool>,
     ) -> Result<A, Status> {
         let (deadline, mut unreachable) = (Instant::now() + PATIENCE, 0);
         loop {
@@ -131,14 +131,17 @@ impl Client {
                     Status::new(Code::UNAVAILABLE, format_args!("{member}: no answer within {limit:?}"))
                 }
             };
-            *unanswered += u32::from(is_sent && failure.message != NO_LEADER);
             unreachable = if is_sent { 0 } else { unreachable + 1 };
             self.move_on(turn).await;
-            if unreachable >= self.members.len() || Instant::now() >= deadline {
-                return Err(failure);
-            }
             if is_sent {
                 sleep(PAUSE).await;
+            }
+            if let Some(is_lost) = is_lost.take_if(|_| is_sent && failure.message != NO_LEADER) {
+                *is_lost = true;
+                return Err(failure);
+            }
+            if unreachable >= self.members.len() || Instant::now() >= deadline {
+                return Err(failure);
             }
         }
     }

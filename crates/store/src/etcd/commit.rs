@@ -5,23 +5,26 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use keelson_client::grpc::Code;
+use keelson_object::Value;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
+use super::client::PATIENCE;
 use super::cluster::{Cluster, failure};
 use super::wire::{Compare, Event, Operation, Outcome, Txn};
-use crate::change::departed;
+use crate::change::{Change, departed};
 use crate::write::Action;
 use crate::{Entry, Error, Expected, Revision, Write};
 
 /// A write that has been sent. The feed takes its entry from here, and so need not decode it.
-pub(super) struct Flight {
-    pub(super) write: Write,
+struct Flight {
+    write: Write,
     path: Bytes,
     /// `None` for a deletion.
     value: Option<Bytes>,
     /// What it replaces.
     old: Option<Arc<Entry>>,
-    pub(super) landed: OnceLock<Arc<Entry>>,
+    landed: OnceLock<Arc<Entry>>,
 }
 
 #[derive(Default)]
@@ -37,13 +40,22 @@ impl Flights {
         Listed(self, flights)
     }
 
-    /// A flight that makes this very change to `old`.
-    pub(super) fn find(&self, event: &Event, old: Option<&Arc<Entry>>) -> Option<Arc<Flight>> {
+    /// The change and its tree, if a flight makes this very change to `old`. Where several do, any may have.
+    pub(super) fn land(
+        &self,
+        event: &Event,
+        old: Option<&Arc<Entry>>,
+    ) -> Option<(Arc<Change>, Option<Value>)> {
         let value = (!event.is_deletion).then_some(&event.item.value);
         let makes_it = |flight: &&Arc<Flight>| {
             flight.write.expected == Expected::of(old) && flight.value.as_ref() == value
         };
-        self.0.lock().get(&event.item.key)?.iter().find(makes_it).cloned()
+        let alike: Vec<_> = self.0.lock().get(&event.item.key)?.iter().filter(makes_it).cloned().collect();
+        let first = alike.first()?;
+        let change =
+            Change::new(old.cloned(), first.entry_at(Revision(event.item.mod_revision))?, event.is_deletion);
+        alike.iter().for_each(|flight| drop(flight.landed.set(change.entry.clone())));
+        Some((change, first.write.tree.clone()))
     }
 }
 
@@ -70,7 +82,7 @@ impl Flight {
         }
     }
 
-    pub(super) fn entry_at(&self, revision: Revision) -> Option<Entry> {
+    fn entry_at(&self, revision: Revision) -> Option<Entry> {
         let Write { collection, key, action, .. } = &self.write;
         match action {
             Action::Delete => Some(departed(collection, self.old.as_ref()?, revision)),
@@ -87,31 +99,31 @@ impl Cluster {
         self.linked().await?;
         let flights = self.prepare(writes)?;
         let _listed = self.flights.list(&flights);
-        let (reloads, mut unanswered) = (self.index.shared.reloads(), 0);
+        let (reloads, mut was_lost) = (self.index.shared.reloads(), false);
         // The others are what the last one claims.
         let Some(last) = flights.last() else { return Ok(Vec::new()) };
-        let sending = self.send(&flights, &mut unanswered);
+        let sending = self.send(&flights, reloads, &mut was_lost);
         let outcome = self.measured(last.operation(), last.write.collection.name(), sending).await;
-        let in_doubt =
-            |error: Error| if unanswered > 0 { Error::InDoubt(error.to_string().into()) } else { error };
-        let Outcome { succeeded, header, .. } = outcome.map_err(in_doubt)?;
-        let revision = Revision(header.revision);
-        let reached = self.reach(revision).await;
-        if succeeded {
-            // If the feed is merely late the write still stands, and a consistent read will wait for it.
-            if let Err(failed @ Error::Failed(_)) = reached {
-                return Err(failed);
+        let in_doubt = |error: Error| if was_lost { Error::InDoubt(error.to_string().into()) } else { error };
+        if let Some(Outcome { succeeded, header, .. }) = outcome.map_err(in_doubt)? {
+            let revision = Revision(header.revision);
+            let reached = self.reach(revision).await;
+            if succeeded {
+                // If the feed is merely late the write still stands, and a consistent read will wait for it.
+                if let Err(failed @ Error::Failed(_)) = reached {
+                    return Err(failed);
+                }
+                let entry = |flight: &Arc<Flight>| {
+                    let landed = flight.landed.get().filter(|entry| entry.revision == revision).cloned();
+                    landed.or_else(|| flight.entry_at(revision).map(Arc::new))
+                };
+                return Ok(flights.iter().filter_map(entry).collect());
             }
-            let entry = |flight: &Arc<Flight>| {
-                let landed = flight.landed.get().filter(|entry| entry.revision == revision).cloned();
-                landed.or_else(|| flight.entry_at(revision).map(Arc::new))
-            };
-            return Ok(flights.iter().filter_map(entry).collect());
+            reached.map_err(in_doubt)?;
         }
-        reached.map_err(in_doubt)?;
 
-        // What beat this try may be an earlier one whose answer was lost.
-        if unanswered > 0 {
+        // What is in the way may be the try whose answer was lost.
+        if was_lost {
             let landed: Option<Vec<_>> = flights.iter().map(|flight| flight.landed.get().cloned()).collect();
             // An update alone proves nothing: someone else may have made the same one.
             let is_telling = flights.iter().any(|flight| flight.operation() != "update");
@@ -162,14 +174,35 @@ impl Cluster {
         Ok(Some(value.into()))
     }
 
-    async fn send(&self, flights: &[Arc<Flight>], unanswered: &mut u32) -> Result<Outcome, Error> {
-        let mut outcome = self.client.counted_txn(&self.txn(flights).await?, unanswered).await;
-        if outcome.as_ref().is_err_and(|status| status.code == Code::NOT_FOUND) {
-            // A lease was revoked, or lost in a restore.
-            self.leases.forget().await;
-            outcome = self.client.counted_txn(&self.txn(flights).await?, unanswered).await;
+    /// `None` if an answer was lost, and the transaction must not be sent again.
+    async fn send(
+        &self,
+        flights: &[Arc<Flight>],
+        reloads: u64,
+        was_lost: &mut bool,
+    ) -> Result<Option<Outcome>, Error> {
+        let (deadline, mut has_new_leases) = (Instant::now() + PATIENCE, false);
+        loop {
+            let mut is_lost = false;
+            let status = match self.client.txn_once(&self.txn(flights).await?, &mut is_lost).await {
+                Ok(outcome) => return Ok(Some(outcome)),
+                Err(status) => status,
+            };
+            *was_lost |= is_lost;
+            if status.code == Code::NOT_FOUND && !std::mem::replace(&mut has_new_leases, true) {
+                // A lease was revoked, or lost in a restore.
+                self.leases.forget().await;
+            } else if is_lost && Instant::now() < deadline {
+                // A creation's condition holds again once its object is deleted, so only the feed can tell.
+                self.barrier("").await?;
+                let has_landed = flights.iter().any(|flight| flight.landed.get().is_some());
+                if has_landed || self.index.shared.reloads() != reloads {
+                    return Ok(None);
+                }
+            } else {
+                return Err(failure(status));
+            }
         }
-        outcome.map_err(failure)
     }
 
     async fn txn(&self, flights: &[Arc<Flight>]) -> Result<Txn, Error> {

@@ -19,7 +19,7 @@ use super::wire::{CreateWatch, Event, Range, WatchRequest, WatchResponse};
 use super::witness::Witness;
 use crate::change::{Change, departed};
 use crate::retention::Retention;
-use crate::{Collection, Error, Key, Options, Revision};
+use crate::{Collection, Entry, Error, Key, Options, Revision};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 const FAULT_RETRY: Duration = Duration::from_secs(5);
@@ -52,7 +52,15 @@ impl Feed {
     pub(super) async fn run(mut self, start_timeout: Duration, report: mpsc::Sender<Result<(), Error>>) {
         let (deadline, mut report, mut last_error) = (Instant::now() + start_timeout, Some(report), None);
         loop {
-            match self.connect().await {
+            let began = Instant::now();
+            let connected = match self.connect().await {
+                // Amid a failover one try can meet the member that died. That is no outage yet.
+                Err(Error::Unavailable(_)) if last_error.is_none() && began.elapsed() < READ_LIMIT => {
+                    self.connect().await
+                }
+                connected => connected,
+            };
+            match connected {
                 Ok(stream) => {
                     if last_error.take().is_some() {
                         tracing::info!("etcd answers again");
@@ -67,7 +75,8 @@ impl Feed {
                     sleep_until(since + RECONNECT_PAUSE).await;
                 }
                 Err(error) => {
-                    let is_final = matches!(error, Error::Refused(_)) || Instant::now() >= deadline;
+                    let is_final =
+                        matches!(error, Error::Refused(_) | Error::HalfCopied) || Instant::now() >= deadline;
                     if let Some(report) = report.take_if(|_| is_final) {
                         return drop(report.send(Err(error)));
                     }
@@ -173,6 +182,10 @@ impl Feed {
                         return "etcd has compacted changes that it had not sent".into();
                     }
                     Ok(Some(response)) if response.canceled => return response.cancel_reason,
+                    Ok(Some(response)) if !self.is_in_sequence(&response.events) => {
+                        self.witness = None;
+                        return "etcd has left out or repeated a revision".into();
+                    }
                     Ok(Some(response)) => self.take_in(&response).await,
                     Ok(None) => return "etcd closed it".into(),
                     Err(status) => return status.message,
@@ -195,6 +208,13 @@ impl Feed {
         }
     }
 
+    /// Before 3.4.34 and 3.5.16, a watch that is behind can silently lose a deletion to a compaction.
+    fn is_in_sequence(&self, events: &[Event]) -> bool {
+        let revisions = events.iter().map(|event| event.item.mod_revision);
+        let sees_all = !self.cluster.is_confined.load(Ordering::Relaxed);
+        follow_on(self.cluster.index.shared.revision().0, revisions, sees_all)
+    }
+
     async fn take_in(&mut self, WatchResponse { header, events, .. }: &WatchResponse) {
         let shared = self.cluster.index.shared.clone();
         if events.is_empty() && self.cluster.is_confined.load(Ordering::Relaxed) {
@@ -203,52 +223,54 @@ impl Feed {
         // Before the events, so that watchers get their chance at them however many they are.
         self.retention.trim();
         for revision in events.chunk_by(|one, next| one.item.mod_revision == next.item.mod_revision) {
-            let mut steps = Vec::new();
+            let (mut steps, mut foreign) = (Vec::new(), 0);
             for event in revision {
-                self.read(event, &mut steps).await;
+                foreign += u64::from(self.read(event, &mut steps).await);
             }
             for (collection, changes) in steps {
                 collection.apply(&changes);
                 changes.iter().for_each(|(change, _)| self.retention.keep(collection.clone(), change));
             }
+            // Only now: whoever has read the higher count must also have seen the changes.
+            self.cluster.foreign_changes.fetch_add(foreign, Ordering::SeqCst);
             revision.first().inspect(|event| shared.advance(Revision(event.item.mod_revision)));
         }
         self.witness.iter_mut().for_each(|witness| witness.note(events));
         shared.announce();
     }
 
-    async fn read(&mut self, event: &Event, steps: &mut Vec<Step>) {
-        let Some((name, key)) = self.cluster.layout.locate(&event.item.key) else { return };
+    /// Tells whether it is another server's change to an object.
+    async fn read(&mut self, event: &Event, steps: &mut Vec<Step>) -> bool {
+        let Some((name, key)) = self.cluster.layout.locate(&event.item.key) else { return false };
         let collection = self.cluster.index.collection(name);
-        let Some(change) = self.change(&collection, key, event).await else { return };
+        let old = collection.get(&key);
+        let (change, is_foreign) = match self.cluster.flights.land(event, old.as_ref()) {
+            None => (self.foreign_change(&collection, key, old, event).await.map(|it| (it, None)), true),
+            own => (own, false),
+        };
         match steps.iter_mut().find(|(other, _)| other.name() == name) {
-            Some((_, changes)) => changes.push(change),
-            None => steps.push((collection, vec![change])),
+            Some((_, changes)) => changes.extend(change),
+            None => steps.extend(change.map(|change| (collection, vec![change]))),
         }
+        is_foreign
     }
 
-    async fn change(
+    async fn foreign_change(
         &mut self,
         collection: &Collection,
         key: Key,
+        old: Option<Arc<Entry>>,
         event: &Event,
-    ) -> Option<(Arc<Change>, Option<Value>)> {
-        let (cluster, name) = (&self.cluster, collection.name());
-        let (old, revision) = (collection.get(&key), Revision(event.item.mod_revision));
-        if let Some(flight) = cluster.flights.find(event, old.as_ref()) {
-            let change = Change::new(old, flight.entry_at(revision)?, event.is_deletion);
-            drop(flight.landed.set(change.entry.clone()));
-            return Some((change, flight.write.tree.clone()));
-        }
-        cluster.foreign_changes.fetch_add(1, Ordering::SeqCst);
+    ) -> Option<Arc<Change>> {
+        let (cluster, name, revision) = (&self.cluster, collection.name(), Revision(event.item.mod_revision));
         if event.is_deletion {
             collection.clear_fault(&key);
             let last = departed(collection, old.as_ref()?, revision);
-            return Some((Change::new(old, last, true), None));
+            return Some(Change::new(old, last, true));
         }
         let opened = cluster.layout.sealing.open(name, &key, &event.item.value).await;
         match cluster.layout.entry(name, &key, revision, opened) {
-            Ok(entry) => Some((Change::new(old, entry, false), None)),
+            Ok(entry) => Some(Change::new(old, entry, false)),
             Err(cause) => {
                 let fault = cluster.fault(name, &key, revision, &event.item.value, &cause);
                 tracing::error!("{}", fault.error);
@@ -260,8 +282,36 @@ impl Feed {
     }
 }
 
+/// Whether events come in order after `reached` and, if the watch sees every key, skip no revision.
+fn follow_on(reached: u64, revisions: impl IntoIterator<Item = u64>, sees_all: bool) -> bool {
+    let mut last = reached;
+    revisions.into_iter().all(|revision| {
+        let before = std::mem::replace(&mut last, revision);
+        revision > reached && revision >= before && (!sees_all || revision - before <= 1)
+    })
+}
+
 impl Drop for Feed {
     fn drop(&mut self) {
         self.cluster.end(if std::thread::panicking() { Error::writer_panicked() } else { Error::Closed });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_confined_watch_may_skip_a_revision_and_none_may_go_back() {
+        let cases: [(&[u64], _); 6] = [
+            (&[], [true, true]),
+            (&[6, 6, 7], [true, true]),
+            (&[7], [false, true]),
+            (&[6, 8], [false, true]),
+            (&[5, 6], [false, false]),
+            (&[6, 7, 6], [false, false]),
+        ];
+        for (revisions, wanted) in cases {
+            let found = [true, false].map(|sees_all| super::follow_on(5, revisions.to_vec(), sees_all));
+            assert_eq!(found, wanted, "{revisions:?}");
+        }
     }
 }

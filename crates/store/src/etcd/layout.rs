@@ -40,6 +40,11 @@ impl Layout {
         Place { prefix: self.sealing.prefix(), collection, key }.to_string().into()
     }
 
+    /// The key that exists while a migration to etcd is unfinished.
+    pub(crate) fn migration_marker(&self) -> Bytes {
+        self.path("keelson", &Key::new("", "migrating"))
+    }
+
     /// The collection and the key, unless the path is someone else's.
     pub(crate) fn locate<'a>(&self, path: &'a [u8]) -> Option<(&'a str, Key)> {
         let path = str::from_utf8(path).ok()?.strip_prefix(self.sealing.prefix())?.strip_prefix('/')?;

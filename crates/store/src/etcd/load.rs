@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use keelson_client::grpc::Code;
 use keelson_object::Str;
 use tokio::task::JoinSet;
 
@@ -24,9 +25,20 @@ impl Cluster {
         let mut range = Some(Range { limit: KEYS_PER_PAGE, ..self.layout.everything() });
         let (mut revision, mut witness) = (None, Witness::default());
         let (mut decoding, mut all) = (JoinSet::new(), HashMap::<Str, Contents>::new());
+        let marker = self.layout.migration_marker();
         while range.is_some() || !decoding.is_empty() {
             if let Some(wanted) = range.take_if(|_| decoding.len() < PAGES_AT_ONCE) {
-                let page = self.measured("list", "", self.client.range(&wanted)).await.map_err(failure)?;
+                let page = self.measured("list", "", self.client.range(&wanted)).await;
+                let page = page.map_err(|status| match status.code {
+                    Code::OUT_OF_RANGE => {
+                        Error::Unavailable("it was compacted while it was being read".into())
+                    }
+                    _ => failure(status),
+                })?;
+                // The garbage collector would take whatever is missing for deleted.
+                if page.items.iter().any(|item| item.key == marker) {
+                    return Err(Error::HalfCopied);
+                }
                 revision.get_or_insert(Revision(page.header.revision));
                 page.items.iter().max_by_key(|item| item.mod_revision).inspect(|item| witness.note_put(item));
                 range = wanted.after(&page);
@@ -79,12 +91,8 @@ impl Cluster {
             let (name, faults, mut healed) = (collection.name(), collection.faults(), Contents::new());
             for (key, Fault { revision, stored, .. }) in &faults {
                 let opened = self.layout.sealing.open(name, key, stored).await;
-                // One wait for a key service that is away is enough: the feed stands still meanwhile.
-                let is_away = matches!(opened, Err(crate::Unopened::Unavailable(_)));
-                match self.layout.entry(name, key, *revision, opened) {
-                    Ok(entry) => drop(healed.insert(key.clone(), Ok(Arc::new(entry)))),
-                    Err(_) if is_away => break,
-                    Err(_) => {}
+                if let Ok(entry) = self.layout.entry(name, key, *revision, opened) {
+                    healed.insert(key.clone(), Ok(Arc::new(entry)));
                 }
             }
             remain |= healed.len() < faults.len();

@@ -127,10 +127,10 @@ impl Etcd {
             let (report, loaded) = std::sync::mpsc::channel();
             let (feed, patience) = (Feed::new(cluster.clone(), options), settings.start_timeout);
             tasks.spawn_on(feed.run(patience, report), &runtime);
-            loaded
-                .recv()
-                .unwrap_or(Err(Error::Closed))
-                .map_err(|error| OpenError::Etcd(error.to_string()))?;
+            loaded.recv().unwrap_or(Err(Error::Closed)).map_err(|error| match error {
+                Error::HalfCopied => OpenError::HalfCopied,
+                _ => OpenError::Etcd(error.to_string()),
+            })?;
             if !settings.compaction_interval.is_zero() {
                 tasks.spawn_on(compaction::run(cluster.clone(), settings.compaction_interval), &runtime);
             }
@@ -249,7 +249,8 @@ async fn commit_in_turn(runs: Vec<(Arc<Cluster>, Vec<Write>)>) -> Result<Vec<Arc
             Err(Error::Conflict { position, current }) => {
                 Error::Conflict { position: entries.len() + position, current }
             }
-            Err(error @ (Error::InDoubt(_) | Error::Failed(_))) => return Err(error),
+            // The object may have been written, and then it needs its claims.
+            Err(error @ (Error::InDoubt(_) | Error::Failed(_) | Error::Refused(_))) => return Err(error),
             Err(error) => error,
         };
         for (cluster, undo) in undos {

@@ -45,13 +45,15 @@ impl Witness {
         revision: Revision,
         absent: Bytes,
     ) -> Result<bool, Status> {
-        let put = self.last_put.as_ref().map(|put| (put.key.clone(), Some((put.mod_revision, &put.value))));
+        // A renewed address lease has the same value each time, but never the same lease.
+        let marks = |item: &KeyValue| (item.mod_revision, item.lease, item.value.clone());
+        let put = self.last_put.as_ref().map(|put| (put.key.clone(), Some(marks(put))));
         for (key, expected) in put.into_iter().chain([(self.last_deleted.clone().unwrap_or(absent), None)]) {
             let page = match client.range(&Range { revision: revision.0, ..Range::of(key) }).await {
                 Err(status) if status.code == Code::OUT_OF_RANGE => return Ok(false),
                 answer => answer?,
             };
-            if page.items.first().map(|found| (found.mod_revision, &found.value)) != expected {
+            if page.items.first().map(marks) != expected {
                 return Ok(false);
             }
         }

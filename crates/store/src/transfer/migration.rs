@@ -12,7 +12,7 @@ use super::{Contents, Tally, TransferError};
 use crate::embedded::{Import, Stopped};
 use crate::etcd::Settings;
 use crate::journal::{Deadline, Record};
-use crate::{Codec, Key, Options, Revision, Sealing};
+use crate::{Codec, Key, OpenError, Options, Revision, Sealing};
 
 /// Entries that expire within the same stretch of this many seconds share a lease.
 const LEASE_STEP: u64 = 60;
@@ -57,6 +57,9 @@ impl Migration<'_> {
                 seen += 1;
                 (self.progress)("Copying", seen, total);
                 let Some((collection, key)) = site.layout.locate(&item.key) else {
+                    if item.key == site.layout.migration_marker() {
+                        return Err(OpenError::HalfCopied.into());
+                    }
                     *left.entry(site.first_segment(&item.key)).or_default() += 1;
                     return Ok(());
                 };

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 
 use super::TransferError;
 use crate::etcd::{Client, Compare, KeyValue, Layout, Operation, Page, Range, Settings, Txn};
-use crate::{Codec, Key, Options, Revision};
+use crate::{Codec, Options, Revision};
 
 const KEYS_PER_PAGE: u64 = 500;
 /// etcd commits concurrent writes with one sync.
@@ -24,9 +24,6 @@ const MOST_IDLE_WRITES: u64 = 1_000_000;
 const SERVERS: &str = "masterleases";
 const DEPARTURE_POLL: Duration = Duration::from_millis(500);
 const DEPARTURE_POLLS: u64 = 60;
-
-/// Exists while a copy to etcd is unfinished.
-const MARKER: (&str, &str) = ("keelson", "migrating");
 
 type Progress<'a> = &'a dyn Fn(&str, u64, u64);
 
@@ -142,7 +139,7 @@ impl Site {
         progress: Progress<'_>,
     ) -> Result<(), TransferError> {
         let touch = |site: &Self| Txn {
-            then: vec![Operation::put(site.marker(), Bytes::new(), 0)],
+            then: vec![Operation::put(site.layout.migration_marker(), Bytes::new(), 0)],
             ..Txn::default()
         };
         let start = self.call(self.client.txn(&touch(self)))?.header.revision;
@@ -173,13 +170,9 @@ impl Site {
     /// Compacts, so that a watch from before the copy is told to list again. Returns the revision.
     pub(super) fn finish(&mut self) -> Result<Revision, TransferError> {
         self.settle(0)?;
-        let unmark = Txn { then: vec![Operation::delete(self.marker())], ..Txn::default() };
+        let unmark = Txn { then: vec![Operation::delete(self.layout.migration_marker())], ..Txn::default() };
         let revision = self.call(self.client.txn(&unmark))?.header.revision;
         self.call(self.client.compact(revision)).map(|()| Revision(revision))
-    }
-
-    fn marker(&self) -> Bytes {
-        self.layout.path(MARKER.0, &Key::new("", MARKER.1))
     }
 
     fn submit(&mut self, txn: Txn) -> Result<(), TransferError> {

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use keelson_store::etcd::{Override, Range, Settings};
 use keelson_store::{
-    Backend, Collection, Error, Expected, Filter, Options, Revision, Store, Subscription, Undo,
+    Backend, Collection, Error, Expected, Filter, OpenError, Options, Revision, Store, Subscription, Undo,
 };
 use parking_lot::Mutex;
 
 use crate::etcd_server::{Etcd, free_address};
 use crate::fixture::*;
+use crate::relay::Relay;
 
 fn check(case: impl AsyncFnOnce(Etcd)) {
     let runtime = tokio::runtime::Runtime::new().unwrap();
@@ -98,6 +99,28 @@ fn claims_go_ahead_and_are_taken_back_if_their_object_fails() {
         let doomed = put(&pods, "n/b", "x").guarded_by(claims.clone(), outdated);
         assert!(store.commit_all(group(doomed, "second", "2")).await.is_err());
         assert_eq!(contents(&claims), ["count 9:as before", "first 3:x"]);
+    });
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn a_creation_whose_answer_is_lost_is_not_made_again_after_a_deletion() {
+    check(async |etcd| {
+        let relay = Relay::to(etcd.address).await;
+        let store = open(Backend::Etcd(Settings::new(vec![relay.channel()])), Options::default()).unwrap();
+        let (pods, client) = (store.collection("pods"), etcd.client().await);
+        let stored = async || client.range(&Range::under("/registry")).await.unwrap().count;
+        let mut watch = pods.watch(store.revision(), Filter::default());
+
+        relay.lose_answers();
+        let creation = store.commit(put(&pods, "n/a", "x"));
+        until(async || stored().await == 1).await;
+        etcd.set("/registry/pods/n/a", None).await;
+        relay.hang_up();
+
+        assert_eq!(show(&creation.await.unwrap()), "n/a 2:x");
+        assert_eq!(events(&mut watch, 2).await, ["ADDED n/a 2:x", "DELETED n/a 3:x"]);
+        assert_eq!(stored().await, 0);
     });
 }
 
@@ -213,6 +236,15 @@ fn an_unreadable_value_fails_only_what_needs_it() {
         store.barrier().await.unwrap();
         assert!(!store.has_faults());
         assert_eq!(contents(&pods), [format!("n/a {mended}:y")]);
+    });
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn a_migration_that_did_not_finish_is_not_served() {
+    check(async |etcd| {
+        etcd.set("/registry/keelson/migrating", Some(b"")).await;
+        assert!(matches!(open(etcd.backend(), Options::default()), Err(OpenError::HalfCopied)));
     });
 }
 

@@ -115,7 +115,7 @@ fn copy_tree(from: &Path, to: &Path) {
         if entry.path().is_dir() {
             copy_tree(&entry.path(), &target)
         } else {
-            drop(std::fs::copy(entry.path(), target).unwrap())
+            _ = std::fs::copy(entry.path(), target).unwrap();
         }
     }
 }

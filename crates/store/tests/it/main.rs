@@ -9,3 +9,4 @@ mod etcd_server;
 mod fixture;
 mod model;
 mod recovery;
+mod relay;
