@@ -96,6 +96,8 @@ pub(crate) struct Etcd {
     commits: Arc<Commits>,
 }
 
+type Committed = Result<Vec<Arc<Entry>>, Error>;
+
 /// Those under way, which a close waits for.
 #[derive(Default)]
 struct Commits {
@@ -161,10 +163,7 @@ impl Etcd {
         self.clusters().map(|cluster| &cluster.index)
     }
 
-    pub(crate) fn submit(
-        &self,
-        mut writes: Vec<Write>,
-    ) -> Result<oneshot::Receiver<Result<Vec<Arc<Entry>>, Error>>, Error> {
+    pub(crate) fn submit(&self, mut writes: Vec<Write>) -> Result<oneshot::Receiver<Committed>, Error> {
         *self.commits.count.lock() += 1;
         let underway = Underway(self.commits.clone());
         self.main.ensure_open()?;
@@ -230,7 +229,7 @@ impl Etcd {
 }
 
 /// Each run is a transaction: a write that goes ahead, or writes to one cluster.
-async fn commit_in_turn(runs: Vec<(Arc<Cluster>, Vec<Write>)>) -> Result<Vec<Arc<Entry>>, Error> {
+async fn commit_in_turn(runs: Vec<(Arc<Cluster>, Vec<Write>)>) -> Committed {
     let (mut entries, mut undos) = (Vec::new(), Vec::new());
     for (cluster, mut run) in runs {
         let undo = run.first_mut().and_then(|write| Some((write.ahead.take()?, write.collection.clone())));
