@@ -161,9 +161,11 @@ async fn a_target_must_be_well_formed_and_have_an_endpoint() {
     let (admin, namespace) = (&site.cluster.admin, "/api/v1/namespaces/default");
     let service = value!({"metadata": {"name": "s"}, "spec": {"ports": vec![value!({"port": 80})]}});
     admin.create(&format!("{namespace}/services"), &service).await;
+    let refusal = admin.get(&format!("{namespace}/services/s/proxy/")).send().await.expect(404).json();
+    assert_eq!(text(&refusal, "details.kind"), "services");
     admin.create(&format!("{namespace}/endpoints"), &value!({"metadata": {"name": "s"}})).await;
     for (target, code, message) in [
-        ("services/s:80", 503, "no endpoints available"),
+        ("services/s:80", 503, "no endpoints available for service \"s:80\""),
         ("services/s:81", 503, "no service port 81"),
         ("services/ftp:s:80", 400, "invalid service request"),
         ("services/absent", 404, "services \"absent\" not found"),

@@ -7,7 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use keelson_client::{Origin, Scheme};
 use keelson_kinds::parse_ip;
-use keelson_object::{Reason, Status, Value};
+use keelson_object::{Qualified, Reason, Status, Value};
 use keelson_types::core::v1::{EndpointAddress, Endpoints, Pod, PodProxyOptions, Service};
 use keelson_types::view::View;
 
@@ -43,6 +43,7 @@ pub(super) async fn locate(
 /// `NAME`, `NAME:PORT` or `SCHEME:NAME:PORT`. The port may be empty.
 #[derive(Clone, Copy)]
 struct Asked<'a> {
+    text: &'a str,
     scheme: Scheme,
     name: &'a str,
     port: &'a str,
@@ -56,7 +57,7 @@ impl<'a> Asked<'a> {
             ["https", name, port] => (Scheme::Https, name, port),
             _ => return None,
         };
-        (!name.is_empty()).then_some(Self { scheme, name, port })
+        (!name.is_empty()).then_some(Self { text, scheme, name, port })
     }
 
     fn port_number(self) -> Result<Option<u16>, Status> {
@@ -86,21 +87,25 @@ fn pod(registry: &Registry, namespace: &str, asked: Asked<'_>) -> Result<Origin,
 
 fn service(registry: &Registry, namespace: &str, asked: Asked<'_>) -> Result<Origin, Status> {
     let name = asked.name;
-    let unavailable =
-        |what: &str| Status::new(Reason::ServiceUnavailable, format_args!("{what} for service {name:?}"));
-    let service = registry.core_object("services", namespace, name)?;
+    let unavailable = |what: &str, whom: &str| {
+        Status::new(Reason::ServiceUnavailable, format_args!("{what} for service {whom:?}"))
+    };
+    let service;
     // Endpoints know a Service's ports only by name.
     let port = match asked.port.parse::<i64>() {
         Err(_) => asked.port,
         Ok(number) => {
+            service = registry.core_object("services", namespace, name)?;
             let port = Service::new(&service).spec().ports().iter().find(|port| port.port().get() == number);
-            port.ok_or_else(|| unavailable(&format!("no service port {number} found")))?.name().get()
+            port.ok_or_else(|| unavailable(&format!("no service port {number} found"), name))?.name().get()
         }
     };
-    let endpoints = registry.core_object("endpoints", namespace, name)?;
+    // As on stock, a 404 names the resource of the request, whichever object is missing.
+    let not_found = |_| Status::not_found(Qualified::new("", "services"), name);
+    let endpoints = registry.core_object("endpoints", namespace, name).map_err(not_found)?;
     let find_pod = |name: &str| registry.core_object("pods", namespace, name).ok();
     let address = choose(Endpoints::new(&endpoints), port, find_pod);
-    Ok(Origin::at(asked.scheme, address.ok_or_else(|| unavailable("no endpoints available"))?))
+    Ok(Origin::at(asked.scheme, address.ok_or_else(|| unavailable("no endpoints available", asked.text))?))
 }
 
 /// A random ready endpoint, among those that are truly the address of a Pod in the same namespace.
