@@ -217,6 +217,9 @@ impl Provider {
         if time(&token.claims, "nbf")?.is_some_and(|start| now() + LEEWAY_SECONDS < start) {
             return Err("the token is not valid yet".into());
         }
+        if token.claims.get("sub").is_some_and(|subject| !subject.is_string() && !subject.is_null()) {
+            return Err("the claim \"sub\" is not a string".into());
+        }
         keys.verify(&signature).await?;
         Ok((token.claims, expiry))
     }

@@ -157,4 +157,5 @@ async fn expressions_map_and_check_claims_and_are_reloaded() {
     eventually(async || who(&client, &new).await == "a@b [authenticated]").await;
     assert_eq!(who(&client, &old).await, "401");
     assert_eq!(who(&client, &other.token("email: a@b, email_verified: 'true'")).await, "401");
+    assert_eq!(who(&client, &other.token("email: a@b, sub: 5")).await, "401");
 }
