@@ -32,16 +32,17 @@ pub(super) fn run(
         return Err(Error::new(format_args!("{file:?} exists already"), "choose another name, or remove it"));
     }
     let keys = dir.map(read_keys).transpose()?.unwrap_or_default();
-    let source = match (data_dir, kubeconfig, dir) {
-        (Some(data_dir), None, _) => Backup::of_directory(data_dir)?,
-        (None, Some(kubeconfig), _) => Backup::of_stream(Download::begin(kubeconfig)?),
-        (None, None, Some(dir)) => Backup::of_stream(Download::begin(&dir.join("kubeconfig"))?),
+    // Opened only once the file is, so that a wrong path does not trouble the server.
+    let source = || match (data_dir, kubeconfig, dir) {
+        (Some(data_dir), None, _) => Ok(Backup::of_directory(data_dir)?),
+        (None, Some(kubeconfig), _) => Download::begin(kubeconfig).map(Backup::of_stream),
+        (None, None, Some(dir)) => Download::begin(&dir.join("kubeconfig")).map(Backup::of_stream),
         _ => {
             let remedy = "give --kubeconfig for a running server, or --data-dir for a stopped one";
-            return Err(Error::new("a backup has one source", remedy));
+            Err(Error::new("a backup has one source", remedy))
         }
     };
-    let Contents { objects, revision } = save(file, |out| Ok(source.write(&keys, out)?))?;
+    let Contents { objects, revision } = save(file, |out| Ok(source()?.write(&keys, out)?))?;
     let keys =
         if keys.is_empty() { String::new() } else { format!(" and {} keys and certificates", keys.len()) };
     report(format_args!("Saved {objects} objects as of revision {revision}{keys} in {file:?}."));
@@ -103,7 +104,8 @@ impl Download {
 
 async fn request(server: &Remote) -> Result<Incoming, Error> {
     let answer = server.get(keelson_server::BACKUP_PATH).await.map_err(|error| {
-        Error::new(format_args!("cannot reach the server: {error}"), "start it, or give its --data-dir")
+        let remedy = "start it, or give its --data-dir, which for `keelson up` is DIR/data, beside --dir=DIR";
+        Error::new(format_args!("cannot reach the server: {error}"), remedy)
     })?;
     let (head, body) = answer.into_parts();
     if head.status.is_success() {

@@ -72,6 +72,8 @@ fn nothing_is_overwritten_and_a_failure_leaves_no_file() {
         run(root, line, false, phrase);
     }
     drop(server);
+    run(root, "backup --dir up failed", false, "DIR/data, beside --dir=DIR");
+    run(root, "backup --dir up missing/failed", false, "cannot write");
     run(root, "backup --dir up --data-dir up/data stopped", true, "keys");
     run(root, "restore stopped --data-dir data", true, "were left out");
     let mut names: Vec<_> = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().file_name()).collect();
