@@ -1,8 +1,9 @@
 //! Files and directories that only their owner may read.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use crate::Error;
@@ -13,6 +14,12 @@ pub(crate) fn create_private_dir(path: &Path) -> Result<(), Error> {
         .mode(0o700)
         .create(path)
         .map_err(|error| Error::file("create", path, &error))
+}
+
+/// The file that a shell's `>` makes is, by default, for all to read. A pipe or a terminal is left alone.
+pub(crate) fn make_stdout_private() -> io::Result<()> {
+    let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    if output.metadata()?.is_file() { output.set_permissions(Permissions::from_mode(0o600)) } else { Ok(()) }
 }
 
 /// Without any byte-order mark. `None` if there is no such file.

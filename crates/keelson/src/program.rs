@@ -10,7 +10,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::flags::{self, Options};
 use crate::transfer::Transfer;
-use crate::{Error, LocalCluster, Server, egress, log};
+use crate::{Error, LocalCluster, Server, egress, files, log};
 
 const DEFAULT_DIR: &str = ".keelson";
 
@@ -35,7 +35,16 @@ fn obey(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
         Some(("completion", rest)) => flags::completion(rest)?,
         Some(("kubeconfig", rest)) => match flags::parse_command("kubeconfig", rest)? {
             Options { printout: Some(text), .. } => text,
-            Options { grant, dir, .. } => grant.issue(&dir.unwrap_or_else(|| DEFAULT_DIR.into()))?,
+            Options { grant, dir, .. } => {
+                let kubeconfig = grant.issue(&dir.unwrap_or_else(|| DEFAULT_DIR.into()))?;
+                if let Err(error) = files::make_stdout_private() {
+                    _ = writeln!(
+                        io::stderr(),
+                        "Warning: the output has a key, and may be open to others: {error}"
+                    );
+                }
+                kubeconfig
+            }
         },
         Some((command @ ("backup" | "restore"), rest)) => match flags::parse_command(command, rest)? {
             Options { printout: Some(text), .. } => text,
@@ -61,6 +70,7 @@ fn run_server(mut options: Options, is_up: bool) -> Result<(), Error> {
     }
     std::mem::take(&mut options.log).install()?;
     options.config.https_proxy = egress::of_environment();
+    options.config.port.set_verbosity = Some(log::set_verbosity);
     // Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files: {error}");

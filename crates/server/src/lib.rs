@@ -39,6 +39,7 @@ mod target;
 mod tls;
 mod trace;
 mod upgrade;
+mod verbosity;
 mod verbs;
 mod version;
 mod warnings;

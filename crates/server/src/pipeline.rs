@@ -23,7 +23,7 @@ use crate::record::{AUDIT_ID, Record};
 use crate::response::{self, Response};
 use crate::target::Target;
 use crate::upgrade::OnUpgrade;
-use crate::{Api, BACKUP_PATH, backup, gzip, input, route, verbs, warnings, watch};
+use crate::{Api, BACKUP_PATH, backup, gzip, input, route, verbosity, verbs, warnings, watch};
 
 pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<Incoming>) -> Response {
     let (mut head, body) = request.into_parts();
@@ -120,6 +120,10 @@ async fn process(
     };
     Ok(match target {
         None if exchange.path == BACKUP_PATH => compress(backup::respond(api, &user, exchange.method).await?),
+        None if exchange.path == verbosity::PATH => {
+            let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
+            Box::pin(deadline.run(verbosity::respond(api, exchange.method, inbound.body.as_mut()))).await?
+        }
         None => {
             enter(Phase::Encode);
             compress(api.document(exchange).await?)

@@ -18,6 +18,8 @@ pub struct Serving {
     pub stream_bytes_per_second: Option<NonZero<u64>>,
     /// What `/logs/` serves.
     pub log_directory: Option<PathBuf>,
+    /// What `PUT /debug/flags/v` calls. Only the owner of the process's log can give it.
+    pub set_verbosity: Option<fn(u32)>,
     /// The `gitVersion` to report in place of [`crate::VERSION`].
     pub version: Option<String>,
     /// While the server drains, it goes on listening and answers 429.

@@ -3,6 +3,7 @@
 mod line;
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use regex::Regex;
 use tracing::level_filters::LevelFilter;
@@ -11,6 +12,14 @@ use tracing::{Event, Level, Metadata, Subscriber};
 
 use self::line::Line;
 use crate::Error;
+
+/// The `-v` in force, which may change while the server runs.
+static VERBOSITY: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) fn set_verbosity(level: u32) {
+    VERBOSITY.store(level, Ordering::Relaxed);
+    tracing::callsite::rebuild_interest_cache();
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Log {
@@ -29,6 +38,7 @@ impl Log {
         if self.is_json && !self.modules.is_empty() {
             return Err(Error::new("--vmodule works only with --logging-format=text", "remove one of them"));
         }
+        VERBOSITY.store(self.verbosity, Ordering::Relaxed);
         tracing::subscriber::set_global_default(self).map_err(Error::verbatim)
     }
 }
@@ -50,19 +60,20 @@ fn verbosity(level: Level) -> u32 {
 }
 
 impl Subscriber for Log {
-    /// Asked once for each place that logs.
+    /// Asked once for each place that logs, and again when the verbosity changes.
     fn enabled(&self, place: &Metadata<'_>) -> bool {
-        let module = place.module_path().unwrap_or_default().rsplit("::").next().unwrap_or_default();
+        let module = place.target().rsplit("::").next().unwrap_or_default();
         let own =
             self.modules.iter().find(|(pattern, _)| pattern.is_match(module)).map_or(0, |(_, own)| *own);
         // Only our own crates: the HTTP libraries' debug lines can hold headers, and so tokens.
         place.is_event()
             && place.target().starts_with("keelson")
-            && verbosity(*place.level()) <= self.verbosity.max(own)
+            && verbosity(*place.level()) <= VERBOSITY.load(Ordering::Relaxed).max(own)
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        let highest = self.modules.iter().map(|(_, own)| *own).fold(self.verbosity, u32::max);
+        let highest =
+            self.modules.iter().map(|(_, own)| *own).fold(VERBOSITY.load(Ordering::Relaxed), u32::max);
         [Level::TRACE, Level::DEBUG, Level::INFO]
             .into_iter()
             .find(|level| verbosity(*level) <= highest)

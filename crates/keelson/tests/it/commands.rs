@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -10,6 +11,7 @@ use regex::Regex;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
+use crate::auth::eventually;
 use crate::harness::{Cluster, Endpoint, Process, Protocol, text};
 
 /// Stdout, or else stderr as the error.
@@ -53,6 +55,30 @@ fn the_log_can_be_json() {
     let lines: Vec<_> = lines.iter().map(|line| json::parse(line.as_bytes()).unwrap()).collect();
     let ready = lines.iter().find(|line| text(line, "msg") == "ready").unwrap();
     assert!(text(ready, "url").starts_with("https://127.0.0.1:") && ready.get("ts").is_some());
+}
+
+#[tokio::test]
+async fn requests_are_logged_by_module_or_once_the_verbosity_is_raised() {
+    for (flags, answer_to_put) in [("", 200), ("--vmodule=httplog=3 --profiling=false", 404)] {
+        let directory = tempfile::tempdir().unwrap();
+        let log = directory.path().join("log");
+        let server = Process::up_with(&format!("exec 2>{log:?}"), flags, &directory.path().join("up"));
+        let client = server.endpoint.connect(Protocol::Http2).await;
+        let put = |level: &'static str| client.request("PUT", "/debug/flags/v").body(level).send();
+        let has = |path: &str| fs::read_to_string(&log).unwrap().contains(path);
+
+        put("3\n").await.expect(answer_to_put);
+        client.get("/loud").send().await.expect(404);
+        eventually(async || has("/loud")).await;
+        if answer_to_put == 200 {
+            client.get("/debug/flags/v").send().await.expect(406);
+            put("-1").await.expect(400);
+            put("0").await.expect(200);
+            client.get("/quiet").send().await.expect(404);
+            server.signal("TERM");
+            assert!(server.exit().await.success() && !has("/quiet"));
+        }
+    }
 }
 
 #[test]
@@ -114,4 +140,20 @@ async fn kubeconfig_issues_credentials_for_a_running_server() {
         assert!(output(here, arguments).unwrap_err().contains(expected), "{arguments:?}");
     }
     assert!(!here.join(".keelson").exists());
+}
+
+#[tokio::test]
+async fn kubeconfig_hides_its_key_and_warns_of_a_name_that_is_not_certified() {
+    let cluster = Cluster::start(&["--tls-san=*.home.example"]).await;
+    let file = cluster.directory.path().join("ann");
+    for (host, is_named) in [("k8s.home.example", true), ("[::1]", true), ("[::2]", false), ("nas", false)] {
+        let out = fs::File::create(&file).unwrap();
+        out.set_permissions(fs::Permissions::from_mode(0o644)).unwrap();
+        let mut command = Command::new(Process::PROGRAM);
+        command.args(["kubeconfig", "--dir=.", "--user=ann", &format!("--server=https://{host}:6443")]);
+        let ran = command.current_dir(&cluster.directory).stdout(out).output().unwrap();
+        assert!(ran.status.success());
+        assert_eq!(String::from_utf8_lossy(&ran.stderr).contains("--tls-san="), !is_named, "{host}");
+        assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+    }
 }

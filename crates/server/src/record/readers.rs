@@ -15,6 +15,8 @@ pub(super) fn ended(record: &Record) {
     record.connection.api.meters.end(record, &times);
     // No query: that of an exec or of a proxied request may hold a secret.
     tracing::debug!(
+        // Owners know this line from stock, where `--vmodule=httplog=3` turns it on.
+        target: "keelson_server::httplog",
         from = %record.connection.remote,
         code = record.code.map(|code| code.as_u16()),
         bytes = record.bytes_sent,

@@ -16,7 +16,7 @@ pub(super) const FLAGS: &[Flag] = flags! {
     "log-text-split-stream" "", "It belongs to the alpha feature LoggingAlphaOptions.", refused;
     "logging-format" "FORMAT" = "text", "text or json, as klog writes them.",
         |o, text| o.log.is_json = is_json(text)?;
-    "vmodule" "PATTERN=LEVEL,...", "A higher -v for some of keelson's modules, such as listener=3. A pattern may have * and ?.",
+    "vmodule" "PATTERN=LEVEL,...", "A higher -v for some of keelson's modules, such as httplog=3 for requests. A pattern may have * and ?.",
         |o, text| o.log.modules.extend(modules(text)?);
 };
 

@@ -71,7 +71,7 @@ fn parse(yaml: &str) -> Value {
     keelson_object::yaml::parse(yaml.as_bytes()).unwrap()
 }
 
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+pub(crate) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
     soon(async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(50)).await;
