@@ -22,6 +22,8 @@ const NOT_SPEC: [&str; 4] = ["apiVersion", "kind", "metadata", STATUS];
 const PROTECTED_METADATA: [&str; 6] =
     ["annotations", "deletionTimestamp", "finalizers", "labels", "ownerReferences", "selfLink"];
 
+type Convert = fn(Value) -> Value;
+
 /// What the resource table says about a kind.
 #[derive(Clone, Copy)]
 pub(crate) struct Traits {
@@ -31,7 +33,7 @@ pub(crate) struct Traits {
     pub(crate) schema: &'static Schema,
     pub(crate) gates: Gates,
     /// For a version that has the rules of another, the conversions to that one and back.
-    pub(crate) via: Option<[fn(Value) -> Value; 2]>,
+    pub(crate) via: Option<[Convert; 2]>,
 }
 
 pub(crate) fn rules<K: Kind>(traits: Traits) -> Arc<dyn Rules> {
