@@ -7,8 +7,8 @@ use crate::expr::{Expr, Node};
 use crate::library::names;
 use crate::types::{Kind, Spelling};
 use crate::{
-    Bindings, Budget, CompileError, Definition, EvalError, Type, check, cost, evaluate, prepare, ration,
-    syntax,
+    Addition, Bindings, Budget, CompileError, Definition, EvalError, Type, check, cost, evaluate, prepare,
+    ration, syntax,
 };
 
 /// The variables that an expression may use. Cheap to build and to clone.
@@ -69,13 +69,14 @@ impl Environment {
 
     fn program(&self, source: &str) -> Result<Program, Refusal> {
         ration::draw(2 * source.len() as u64).or_else(|error| refuse(0, error.to_string()))?;
-        let check::Checked { mut root, types, mut used } = check::check(&syntax::parse(source)?, self)?;
+        let check::Checked { mut root, types, mut used, latest } =
+            check::check(&syntax::parse(source)?, self)?;
         if self.has_keys_as_fields {
             read_keys_as_fields(&mut root, &mut used);
         }
         let max_cost = cost::estimate(&root, &types, self);
         prepare::prepare(&mut root, &types)?;
-        Ok(Program { result: types.of(&root).clone(), root, max_cost, used })
+        Ok(Program { result: types.of(&root).clone(), root, max_cost, used, latest })
     }
 }
 
@@ -96,6 +97,7 @@ pub struct Program {
     result: Type,
     max_cost: u64,
     used: Vec<Str>,
+    latest: Addition,
 }
 
 impl Program {
@@ -111,6 +113,11 @@ impl Program {
     /// Whether the expression mentions this variable.
     pub fn uses(&self, variable: &str) -> bool {
         self.used.iter().any(|name| name == variable)
+    }
+
+    /// Of the parts of the language that it uses, the one that came last.
+    pub fn latest_addition(&self) -> Addition {
+        self.latest
     }
 
     /// The result as JSON would hold it.

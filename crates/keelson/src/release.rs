@@ -67,6 +67,12 @@ pub(crate) fn catalog(config: &Config) -> Result<Catalog, Error> {
         .map_err(|why| Error::verbatim(why).of_flag("runtime-config"))
 }
 
+/// A notice of what is served and does nothing.
+pub(crate) fn idle_api(catalog: &Catalog) -> Option<String> {
+    catalog.find("admissionregistration.k8s.io", "v1beta1", "mutatingadmissionpolicies")?;
+    Some("A MutatingAdmissionPolicy is stored but has no effect: keelson cannot turn its gate on.".into())
+}
+
 /// Refuses to skip a minor release. Call it before anything is written.
 pub(crate) fn check_upgrade(objects: &Objects, has_rbac: bool) -> Result<(), Error> {
     let release = objects.gates().release();

@@ -44,6 +44,7 @@ impl Server {
             return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
         }
         let (catalog, reloader) = (release::catalog(&config)?, Reloader::default());
+        config.notices.extend(release::idle_api(&catalog));
         crate::egress::select(&mut config, &reloader)?;
         let backend = backend(&config, &catalog, &reloader)?;
         let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())

@@ -35,6 +35,7 @@ mod shared;
 mod storage;
 mod table;
 mod validation;
+mod vocabulary;
 mod workload;
 
 pub use self::core::pod::has_finished;

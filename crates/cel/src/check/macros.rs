@@ -1,11 +1,12 @@
 //! Calls that are really syntax: `has`, the comprehensions, and the macros that bind a variable.
 
 use super::{Checker, Typed};
-use crate::Type;
 use crate::error::{Refusal, refuse};
 use crate::expr::{Binder, Expr, Fold, Loop, Node, Selection};
+use crate::library::history::TWO_VARIABLES;
 use crate::syntax::{Shape, Tree};
 use crate::types::Kind;
+use crate::{Addition, Type};
 
 /// A comprehension's arguments.
 struct Parts<'t, 'a> {
@@ -87,6 +88,9 @@ impl<'a> Checker<'a> {
         self.locals.truncate(outer);
         let result = self.loop_result(fold, key, &body)?;
         let has_two_variables = parts.second.is_some();
+        if has_two_variables {
+            self.note(Addition::named(TWO_VARIABLES));
+        }
         Ok((Node::Loop(Box::new(Loop { fold, range, has_two_variables, filter, body })), result))
     }
 
@@ -127,6 +131,9 @@ impl<'a> Checker<'a> {
     }
 
     fn bind(&mut self, binder: Binder, name: &Tree<'a>, value: &Tree<'a>, body: &Tree<'a>) -> Typed {
+        if binder != Binder::Let {
+            self.note(Addition::named(if binder == Binder::OptMap { "optMap" } else { "optFlatMap" }));
+        }
         let value = self.expression(value)?;
         let bound = if binder == Binder::Let { self.type_of(&value) } else { self.inside_optional(&value)? };
         self.declare(name, bound)?;

@@ -11,7 +11,7 @@ use crate::expr::{Expr, Node, Selection, Types};
 use crate::library::{self, Overload};
 use crate::syntax::{Shape, Tree};
 use crate::types::Kind;
-use crate::{Environment, Type};
+use crate::{Addition, Environment, Type};
 use inference::Inference;
 
 pub(crate) struct Checked {
@@ -19,6 +19,7 @@ pub(crate) struct Checked {
     pub(crate) types: Types,
     /// The variables that it mentions.
     pub(crate) used: Vec<Str>,
+    pub(crate) latest: Addition,
 }
 
 pub(crate) fn check(tree: &Tree<'_>, environment: &Environment) -> Result<Checked, Refusal> {
@@ -28,13 +29,14 @@ pub(crate) fn check(tree: &Tree<'_>, environment: &Environment) -> Result<Checke
         types: Types(Vec::new()),
         locals: Vec::new(),
         used: Vec::new(),
+        latest: Addition::default(),
     };
     let root = checker.expression(tree);
     let types = Types(checker.types.0.iter().map(|open| checker.inference.close(open)).collect());
     if checker.inference.has_given_up() {
         return refuse(0, "the expression builds a type that is too large to check");
     }
-    Ok(Checked { root: root?, types, used: checker.used })
+    Ok(Checked { root: root?, types, used: checker.used, latest: checker.latest })
 }
 
 struct Checker<'a> {
@@ -43,6 +45,7 @@ struct Checker<'a> {
     types: Types,
     locals: Vec<(&'a str, Type)>,
     used: Vec<Str>,
+    latest: Addition,
 }
 
 type Typed = Result<(Node, Type), Refusal>;
@@ -64,6 +67,10 @@ impl<'a> Checker<'a> {
         let id = self.types.0.len() as u32;
         self.types.0.push(self.inference.resolve(found));
         Expr { node, id, at: at as u32 }
+    }
+
+    fn note(&mut self, addition: Addition) {
+        self.latest = self.latest.max(addition);
     }
 
     fn type_of(&self, expr: &Expr) -> Type {
@@ -100,6 +107,7 @@ impl<'a> Checker<'a> {
             return Some((Node::Variable(Box::new((name.clone(), declared.clone()))), declared.clone()));
         }
         let named = library::named_types().iter().find(|named| tree.spells(named.kind.name()))?;
+        self.note(Addition::named(named.kind.name()));
         Some((Node::TypeName(named.kind.name()), Type::meta(named.clone())))
     }
 
@@ -114,6 +122,9 @@ impl<'a> Checker<'a> {
     }
 
     fn select(&mut self, at: usize, operand: Expr, field: &str, selection: Selection) -> Typed {
+        if selection == Selection::Optional {
+            self.note(Addition::named(".?"));
+        }
         let outer = self.type_of(&operand);
         let (holder, is_optional) = match &outer.kind {
             Kind::Optional(inner) => (&**inner, true),
@@ -191,6 +202,7 @@ impl<'a> Checker<'a> {
         args: Vec<Expr>,
     ) -> Typed {
         let mut overloads = SmallVec::new();
+        let mut earliest: Option<Addition> = None;
         let mut result: Option<Type> = None;
         for overload in candidates {
             if overload.is_method != is_method || overload.parameters().len() != args.len() {
@@ -203,8 +215,10 @@ impl<'a> Checker<'a> {
                 let is_unanimous = result.is_none_or(|earlier| earlier.is_exactly(&returned));
                 result = Some(if is_unanimous { returned } else { Type::DYN });
                 overloads.push(overload);
+                earliest = Some(earliest.map_or(overload.addition, |it| it.min(overload.addition)));
             }
         }
+        self.note(earliest.unwrap_or_default());
         match result {
             Some(result) => Ok((Node::Call(overloads, args.into()), result)),
             None => self.no_overload(at, candidates.first().map_or("", |it| it.name), is_method, &args),

@@ -5,6 +5,7 @@
 
 mod authorizer;
 pub(crate) mod conversions;
+pub(crate) mod history;
 mod lists;
 mod named_formats;
 mod network;
@@ -106,6 +107,7 @@ pub(crate) struct Overload {
     /// The parameters, and then the result.
     signature: Vec<Type>,
     is_generic: bool,
+    pub(crate) addition: history::Addition,
     pub(crate) price: Price,
     pub(crate) run: fn(Args<'_>) -> Outcome,
 }

@@ -1,18 +1,21 @@
 //! Reading the signatures in the tables.
 
 use super::{Overload, Row, names};
-use crate::Type;
 use crate::types::Kind;
+use crate::{Addition, Type};
 
 pub(super) fn expand(&(text, price, run): &Row) -> Option<Vec<Overload>> {
     let (text, variants) = text.split_once(" for ").unwrap_or((text, ""));
     let (name, rest) = text.split_once('(')?;
+    let (is_method, name) = (name.starts_with('.'), name.trim_start_matches('.'));
     let (parameters, result) = rest.rsplit_once(") ")?;
     let overload = |variant| {
+        let signature = [types(parameters, variant)?, types(result, variant)?].concat();
         Some(Overload {
-            name: name.trim_start_matches('.'),
-            is_method: name.starts_with('.'),
-            signature: [types(parameters, variant)?, types(result, variant)?].concat(),
+            name,
+            is_method,
+            addition: Addition::of_overload(name, &signature),
+            signature,
             is_generic: rest.split(|c: char| !c.is_alphabetic()).any(|word| word == "A"),
             price,
             run,

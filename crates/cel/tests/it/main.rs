@@ -3,6 +3,7 @@
 
 mod bindings;
 mod cost;
+mod history;
 mod language;
 mod libraries;
 mod limits;

@@ -168,6 +168,37 @@ async fn a_step_back_keeps_the_addresses_that_are_taken() {
 }
 
 #[tokio::test]
+async fn a_stored_expression_outlasts_a_step_back() {
+    const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    const RANGES: &str = "/apis/example.com/v1/ranges";
+    let spec = |rules: &[&str]| {
+        let rules: Value = rules.iter().map(|rule| value!({"rule": *rule})).collect();
+        let range = value!({"type": "string", "maxLength": 50, "x-kubernetes-validations": rules});
+        let schema = value!({"openAPIV3Schema": {"type": "object", "properties": {"range": range}}});
+        value!({
+            "group": "example.com", "scope": "Cluster", "names": {"plural": "ranges", "kind": "Range"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        })
+    };
+    let directory = tempfile::tempdir().unwrap();
+    let (local, admin) = start(directory.path(), 31).await.unwrap();
+    let definition = value!({"metadata": {"name": "ranges.example.com"}, "spec": spec(&["isCIDR(self)"])});
+    admin.create(DEFINITIONS, &definition).await;
+    local.shutdown().await;
+
+    let (_local, admin) = start(directory.path(), 30).await.unwrap();
+    for (range, code) in [("10.0.0.0", 422), ("10.0.0.0/8", 201)] {
+        let object = value!({"apiVersion": "example.com/v1", "kind": "Range", "metadata": {"name": "a"}, "range": range});
+        admin.request("POST", RANGES).body(object.to_string()).send().await.expect(code);
+    }
+    for (added, code) in [("!isIP(self)", 422), ("self != ''", 200)] {
+        let patch = value!({"spec": spec(&[added, "isCIDR(self)"])}).to_string();
+        let request = admin.request("PATCH", &format!("{DEFINITIONS}/ranges.example.com"));
+        request.header("content-type", "application/merge-patch+json").body(patch).send().await.expect(code);
+    }
+}
+
+#[tokio::test]
 async fn forward_compatibility_serves_later_versions() {
     let (beta, stable) =
         ("/apis/networking.k8s.io/v1beta1/servicecidrs", "/apis/networking.k8s.io/v1/servicecidrs");
@@ -198,6 +229,7 @@ async fn a_mistake_stops_the_start() {
         ("--emulation-forward-compatible", "give an older --emulated-version"),
         ("--feature-gates=WatchList", "NAME=true or NAME=false"),
         ("--feature-gates=kube:Teleport=true", "unrecognized feature gate: Teleport"),
+        ("--feature-gates=MutatingAdmissionPolicy=true", "lacks these features"),
         ("--runtime-config=api/all=true", "api/alpha must be false"),
         ("--runtime-config=resource.k8s.io/v1alpha3", "no alpha API"),
         ("--runtime-config=apps/v9=false", "not a group and version"),

@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use keelson_cel::{Definition, Environment, ListType, Program, Type};
-use keelson_object::Str;
+use keelson_object::{Str, Value};
 use keelson_types::view::Text;
 
+use crate::Context;
 use crate::validation::Errors;
+use crate::vocabulary::Vocabulary;
 
 const MAX_ANNOTATION_BYTES: usize = 5 * 1024;
 
@@ -28,11 +30,17 @@ pub struct AdmissionCompiler {
     variables: Vec<Definition>,
     /// Where each name was last defined.
     places: HashMap<Str, usize>,
+    vocabulary: Vocabulary,
 }
 
 impl AdmissionCompiler {
     pub fn new(has_parameters: bool) -> Self {
         Self { has_parameters, ..Self::default() }
+    }
+
+    /// To validate a write that replaces `old`.
+    pub(super) fn for_write(has_parameters: bool, context: &Context<'_>, old: Option<&Value>) -> Self {
+        Self { vocabulary: Vocabulary::of(context, old), ..Self::new(has_parameters) }
     }
 
     pub fn compile(&self, source: &str, purpose: Purpose) -> Result<Program, String> {
@@ -47,6 +55,7 @@ impl AdmissionCompiler {
             environment = environment.definitions(self.mentioned_in(source));
         }
         let program = environment.compile(source).map_err(|error| format!("compilation failed: {error}"))?;
+        self.vocabulary.admit(source, &program)?;
         let result = program.result_type();
         let wanted = match purpose {
             Purpose::MatchCondition | Purpose::Validation if !result.is_bool() => "bool",

@@ -42,7 +42,7 @@ impl Kind for Policies {
     fn validate(
         policy: ValidatingAdmissionPolicy<'_>,
         old: Option<ValidatingAdmissionPolicy<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
         errors: &mut Errors,
     ) {
         let spec = policy.spec();
@@ -54,7 +54,8 @@ impl Kind for Policies {
             matching::validate_resources(spec.match_constraints(), errors);
             errors.present(spec.match_constraints().resource_rules());
         }
-        let mut compiler = AdmissionCompiler::new(spec.param_kind().is_set());
+        let stored = old.and_then(|old| old.spec().value());
+        let mut compiler = AdmissionCompiler::for_write(spec.param_kind().is_set(), context, stored);
         let keeps_conditions = old.map(|old| old.spec()).is_some_and(|old| {
             old.param_kind().same_as(&spec.param_kind())
                 && old.match_conditions().same_as(&spec.match_conditions())

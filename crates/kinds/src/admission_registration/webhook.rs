@@ -48,12 +48,13 @@ impl Kind for ValidatingWebhooks {
     fn validate(
         configuration: ValidatingWebhookConfiguration<'_>,
         old: Option<ValidatingWebhookConfiguration<'_>>,
-        _: &Context<'_>,
+        context: &Context<'_>,
         errors: &mut Errors,
     ) {
         let hooks = configuration.webhooks();
         let tolerated = Tolerated::by(old.map_or_else(View::unset, |old| old.webhooks()), hooks);
-        hooks.iter().for_each(|hook| validate_webhook(hook, &tolerated, errors));
+        let compiler = AdmissionCompiler::for_write(false, context, old.and_then(|old| old.value()));
+        hooks.iter().for_each(|hook| validate_webhook(hook, &tolerated, &compiler, errors));
         if !tolerated.repeated_names {
             errors.distinct(hooks.iter().map(|hook| hook.name()).filter(|name| !name.is_empty()));
         }
@@ -124,7 +125,12 @@ impl Tolerated {
     }
 }
 
-fn validate_webhook(hook: ValidatingWebhook<'_>, tolerated: &Tolerated, errors: &mut Errors) {
+fn validate_webhook(
+    hook: ValidatingWebhook<'_>,
+    tolerated: &Tolerated,
+    compiler: &AdmissionCompiler,
+    errors: &mut Errors,
+) {
     errors.require(hook.name(), webhook_name);
     hook.rules().iter().for_each(|rule| matching::validate_rule(rule, errors));
     errors.one_of_if_set(hook.failure_policy(), FailurePolicyType::VALUES);
@@ -139,7 +145,7 @@ fn validate_webhook(hook: ValidatingWebhook<'_>, tolerated: &Tolerated, errors: 
     }
     validate_client(hook.client_config(), errors);
     if !tolerated.conditions {
-        matching::validate_conditions(hook.match_conditions(), &AdmissionCompiler::default(), errors);
+        matching::validate_conditions(hook.match_conditions(), compiler, errors);
     }
 
     let (versions, mut seen) = (hook.admission_review_versions(), Seen::default());

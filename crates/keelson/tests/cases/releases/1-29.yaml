@@ -1,6 +1,7 @@
 - flags: [--emulated-version=1.29]
 - include: discovery.cases
 - include: features.cases
+- include: expressions.cases
 - include: roles.cases
 
 - case: priority levels in v1beta3

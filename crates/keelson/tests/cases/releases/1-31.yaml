@@ -1,4 +1,5 @@
 - flags: [--emulated-version=1.31]
 - include: discovery.cases
 - include: features.cases
+- include: expressions.cases
 - include: roles.cases

@@ -1,3 +1,4 @@
 - flags: [--emulated-version=1.32]
 - include: discovery.cases
 - include: features.cases
+- include: expressions.cases

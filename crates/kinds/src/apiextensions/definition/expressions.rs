@@ -1,5 +1,6 @@
 //! A schema's CEL rules must compile, and be cheap enough on the largest object that it allows.
 
+use keelson_cel::Program;
 use keelson_object::FieldPath;
 
 use super::keywords::Position;
@@ -7,6 +8,7 @@ use crate::apiextensions::location::Location;
 use crate::apiextensions::schema::expressions::{Rule, RuleSet};
 use crate::apiextensions::schema::{Keyword, MAX_ERRORS, Node};
 use crate::validation::{At, Errors, Place, must};
+use crate::vocabulary::Vocabulary;
 
 const MAX_RULE_COST: u64 = 10_000_000;
 const MAX_SCHEMA_COST: u64 = 100_000_000;
@@ -50,15 +52,19 @@ pub(super) fn validate_sources(node: &Node, set: &RuleSet, at: Location<'_>, err
 }
 
 /// What compiling one schema's rules has found.
-#[derive(Default)]
-pub(super) struct Costs {
+pub(super) struct Costs<'a> {
+    vocabulary: &'a Vocabulary,
     /// Kept apart, since they do not stop the rules around them from being compiled.
     errors: Errors,
     total: u64,
     dearest: Vec<(u64, FieldPath)>,
 }
 
-impl Costs {
+impl<'a> Costs<'a> {
+    pub(super) fn new(vocabulary: &'a Vocabulary) -> Self {
+        Self { vocabulary, errors: Errors::default(), total: 0, dearest: Vec::new() }
+    }
+
     pub(super) fn compile(&mut self, set: &RuleSet, position: Position<'_>, at: Location<'_>) {
         let at = at.name(Keyword::Validations.as_str());
         let Some(scope) = &set.scope else {
@@ -74,9 +80,12 @@ impl Costs {
             match rule.compiled(scope) {
                 Err(refusal) => self.errors.invalid(rule_at.showing(source.rule().get()), refusal),
                 Ok(compiled) => {
-                    self.charge(compiled.test.max_cost().saturating_mul(occurrences), "rule", rule_at);
+                    self.admit(source.rule().get(), &compiled.test, occurrences, "rule", rule_at);
                     match &compiled.message {
-                        Some(Ok(message)) => self.charge(message.max_cost(), "messageExpression", message_at),
+                        Some(Ok(message)) => {
+                            let text = source.message_expression().get();
+                            self.admit(text, message, 1, "messageExpression", message_at);
+                        }
                         Some(Err(refusal)) => self
                             .errors
                             .invalid(message_at.showing(source.message_expression().get()), refusal),
@@ -96,6 +105,13 @@ impl Costs {
                 self.errors
                     .invalid(at.name("optionalOldSelf"), "may not be set if oldSelf is not used in rule");
             }
+        }
+    }
+
+    fn admit(&mut self, source: &str, program: &Program, times: u64, what: &str, at: Location<'_>) {
+        match self.vocabulary.admit(source, program) {
+            Ok(()) => self.charge(program.max_cost().saturating_mul(times), what, at),
+            Err(refusal) => self.errors.invalid(at.showing(source), refusal),
         }
     }
 

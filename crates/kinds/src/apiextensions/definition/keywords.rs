@@ -8,12 +8,19 @@ use crate::apiextensions::schema::{
     is_resource_field,
 };
 use crate::validation::{Errors, Seen};
+use crate::vocabulary::Vocabulary;
 
-pub(super) fn validate(root: &Node, compiles_rules: bool, at: Location<'_>, errors: &mut Errors) {
+pub(super) fn validate(
+    root: &Node,
+    compiles_rules: bool,
+    vocabulary: &Vocabulary,
+    at: Location<'_>,
+    errors: &mut Errors,
+) {
     if root.has(Keyword::Nullable) {
         errors.forbidden(at.name("nullable"), "nullable cannot be true at the root");
     }
-    let mut costs = Costs::default();
+    let mut costs = Costs::new(vocabulary);
     let position = Position { is_root: true, compiles_rules, occurrences: Some(1), ..Position::default() };
     walk(root, position, at, &mut costs, errors);
     costs.conclude(at, errors);
@@ -34,7 +41,7 @@ pub(super) struct Position<'a> {
     pub(super) uncorrelated: Option<&'a Location<'a>>,
 }
 
-fn walk(node: &Node, position: Position<'_>, at: Location<'_>, costs: &mut Costs, errors: &mut Errors) {
+fn walk(node: &Node, position: Position<'_>, at: Location<'_>, costs: &mut Costs<'_>, errors: &mut Errors) {
     let earlier = errors.len();
     if earlier >= MAX_ERRORS {
         return;

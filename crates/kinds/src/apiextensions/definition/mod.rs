@@ -67,7 +67,7 @@ impl Kind for Definitions {
         let spec = definition.spec();
         validate_identity(spec, errors);
         versions::validate(spec, errors);
-        schemas::validate(spec, old.map(Definition::spec), context.sent_empty, errors);
+        schemas::validate(spec, old.map(Definition::spec), context, errors);
         conversion::validate(spec, old, errors);
         approval::validate(definition, old, errors);
         validate_names(definition.status().accepted_names(), errors);

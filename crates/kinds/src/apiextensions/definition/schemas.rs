@@ -11,9 +11,11 @@ use keelson_types::view::{ListOf, View};
 
 use super::versions::parts;
 use super::{defaults, keywords, structural};
+use crate::Context;
 use crate::apiextensions::location::Location;
 use crate::apiextensions::schema::{JsonType, Keyword, MAX_ERRORS, Node};
 use crate::validation::{Errors, Place, Seen, must};
+use crate::vocabulary::Vocabulary;
 
 const ROOT: &str = "openAPIV3Schema";
 const MAX_SELECTABLE_FIELDS: usize = 8;
@@ -35,7 +37,7 @@ pub fn structural_errors(definition: &Value) -> Vec<FieldError> {
     })
 }
 
-pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, sent_empty: &[FieldPath], errors: &mut Errors) {
+pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, context: &Context<'_>, errors: &mut Errors) {
     let old_versions = old.into_iter().flat_map(|old| old.versions().iter());
     if old_versions.clone().all(|version| schema_of(version).is_some()) {
         spec.versions().iter().for_each(|version| _ = errors.set(version.schema().open_api_v3_schema()));
@@ -43,10 +45,11 @@ pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, sent_empty: &[Fiel
     let stored: HashMap<_, _> =
         old_versions.filter_map(|it| Some((it.name().get(), schema_of(it)?))).collect();
     let any_has_status = spec.versions().iter().any(has_status);
+    let vocabulary = &Vocabulary::of(context, old.and_then(|old| old.value()));
 
     let mut valid: Vec<Value> = Vec::new();
     for (version, _, path) in parts(spec, Version::schema, "validation") {
-        let Some(schema) = &as_sent(version, sent_empty) else { continue };
+        let Some(schema) = &as_sent(version, context.sent_empty) else { continue };
         let is_shared = path.as_str() == "spec.validation";
         let path = path.child(ROOT);
         let at = Location::new(path.as_str());
@@ -57,13 +60,13 @@ pub(super) fn validate(spec: Spec<'_>, old: Option<Spec<'_>>, sent_empty: &[Fiel
         if stored == Some(schema) || valid.iter().rev().take(REMEMBERED).any(|known| known == schema) {
             continue;
         }
-        let mut found = faults(schema, spec, at);
+        let mut found = faults(schema, spec, vocabulary, at);
         if found.is_empty() {
             valid.push(schema.clone());
         } else if let Some((stored, old)) = stored.zip(old).filter(|_| found.len() < MAX_ERRORS) {
             // What an older release let in may stay, unless there is so much that it could hide a new fault.
             let known: HashSet<_> =
-                faults(stored, old, at).into_iter().map(|it| (it.path, it.detail)).collect();
+                faults(stored, old, vocabulary, at).into_iter().map(|it| (it.path, it.detail)).collect();
             found.retain(|error| !known.contains(&(error.path.clone(), error.detail.clone())));
         }
         errors.extend(found);
@@ -105,7 +108,7 @@ fn has_status(version: Version<'_>) -> bool {
 }
 
 /// Each stage relies on those before it, and runs only if they pass.
-fn faults(schema: &Value, spec: Spec<'_>, at: Location<'_>) -> Vec<FieldError> {
+fn faults(schema: &Value, spec: Spec<'_>, vocabulary: &Vocabulary, at: Location<'_>) -> Vec<FieldError> {
     let root = Node::read(schema);
     let errors = &mut Errors::default();
     let unreadable = Errors::of(|errors| structural::validate_readable(&root, at, errors));
@@ -116,7 +119,7 @@ fn faults(schema: &Value, spec: Spec<'_>, at: Location<'_>) -> Vec<FieldError> {
         }
     }
     let compiles_rules = unreadable.is_empty() && errors.len() == 0;
-    keywords::validate(&root, compiles_rules, at, errors);
+    keywords::validate(&root, compiles_rules, vocabulary, at, errors);
     if errors.len() == 0 {
         errors.extend(unreadable);
     }
