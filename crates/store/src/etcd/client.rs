@@ -1,5 +1,6 @@
 //! Calls to one etcd cluster. All go to one member, until that one fails.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use http::HeaderValue;
@@ -22,6 +23,14 @@ const PAUSE: Duration = Duration::from_millis(100);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 
 const NO_LEADER: &str = "etcdserver: no leader";
+
+/// What the TLS library says, and what that means for the one who set the flags.
+const TLS_MEANINGS: [(&str, &str); 4] = [
+    ("certificate: UnknownIssuer", "--etcd-cafile lacks its authority"),
+    ("alert: BadCertificate", "it refuses --etcd-certfile, or wants one"),
+    ("alert: CertificateRequired", "it wants --etcd-certfile, from an authority that it trusts"),
+    ("alert: UnknownCA", "it does not trust the authority of --etcd-certfile"),
+];
 
 pub struct Client {
     members: Vec<Channel>,
@@ -116,6 +125,8 @@ impl Client {
         mut is_lost: Option<&mut bool>,
     ) -> Result<A, Status> {
         let (deadline, mut unreachable) = (Instant::now() + PATIENCE, 0);
+        // Each member's own, or one that is down could hide why the others refuse.
+        let mut causes = BTreeMap::new();
         loop {
             let (turn, mut is_sent) = (self.turn(), false);
             let member = self.member(turn)?;
@@ -140,14 +151,56 @@ impl Client {
                 *is_lost = true;
                 return Err(failure);
             }
+            let cause: &mut String = causes.entry(turn % self.members.len()).or_default();
+            // A member that refuses a certificate hangs up, and on some tries only that is seen.
+            if tls_meaning(cause).is_none() {
+                *cause = explain(member, &failure.message);
+            }
             if unreachable >= self.members.len() || Instant::now() >= deadline {
-                return Err(failure);
+                return Err(Status::new(failure.code, Vec::from_iter(causes.into_values()).join("; ")));
             }
         }
     }
 }
 
+/// Only a failure to connect comes with the member's address.
+fn explain(member: &Channel, failure: &str) -> String {
+    let address = format!("{member}: ");
+    let cause = failure.strip_prefix(&address).unwrap_or(failure);
+    match tls_meaning(cause) {
+        Some(meaning) => format!("{address}{cause} ({meaning})"),
+        None => format!("{address}{cause}"),
+    }
+}
+
+fn tls_meaning(cause: &str) -> Option<&'static str> {
+    TLS_MEANINGS.iter().find(|(words, _)| cause.contains(words)).map(|(_, meaning)| *meaning)
+}
+
 /// Whether another member, or a later try, might do better. Raft's own errors come as unknown.
 pub(super) fn is_transient(status: &Status) -> bool {
     matches!(status.code, Code::UNAVAILABLE | Code::DEADLINE_EXCEEDED | Code::CANCELLED | Code::UNKNOWN)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failure_names_every_member_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let members = ["a", "b"].map(|name| Channel::unix(folder.path().join(name).to_str().unwrap()));
+        let message = Client::new(&members).compact(1).await.unwrap_err().message;
+        for member in &members {
+            assert_eq!(message.matches(&format!("{member}: ")).count(), 1, "{message}");
+        }
+    }
+
+    #[test]
+    fn a_refused_certificate_names_its_flag() {
+        assert_eq!(
+            explain(&Channel::unix("m"), "received fatal alert: BadCertificate"),
+            "m: received fatal alert: BadCertificate (it refuses --etcd-certfile, or wants one)"
+        );
+    }
 }
