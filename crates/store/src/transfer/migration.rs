@@ -12,7 +12,7 @@ use super::{Contents, Tally, TransferError};
 use crate::embedded::{Import, Stopped};
 use crate::etcd::Settings;
 use crate::journal::{Deadline, Record};
-use crate::{Codec, Key, OpenError, Options, Revision, Sealing};
+use crate::{Codec, Key, OpenError, Options, Place, Revision, Sealing};
 
 /// Entries that expire within the same stretch of this many seconds share a lease.
 const LEASE_STEP: u64 = 60;
@@ -146,7 +146,9 @@ impl Migration<'_> {
         stored: &[u8],
         [from, to]: [&Sealing; 2],
     ) -> Result<Vec<u8>, TransferError> {
-        let unfit = |cause: String| TransferError::Unfit { key: format!("{collection}/{key}"), cause };
+        // As `etcdctl` wants it.
+        let place = Place { prefix: from.prefix(), collection, key };
+        let unfit = |cause: String| TransferError::Unfit { key: place.to_string(), cause };
         let opened = from.open_blocking(collection, key, stored).map_err(|cause| unfit(cause.to_string()))?;
         let plain = self.codec.adopt(collection, opened.plain.into_owned().into());
         let plain =
