@@ -258,6 +258,16 @@ func TestEtcdOutageAndForeignData(t *testing.T) {
 	stored, err := events.Get(t.Context(), "/registry/events/default/note")
 	check(t, unless(err == nil && len(stored.Kvs) == 1 && stored.Kvs[0].Lease != 0, "%v, %v", stored, err))
 
+	// Only Events need their cluster.
+	events.kill()
+	c.expect(t, 1, "kubectl get --raw /readyz", "[+]etcd ok", "[-]etcd-override-0 failed", "[-]etcd-override-readiness-0 failed")
+	c.expect(t, 0, "kubectl get --raw /livez?exclude=etcd-override-0")
+	c.expect(t, 0, "kubectl get --raw /livez?exclude=etcd&verbose", "[+]etcd-override-0 excluded with etcd: ok")
+	c.expect(t, 1, "kubectl create secret generic sound", "already exists")
+	c.expect(t, 1, "kubectl delete secret absent", "NotFound")
+	c.expect(t, 1, "kubectl get --raw /apis/absent.example/v1/things", "NotFound")
+	events.restart(t)
+
 	names := watchConfigMapsNamed(t, c.admin)
 	e.kill()
 	c.expect(t, 1, "kubectl get --raw /readyz", "[-]etcd-readiness failed")
@@ -267,7 +277,7 @@ func TestEtcdOutageAndForeignData(t *testing.T) {
 	e.restart(t)
 	eventually(t, func() error { return createConfigMap(t.Context(), c.admin, "default", "after") })
 	receive(t, names, "after")
-	c.expect(t, 0, "kubectl get --raw /readyz")
+	eventually(t, func() error { return c.admin.Discovery().RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error() })
 }
 
 func TestEtcdWithOtherSettings(t *testing.T) {

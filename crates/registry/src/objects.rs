@@ -127,6 +127,11 @@ impl Objects {
         self.store.barrier().await.map(drop).map_err(store_failure)
     }
 
+    /// The same for a request, which must not depend on an etcd cluster that holds only other resources.
+    pub async fn catch_up_for(&self, resource: &Arc<Resource>) -> Result<(), Status> {
+        self.store.main_barrier(self.collection(resource).ok().as_ref()).await.map_err(store_failure)
+    }
+
     /// The objects that match, in the order of their keys, from one snapshot.
     pub fn list(
         &self,

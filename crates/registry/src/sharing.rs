@@ -1,8 +1,10 @@
 //! What it takes to share a store with other servers: doubt about refusals, and the list of who serves.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use keelson_kinds::Resource;
 use keelson_object::{Status, value};
 use keelson_store::{Attributes, Collection, Expected, Key, Store, Subscription, Write};
 use keelson_types::core::v1::ENDPOINTS;
@@ -15,16 +17,22 @@ pub(crate) const ADDRESS_LEASES: &str = "masterleases";
 /// A write is judged by the index, which can be a moment behind another server's writes. If it goes
 /// through, its swap shows that the object was current. If it is refused, that must be confirmed.
 pub(crate) struct Doubt<'a> {
-    store: &'a Store,
+    objects: &'a Objects,
+    resource: &'a Arc<Resource>,
     /// The count of other servers' changes before the judgement, until it has been confirmed.
     mark: Option<u64>,
     is_dry_run: bool,
 }
 
 impl<'a> Doubt<'a> {
-    pub(crate) fn new(objects: &'a Objects) -> Self {
+    pub(crate) fn new(objects: &'a Objects, resource: &'a Arc<Resource>) -> Self {
         let store = objects.store();
-        Self { store, mark: store.is_shared().then(|| store.foreign_changes()), is_dry_run: false }
+        Self {
+            objects,
+            resource,
+            mark: store.is_shared().then(|| store.foreign_changes()),
+            is_dry_run: false,
+        }
     }
 
     /// A dry run makes no swap.
@@ -37,8 +45,8 @@ impl<'a> Doubt<'a> {
         // After a server's error the write may have been made.
         let is_refusal = outcome.as_ref().is_err_and(|status| status.code < 500);
         let Some(mark) = self.mark.take_if(|_| is_refusal || self.is_dry_run) else { return outcome };
-        self.store.barrier().await.map_err(store_failure)?;
-        if self.store.foreign_changes() == mark { outcome } else { Ok(None) }
+        self.objects.catch_up_for(self.resource).await?;
+        if self.objects.store().foreign_changes() == mark { outcome } else { Ok(None) }
     }
 }
 

@@ -17,7 +17,9 @@ pub const KMS_CHECK: &str = "kms-providers";
 
 /// One thing that must be true of a healthy server.
 pub struct Check {
-    pub name: &'static str,
+    pub name: String,
+    /// Excluding this name excludes the check too.
+    pub group: Option<&'static str>,
     /// A restart does not help when this fails, so only `/readyz` runs it.
     pub is_for_readiness: bool,
     /// Says what is wrong.
@@ -31,7 +33,12 @@ impl Check {
         is_for_readiness: bool,
         run: impl Fn() -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
-        Self { name, is_for_readiness, run: Box::new(move || Box::pin(std::future::ready(run()))) }
+        Self {
+            name: name.into(),
+            group: None,
+            is_for_readiness,
+            run: Box::new(move || Box::pin(std::future::ready(run()))),
+        }
     }
 }
 
@@ -93,20 +100,22 @@ impl Health {
 
     async fn run(&self, probe: &str, check: &Check) -> Result<(), String> {
         let outcome = (check.run)().await;
-        self.latest.with([check.name, probe]).set(if outcome.is_ok() { 1.0 } else { 0.0 });
-        self.runs.with([check.name, probe, if outcome.is_ok() { "success" } else { "error" }]).inc();
+        self.latest.with([check.name.as_str(), probe]).set(if outcome.is_ok() { 1.0 } else { 0.0 });
+        self.runs.with([check.name.as_str(), probe, if outcome.is_ok() { "success" } else { "error" }]).inc();
         outcome
     }
 
     async fn report(&self, probe: &str, query: &Query<'_>) -> Response {
-        let mut excluded: BTreeSet<_> =
+        let excluded: BTreeSet<_> =
             query.pairs().filter(|(key, _)| *key == "exclude").map(|(_, name)| name.trim()).collect();
-        let (mut report, mut is_healthy) = (String::new(), true);
+        let (mut report, mut is_healthy, mut unknown) = (String::new(), true, excluded.clone());
         for check @ Check { name, .. } in self.checks(probe) {
-            let outcome = if excluded.remove(name) {
-                Ok("excluded: ok")
+            let outcome = if unknown.remove(name.as_str()) {
+                Ok("excluded: ok".into())
+            } else if let Some(group) = check.group.filter(|group| excluded.contains(group)) {
+                Ok(format!("excluded with {group}: ok"))
             } else {
-                self.run(probe, check).await.map(|()| "ok")
+                self.run(probe, check).await.map(|()| "ok".into())
             };
             let _ = match outcome {
                 Ok(verdict) => writeln!(report, "[+]{name} {verdict}"),
@@ -118,8 +127,8 @@ impl Health {
                 }
             };
         }
-        if !excluded.is_empty() {
-            let names: Vec<_> = excluded.iter().map(|name| format!("{name:?}")).collect();
+        if !unknown.is_empty() {
+            let names: Vec<_> = unknown.iter().map(|name| format!("{name:?}")).collect();
             let _ = writeln!(report, "warn: there is no such check to exclude: {}", names.join(","));
         }
         match (is_healthy, query.get("verbose")) {

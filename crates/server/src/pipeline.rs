@@ -132,9 +132,10 @@ async fn process(
             let objects = api.registry.objects();
             if objects.store().is_shared()
                 && objects.catalog().find(target.group, target.version, target.resource).is_none()
+                && let Ok(definitions) = objects.catalog().definitions()
             {
                 // It may just have been defined through another server.
-                Box::pin(objects.catch_up()).await?;
+                Box::pin(objects.catch_up_for(definitions)).await?;
             }
             let (verb, mut request) = route::resolve(api, exchange.method, &target, user, warnings)?;
             if let Some(trail) = &exchange.audit {

@@ -205,6 +205,14 @@ impl Store {
         self.catch_up(Some(collection)).await
     }
 
+    /// The same, for the main etcd cluster and the one that holds `beside`. Any other may be away.
+    pub async fn main_barrier(&self, beside: Option<&Collection>) -> Result<(), Error> {
+        match self.etcd() {
+            Some(etcd) => Box::pin(etcd.main_barrier(beside)).await,
+            None => Ok(()),
+        }
+    }
+
     async fn catch_up(&self, with: Option<&Collection>) -> Result<(), Error> {
         match self.etcd() {
             // Boxed, or a call to etcd would be part of every read's state.

@@ -83,7 +83,7 @@ impl Registry {
         admit: Admit,
     ) -> Result<Deleted, Status> {
         self.check_admission_is_whole()?;
-        let mut doubt = Doubt::new(self.objects()).of_success_too(options.dry_run);
+        let mut doubt = Doubt::new(self.objects(), &request.resource).of_success_too(options.dry_run);
         loop {
             let outcome = self.try_delete(request, options, admit).await;
             if let Some(deleted) = doubt.weigh(outcome).await? {

@@ -41,7 +41,7 @@ impl Registry {
     ) -> Result<Served, Status> {
         if !request.subresource.is_empty() || matches!(request.resource.storage, Storage::None) {
             self.check_admission_is_whole()?;
-            let mut doubt = Doubt::new(self.objects());
+            let mut doubt = Doubt::new(self.objects(), &request.resource);
             loop {
                 let outcome = self.perform(request, body.clone(), options).await;
                 if let Some(answer) = doubt.weigh(outcome.map(Some)).await? {
@@ -77,7 +77,7 @@ impl Registry {
         options: &WriteOptions,
     ) -> Result<Written, Status> {
         self.check_admission_is_whole()?;
-        let mut doubt = Doubt::new(self.objects()).of_success_too(options.dry_run);
+        let mut doubt = Doubt::new(self.objects(), &request.resource).of_success_too(options.dry_run);
         loop {
             let outcome = self.try_write(request, proposal, options).await;
             if let Some(written) = doubt.weigh(outcome).await? {

@@ -204,6 +204,14 @@ impl Etcd {
         Ok(())
     }
 
+    pub(crate) async fn main_barrier(&self, beside: Option<&Collection>) -> Result<(), Error> {
+        self.main.barrier("").await?;
+        match beside.filter(|collection| !self.main.layout.holds(collection.name())) {
+            Some(collection) => self.barrier(Some(collection)).await,
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn foreign_changes(&self) -> u64 {
         self.clusters().map(|cluster| cluster.foreign_changes()).sum()
     }
