@@ -108,28 +108,26 @@ impl Store {
     /// Reads and verifies everything that is stored. It blocks. Only etcd needs a runtime, which must
     /// be the current one, and be driven by another thread.
     pub fn open(backend: Backend, codec: Arc<dyn Codec>, mut options: Options) -> Result<Self, OpenError> {
-        if !matches!(backend, Backend::Etcd(_)) {
-            options.sealing = options.sealing.embedded();
-        }
-        let loader = Loader::new(codec.clone(), &options);
-        let mut export = None;
-        let (journal, revision): (Box<dyn Journal>, _) = match backend {
+        let directory = match backend {
             Backend::Etcd(settings) => {
                 let etcd = Etcd::open(settings, codec, &options)?;
-                return Ok(Self {
-                    index: etcd.main_index().clone(),
-                    engine: Arc::new(Engine::Shared(etcd)),
-                    export,
-                });
+                let index = etcd.main_index().clone();
+                return Ok(Self { index, engine: Arc::new(Engine::Shared(etcd)), export: None });
             }
-            Backend::Memory => (Box::new(Memory), Revision::FIRST),
-            Backend::Embedded(directory) => {
+            Backend::Memory => None,
+            Backend::Embedded(directory) => Some(directory),
+        };
+        options.sealing = options.sealing.embedded();
+        let loader = Loader::new(codec, &options);
+        let (journal, revision, export): (Box<dyn Journal>, _, _) = match directory {
+            None => (Box::new(Memory), Revision::FIRST, None),
+            Some(directory) => {
                 let (embedded, revision) =
                     Embedded::open(&directory, options.log_bytes.max(1).into(), &|record| {
                         loader.add(record)
                     })?;
-                export = Some(embedded.export().into());
-                (Box::new(embedded), revision)
+                let export = Some(embedded.export().into());
+                (Box::new(embedded), revision, export)
             }
         };
         let (index, deadlines) = loader.finish(revision);
