@@ -7,7 +7,10 @@ use bytes::Bytes;
 use keelson_object::Value;
 
 use crate::journal::Deadline;
-use crate::{Attributes, Collection, Entry, Key, Revision, Seal};
+use crate::{Attributes, Collection, Entry, Error, Key, Revision, Seal};
+
+/// How a group of writes ended, on any back end.
+pub(crate) type Committed = Result<Vec<Arc<Entry>>, Error>;
 
 /// One compare-and-swap, for [`Store::commit`](crate::Store::commit).
 pub struct Write {

@@ -13,7 +13,7 @@ use super::client::PATIENCE;
 use super::cluster::{Cluster, failure};
 use super::wire::{Compare, Event, Operation, Outcome, Txn};
 use crate::change::{Change, departed};
-use crate::write::Action;
+use crate::write::{Action, Committed};
 use crate::{Entry, Error, Expected, Revision, Write};
 
 /// A write that has been sent. The feed takes its entry from here, and so need not decode it.
@@ -95,7 +95,7 @@ impl Flight {
 }
 
 impl Cluster {
-    pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Arc<Entry>>, Error> {
+    pub(super) async fn commit(&self, writes: Vec<Write>) -> Committed {
         self.linked().await?;
         let flights = self.prepare(writes)?;
         let _listed = self.flights.list(&flights);

@@ -32,7 +32,8 @@ use tokio::task::JoinSet;
 pub use wire::{Compare, Header, KeyValue, MemberStatus, Operation, Outcome, Page, Range, Txn};
 
 use crate::index::Index;
-use crate::{Codec, Collection, Entry, Error, Expected, OpenError, Options, Undo, Write};
+use crate::write::Committed;
+use crate::{Codec, Collection, Error, Expected, OpenError, Options, Undo, Write};
 
 /// The prefix of the keys is that of [`Options::sealing`].
 #[derive(Clone)]
@@ -95,8 +96,6 @@ pub(crate) struct Etcd {
     tasks: Mutex<JoinSet<()>>,
     commits: Arc<Commits>,
 }
-
-type Committed = Result<Vec<Arc<Entry>>, Error>;
 
 /// Those under way, which a close waits for.
 #[derive(Default)]

@@ -13,13 +13,13 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 pub(crate) use deadlines::Deadlines;
-use queue::{Outcome, Queue, Request};
+use queue::{Queue, Request};
 
 use crate::change::{Change, departed};
 use crate::index::Index;
 use crate::journal::{Deadline, Journal, Record};
 use crate::retention::Retention;
-use crate::write::Action;
+use crate::write::{Action, Committed};
 use crate::{Entry, Error, Expected, OpenError, Options, Revision, Write};
 
 /// How long expired entries are left alone after a failed attempt to write.
@@ -46,7 +46,7 @@ impl Writer {
         Ok(Self { queue, thread_id: thread.thread().id(), thread: Mutex::new(Some(thread)) })
     }
 
-    pub(crate) fn submit(&self, writes: Vec<Write>) -> oneshot::Receiver<Outcome> {
+    pub(crate) fn submit(&self, writes: Vec<Write>) -> oneshot::Receiver<Committed> {
         let (reply, outcome) = oneshot::channel();
         self.queue.push(Request { writes, reply: Some(reply) });
         outcome

@@ -1,13 +1,13 @@
 //! Writes that wait for the writer, and how they are cut into groups.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{Entry, Error, Write};
+use crate::write::Committed;
+use crate::{Error, Write};
 
 /// A group takes no more ordinary requests past this size, so an urgent one never waits long.
 const GROUP_BYTES: usize = 1 << 20;
@@ -15,16 +15,14 @@ const GROUP_BYTES: usize = 1 << 20;
 /// What a write counts for, apart from its bytes.
 const WRITE_OVERHEAD: usize = 512;
 
-pub(crate) type Outcome = Result<Vec<Arc<Entry>>, Error>;
-
 /// Writes that stand or fall together.
 pub(super) struct Request {
     pub(super) writes: Vec<Write>,
-    pub(super) reply: Option<oneshot::Sender<Outcome>>,
+    pub(super) reply: Option<oneshot::Sender<Committed>>,
 }
 
 impl Request {
-    pub(super) fn answer(self, outcome: Outcome) {
+    pub(super) fn answer(self, outcome: Committed) {
         // The caller may have stopped listening.
         drop(self.reply.map(|reply| reply.send(outcome)));
     }

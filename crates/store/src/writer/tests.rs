@@ -49,7 +49,7 @@ impl Rig {
         Self { groups, results, index, writer }
     }
 
-    fn create(&self, name: &str, size: usize, urgent: bool) -> oneshot::Receiver<Outcome> {
+    fn create(&self, name: &str, size: usize, urgent: bool) -> oneshot::Receiver<Committed> {
         let (collection, key, bytes) = (self.index.collection("c"), Key::new("", name), vec![0; size].into());
         let write = Write::put(&collection, key, Expected::Absent, bytes, Attributes::default());
         self.writer.submit(vec![write.urgent(urgent)])
@@ -61,7 +61,7 @@ impl Rig {
     }
 }
 
-fn outcome(reply: oneshot::Receiver<Outcome>) -> Outcome {
+fn outcome(reply: oneshot::Receiver<Committed>) -> Committed {
     reply.blocking_recv().unwrap()
 }
 
