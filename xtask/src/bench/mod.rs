@@ -39,6 +39,7 @@ pub(crate) fn command() -> clap::Command {
             option("on-etcd", "Run keelson on etcd too, and count only the API servers' own processes")
                 .action(ArgAction::SetTrue),
         )
+        .arg(option("only", "Run only these groups of rows").value_delimiter(',').value_parser(work::GROUPS))
         .arg(option("no-stock", "Measure keelson alone").action(ArgAction::SetTrue))
 }
 
@@ -58,10 +59,13 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
     fs::create_dir_all(&scratch)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let on_etcd = arguments.get_flag("on-etcd");
+    let only: Vec<&str> = arguments
+        .get_many::<String>("only")
+        .map_or(work::GROUPS.into(), |only| only.map(String::as_str).collect());
     let measure = |server| {
         let mut cluster = Cluster::new(server, &scratch)?;
         cluster.counts_etcd = !on_etcd;
-        runtime.block_on(work::measure(cluster, size))
+        runtime.block_on(work::measure(cluster, size, &only))
     };
     let with_etcd = |api_server| {
         let etcd = path("etcd")?.map_or_else(|| stock::programs().map(|folder| folder.join("etcd")), Ok)?;

@@ -20,31 +20,45 @@ const JSON: &str = "application/json";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
-pub(super) async fn measure(mut cluster: Cluster, size: Size) -> Result<Vec<Row>> {
+pub(super) const GROUPS: [&str; 10] =
+    ["pods", "gets", "lists", "flood", "restart", "configmaps", "leases", "apply", "crds", "webhooks"];
+
+pub(super) async fn measure(mut cluster: Cluster, size: Size, only: &[&str]) -> Result<Vec<Row>> {
     let ready = cluster.start().await?;
     let mut run = Run { client: cluster.connect(USER_TOKEN).await?, cluster, size, rows: Vec::new() };
     run.record("Start, empty: time to ready", Figure::Time(ready));
     run.memory("Memory, idle").await?;
     run.set_up().await?;
-    run.pods().await?;
-    run.memory(&format!("Memory with {} Pods", size.pods)).await?;
-    run.gets().await?;
-    run.lists().await?;
-    run.flood().await?;
-    let ready = run.cluster.start().await?;
-    run.record(&format!("Restart with {} Pods after a kill: time to ready", size.pods), Figure::Time(ready));
-    run.client = run.cluster.connect(USER_TOKEN).await?;
-    let survivors = run.client.expect(Call::get(format!("{CORE}/pods")).accept(PROTOBUF)).await?;
-    check_list(&survivors, PROTOBUF, size.pods)?;
-    run.config_maps().await?;
-    run.leases().await?;
-    run.deployments().await?;
-    run.custom_resources().await?;
-    run.webhooks().await?;
+    if GROUPS[..5].iter().any(|group| only.contains(group)) {
+        run.pods().await?;
+        run.memory(&format!("Memory with {} Pods", size.pods)).await?;
+    }
+    for group in GROUPS.into_iter().filter(|group| only.contains(group)) {
+        match group {
+            "gets" => run.gets().await?,
+            "lists" => run.lists().await?,
+            "flood" => run.flood().await?,
+            "restart" => run.restart().await?,
+            "configmaps" => run.config_maps().await?,
+            "leases" => run.leases().await?,
+            "apply" => run.deployments().await?,
+            "crds" => run.custom_resources().await?,
+            "webhooks" => run.webhooks().await?,
+            _ => {}
+        }
+    }
     Ok(run.rows)
 }
 
 impl Run {
+    async fn restart(&mut self) -> Result<()> {
+        let (pods, ready) = (self.size.pods, self.cluster.start().await?);
+        self.record(&format!("Restart with {pods} Pods after a kill: time to ready"), Figure::Time(ready));
+        self.client = self.cluster.connect(USER_TOKEN).await?;
+        let survivors = self.client.expect(Call::get(format!("{CORE}/pods")).accept(PROTOBUF)).await?;
+        check_list(&survivors, PROTOBUF, pods)
+    }
+
     /// Makes the namespace, and gives the ordinary users their rights through RBAC.
     async fn set_up(&self) -> Result<()> {
         let admin = self.cluster.connect(ADMIN_TOKEN).await?;
