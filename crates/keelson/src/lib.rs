@@ -31,6 +31,7 @@ mod listening;
 mod local;
 mod log;
 mod metrics;
+mod parent;
 mod pki;
 mod program;
 mod published_trust;
