@@ -1,11 +1,11 @@
 //! The settings of authentication. Each field is one of stock's flags, and has that flag's default.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use keelson_config::ConfigError;
-use keelson_config::{Files, Setting};
+use keelson_config::Setting;
 use keelson_kinds::{Gate, Gates};
 use x509_parser::pem::Pem;
 
@@ -158,16 +158,6 @@ impl Default for ServiceAccountConfig {
             extend_expiration: true,
         }
     }
-}
-
-/// Reads and parses the file that a flag names. `expected` says what the file should hold.
-pub(crate) fn load<T>(
-    flag: &str,
-    path: &Path,
-    expected: &str,
-    parse: impl FnOnce(&[u8]) -> Result<T, String>,
-) -> Result<T, ConfigError> {
-    Files::default().parse(flag, path, expected, parse)
 }
 
 pub(crate) fn pem_blocks(file: &[u8]) -> Result<Vec<Pem>, String> {

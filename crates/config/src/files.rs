@@ -1,8 +1,10 @@
 //! Reads files, and notes what each was like, so that a change is seen.
 
+use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::sync::Arc;
+use std::{fmt, fs, io};
 
 use keelson_object::{Value, yaml};
 
@@ -10,13 +12,42 @@ use crate::{ConfigError, Setting};
 
 /// The files that one value was made from. For files that are read only once, use a default one.
 #[derive(Debug, Default)]
-pub struct Files(Vec<(PathBuf, Stamp)>);
+pub struct Files {
+    stamps: Vec<(PathBuf, Stamp)>,
+    held: HeldFiles,
+}
+
+/// Text that is read in place of the files at those paths, and never changes. It is for keys that no disk is to see.
+#[derive(Clone, Default)]
+pub struct HeldFiles(Arc<HashMap<PathBuf, String>>);
+
+impl From<HashMap<PathBuf, String>> for HeldFiles {
+    fn from(files: HashMap<PathBuf, String>) -> Self {
+        Self(Arc::new(files))
+    }
+}
+
+impl fmt::Debug for HeldFiles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+impl HeldFiles {
+    /// Reads these, and any other path from the disk.
+    pub fn reader(&self) -> Files {
+        Files { stamps: Vec::new(), held: self.clone() }
+    }
+}
 
 impl Files {
     /// Without any byte-order mark.
     pub fn bytes(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        if let Some(text) = self.held.0.get(path) {
+            return Ok(text.clone().into());
+        }
         // Stamped first: a write in between then counts as a change.
-        self.0.push((path.into(), Stamp::of(path)));
+        self.stamps.push((path.into(), Stamp::of(path)));
         let mut bytes = fs::read(path)?;
         if let Some(rest) = bytes.strip_prefix("\u{feff}".as_bytes()) {
             bytes.drain(..bytes.len() - rest.len());
@@ -67,26 +98,31 @@ impl Files {
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().map(|(path, _)| path.as_path())
+        self.stamps.iter().map(|(path, _)| path.as_path())
     }
 
     pub(crate) fn have_changed(&self) -> bool {
-        self.0.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+        self.stamps.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
     }
 
     /// A pipe, as in `--token-auth-file=<(...)`, gives its content only once.
     pub(crate) fn can_be_read_again(&self) -> bool {
-        self.0.iter().all(|(_, stamp)| *stamp != Stamp::NotAFile)
+        self.stamps.iter().all(|(_, stamp)| *stamp != Stamp::NotAFile)
     }
 
     pub(crate) fn restamp(&mut self) {
-        self.0.iter_mut().for_each(|(path, stamp)| *stamp = Stamp::of(path));
+        self.stamps.iter_mut().for_each(|(path, stamp)| *stamp = Stamp::of(path));
+    }
+
+    /// Gives what has been noted, and starts again.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, self.held.reader())
     }
 
     /// Adds the files of `other` that are not among these.
     pub(crate) fn include(&mut self, mut other: Self) {
-        other.0.retain(|(path, _)| self.paths().all(|known| known != path));
-        self.0.append(&mut other.0);
+        other.stamps.retain(|(path, _)| self.paths().all(|known| known != path));
+        self.stamps.append(&mut other.stamps);
     }
 }
 

@@ -23,7 +23,7 @@ mod reloader;
 mod setting;
 
 pub use error::ConfigError;
-pub use files::Files;
+pub use files::{Files, HeldFiles};
 pub use live::Live;
 pub use reloader::Reloader;
 pub use setting::Setting;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
 
-use crate::{ConfigError, Files, Live};
+use crate::{ConfigError, Files, HeldFiles, Live};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// Files must be left alone for this long: half of a policy may be a valid policy.
@@ -20,7 +20,10 @@ const RETRY: Duration = Duration::from_secs(60);
 
 /// Owns one thread, which starts with the first file to follow, and ends when this is dropped.
 #[derive(Debug, Default)]
-pub struct Reloader(OnceLock<Sender<Followed>>);
+pub struct Reloader {
+    additions: OnceLock<Sender<Followed>>,
+    held: HeldFiles,
+}
 
 type Reload = Box<dyn FnMut(&mut Files) -> Result<(), ConfigError> + Send>;
 
@@ -31,13 +34,22 @@ struct Followed {
 }
 
 impl Reloader {
+    pub fn holding(held: HeldFiles) -> Self {
+        Self { additions: OnceLock::new(), held }
+    }
+
+    /// A reader that also sees the files that are held in memory.
+    pub fn files(&self) -> Files {
+        self.held.reader()
+    }
+
     /// Builds a value now, and again whenever a file that `build` has read changes. If that fails,
     /// the old value stays and the error is logged.
     pub fn load<T: Send + Sync + 'static>(
         &self,
         mut build: impl FnMut(&mut Files) -> Result<T, ConfigError> + Send + 'static,
     ) -> Result<Live<T>, ConfigError> {
-        let mut files = Files::default();
+        let mut files = self.files();
         let live = Live::new(build(&mut files)?);
         let followed = live.clone();
         self.follow(files, move |files| build(files).map(|value| followed.set(value)));
@@ -52,7 +64,11 @@ impl Reloader {
         reload: impl FnMut(&mut Files) -> Result<(), ConfigError> + Send + 'static,
     ) {
         if files.paths().next().is_some() && files.can_be_read_again() {
-            _ = self.0.get_or_init(start).send(Followed { files, reload: Box::new(reload), failed_at: None });
+            _ = self.additions.get_or_init(start).send(Followed {
+                files,
+                reload: Box::new(reload),
+                failed_at: None,
+            });
         }
     }
 }
@@ -91,7 +107,7 @@ impl Followed {
         if self.files.have_changed() {
             return;
         }
-        let earlier = std::mem::take(&mut self.files);
+        let earlier = self.files.take();
         self.failed_at = match (self.reload)(&mut self.files) {
             Ok(()) => {
                 tracing::info!("reloaded {:?}", self.files.paths().collect::<Vec<_>>());

@@ -31,11 +31,15 @@ pub struct Config {
     pub(crate) bind_address: Option<IpAddr>,
     pub(crate) secure_port: u16,
     pub(crate) shares_port: bool,
+    /// Only a [`crate::TestServer`] can do without.
+    pub(crate) has_socket: bool,
     pub(crate) port: Serving,
     /// A [`crate::LocalCluster`] takes these for the certificate that it makes.
     pub(crate) extra_host_names: Vec<String>,
     pub(crate) advertise_address: Option<IpAddr>,
     pub(crate) cert_dir: PathBuf,
+    /// The keys and certificates of a [`crate::TestServer`].
+    pub(crate) held_files: keelson_config::HeldFiles,
     pub(crate) serving: KeyFiles,
     pub(crate) tls: TlsConfig,
     pub(crate) disable_http2: bool,
@@ -79,6 +83,8 @@ pub struct Config {
 pub(crate) enum Storage {
     Directory(PathBuf),
     Memory,
+    /// In memory, beginning with these objects.
+    Copy(keelson_store::Image),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -99,6 +105,8 @@ impl Default for Config {
             bind_address: None,
             secure_port: 6443,
             shares_port: false,
+            has_socket: true,
+            held_files: Default::default(),
             port: Serving::default(),
             extra_host_names: Vec::new(),
             audit: Default::default(),

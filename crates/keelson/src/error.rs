@@ -1,4 +1,4 @@
-//! Why a server did not start.
+//! Why a server did not start, or refused a manifest.
 
 use std::fmt::Display;
 use std::io;
@@ -25,6 +25,10 @@ impl Error {
             _ => "check the path and its permissions",
         };
         Self::new(format_args!("cannot {action} {path:?}: {error}"), remedy)
+    }
+
+    pub(crate) fn cannot_run(error: io::Error) -> Self {
+        Self::new(format_args!("cannot start: {error}"), "check the limits on threads and open files")
     }
 
     pub(crate) fn of_flag(self, flag: &str) -> Self {

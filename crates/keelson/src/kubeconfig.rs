@@ -54,6 +54,11 @@ impl Kubeconfig {
     }
 }
 
+/// The administrator's, as new.
+pub(crate) fn for_administrator(url: &str, roots: &str, admin: &Identity) -> String {
+    for_user(url, &BASE64_STANDARD.encode(roots), USER, &admin.certificate, &admin.key)
+}
+
 /// A kubeconfig for someone else. `roots` is in base64.
 pub(crate) fn for_user(url: &str, roots: &str, user: &str, certificate: &str, key: &KeyPair) -> String {
     let mut config = Map::default();

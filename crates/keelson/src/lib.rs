@@ -1,18 +1,24 @@
-//! A Kubernetes API server that can also run inside another program, such as a test.
+//! A Kubernetes API server that can also run inside another program.
+//!
+//! A [`TestServer`] gives a test a server of its own, in milliseconds:
 //!
 //! ```
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! use keelson::{Config, LocalCluster};
-//!
-//! let directory = tempfile::tempdir()?;
-//! let config = Config::from_flags(["--secure-port=0"])?.in_memory();
-//! let cluster = LocalCluster::start(&directory, config).await?;
+//! let server = keelson::TestServer::start()?;
 //!
 //! // Any client can use this file.
-//! assert!(cluster.kubeconfig().exists());
-//! cluster.shutdown().await;
-//! # Ok(()) }
+//! assert!(server.kubeconfig_path()?.exists());
+//! # Ok::<(), keelson::Error>(())
 //! ```
+//!
+//! A [`LocalCluster`] keeps its credentials and objects in a directory, as `keelson up` does. A [`Server`]
+//! is what the flags say and no more.
+//!
+//! | Cargo feature | Gives |
+//! |---|---|
+//! | `kube` | `TestServer::client` and `TestServer::kube_config`. Choose a version feature of `k8s-openapi` yourself |
+//! | `mimalloc` (default) | The program's allocator. The library never uses it |
+//!
+//! The library installs no allocator, no `tracing` subscriber, no signal handler and no default `rustls` provider.
 
 #![warn(missing_docs)]
 
@@ -39,6 +45,7 @@ mod release;
 mod reporting;
 mod server;
 mod summary;
+mod testing;
 mod tls;
 mod transfer;
 
@@ -47,3 +54,4 @@ pub use error::Error;
 pub use local::LocalCluster;
 pub use program::run;
 pub use server::Server;
+pub use testing::{Snapshot, TestServer, TestServerBuilder, TestService};

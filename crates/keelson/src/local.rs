@@ -44,10 +44,7 @@ impl LocalCluster {
         if config.etcd.servers.is_empty() {
             config.storage.get_or_insert_with(|| Storage::Directory(directory.join("data")));
         }
-        config.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
-        config.controllers.get_or_insert_with(|| vec!["*".into()]);
-        config.allow_privileged.get_or_insert(true);
-        config.resolve_advertise_address()?;
+        suit_a_developer(&mut config)?;
 
         let given = config.clone();
         let (server_roots, admin) = credentials(&directory, &mut config)?;
@@ -73,18 +70,28 @@ impl LocalCluster {
     }
 }
 
+pub(crate) fn suit_a_developer(config: &mut Config) -> Result<(), Error> {
+    config.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
+    config.controllers.get_or_insert_with(|| vec!["*".into()]);
+    config.allow_privileged.get_or_insert(true);
+    config.resolve_advertise_address().map(drop)
+}
+
+fn credentials(directory: &Path, config: &mut Config) -> Result<(String, Identity), Error> {
+    issue_credentials(&Pki::open(&directory.join("pki"))?, config)
+}
+
 /// Issues whatever is missing or due, and points `config` at it. Returns what clients must trust, and
 /// the administrator.
-fn credentials(directory: &Path, config: &mut Config) -> Result<(String, Identity), Error> {
-    let pki = Pki::open(&directory.join("pki"))?;
+pub(crate) fn issue_credentials(pki: &Pki, config: &mut Config) -> Result<(String, Identity), Error> {
     let authority = pki.identity("ca", "keelson-ca", Purpose::Authority, None)?;
     let admin =
         pki.identity("admin", "admin", Purpose::Client { group: "system:masters" }, Some(&authority))?;
     // Beside any that `--client-ca-file` names, or the kubeconfig would not work.
     config.authentication.client_ca_files.insert(0, authority.certificate_file.clone());
-    sign_service_account_tokens(&pki, config)?;
-    act_as_front_proxy(&pki, config)?;
-    let server_roots = serving_certificate(&pki, &authority, config)?;
+    sign_service_account_tokens(pki, config)?;
+    act_as_front_proxy(pki, config)?;
+    let server_roots = serving_certificate(pki, &authority, config)?;
     Ok((server_roots, admin))
 }
 

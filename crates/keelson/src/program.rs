@@ -75,14 +75,14 @@ fn run_server(mut options: Options, is_up: bool) -> Result<(), Error> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
-    let runtime = tokio::runtime::Runtime::new().map_err(cannot_run)?;
+    let runtime = tokio::runtime::Runtime::new().map_err(Error::cannot_run)?;
     let outcome = runtime.block_on(serve(options, is_up));
     runtime.shutdown_background();
     outcome
 }
 
 async fn serve(Options { config, dir, .. }: Options, is_up: bool) -> Result<(), Error> {
-    let (started, mut signals) = (Instant::now(), Signals::listen().map_err(cannot_run)?);
+    let (started, mut signals) = (Instant::now(), Signals::listen().map_err(Error::cannot_run)?);
     let announce = |server: &Server| {
         tracing::info!(url = server.url(), after = %format_args!("{:.1?}", started.elapsed()), "ready");
         notify(NotifyState::Ready);
@@ -136,10 +136,6 @@ fn print(text: &str) -> Result<(), Error> {
         }
         _ => Ok(()),
     }
-}
-
-fn cannot_run(error: io::Error) -> Error {
-    Error::new(format_args!("cannot start: {error}"), "check the limits on threads and open files")
 }
 
 struct Signals([Signal; 2]);

@@ -29,8 +29,8 @@ pub(crate) fn for_extensions(config: &Config, reloader: &Reloader) -> Result<Liv
 pub(crate) fn for_pods(config: &Config, serving: &Identity) -> Result<String, ConfigError> {
     match (config.root_ca_file.as_slice(), config.authentication.client_ca_files.as_slice()) {
         ([], []) => Ok(keys::to_pem(&serving.get().cert)),
-        ([], paths) => pem(&mut Files::default(), "client-ca-file", paths),
-        (paths, _) => pem(&mut Files::default(), "root-ca-file", paths),
+        ([], paths) => pem(&mut config.held_files.reader(), "client-ca-file", paths),
+        (paths, _) => pem(&mut config.held_files.reader(), "root-ca-file", paths),
     }
 }
 

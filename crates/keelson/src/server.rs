@@ -11,7 +11,7 @@ use keelson_controllers::{Controllers, Selection};
 use keelson_kinds::{Gate, Policy};
 use keelson_metrics::Metrics;
 use keelson_registry::{Backend, Catalog, Objects, Registry, ServiceRanges, Wiring};
-use keelson_server::{Api, Backends};
+use keelson_server::{Api, Backends, Listener};
 use keelson_store::Sealing;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -24,9 +24,11 @@ use crate::{Config, Error, health, keys, listening, metrics, published_trust, re
 /// A running API server. Dropping it stops it too, but does not wait.
 pub struct Server {
     address: SocketAddr,
-    objects: Objects,
+    pub(crate) registry: Registry,
+    pub(crate) authenticator: Arc<Authenticator>,
+    pub(crate) api: Arc<Api>,
     controllers: Controllers,
-    serving: JoinHandle<()>,
+    serving: Option<JoinHandle<()>>,
     /// Once cancelled, `/readyz` fails.
     leaving: CancellationToken,
     /// Once dropped, watches end and connections wind down.
@@ -43,7 +45,7 @@ impl Server {
             let cause = "--tls-san is only for the certificate that `keelson up` makes";
             return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
         }
-        let (catalog, reloader) = (release::catalog(&config)?, Reloader::default());
+        let (catalog, reloader) = (release::catalog(&config)?, Reloader::holding(config.held_files.clone()));
         config.notices.extend(release::idle_api(&catalog));
         crate::egress::select(&mut config, &reloader)?;
         let backend = backend(&config, &catalog, &reloader)?;
@@ -78,8 +80,8 @@ impl Server {
         )?;
         let backends = backends(&config, &reloader)?;
         config.authentication.service_accounts.connect().await?;
-        let listener = listening::listen(&config)?;
-        let address = listener.address();
+        let listener = config.has_socket.then(|| listening::listen(&config)).transpose()?;
+        let address = listener.as_ref().map_or((advertise_address, 443).into(), Listener::address);
 
         let metrics = Metrics::default();
         let at_rest = AtRest::start(&config.encryption, catalog.built_in(), &metrics).await?;
@@ -119,9 +121,9 @@ impl Server {
 
         summary::log(&config, address);
         let (leaving, stopping) = (CancellationToken::new(), CancellationToken::new());
-        let api = Api::new(keelson_server::Parts {
-            registry,
-            authenticator,
+        let api = Arc::new(Api::new(keelson_server::Parts {
+            registry: registry.clone(),
+            authenticator: authenticator.clone(),
             authorizer,
             backends,
             auditor: reporting.auditor.clone(),
@@ -132,12 +134,14 @@ impl Server {
             advertised: (advertise_address, address.port()).into(),
             serving: config.port,
             stopping: stopping.clone(),
-        });
-        let serving = tokio::spawn(listener.serve(tls, api));
+        }));
+        let serving = listener.map(|listener| tokio::spawn(listener.serve(tls, api.clone())));
         let (stopping, shutdown_delay) = (stopping.drop_guard(), config.shutdown_delay);
         Ok(Self {
             address,
-            objects,
+            registry,
+            authenticator,
+            api,
             controllers,
             serving,
             leaving,
@@ -171,9 +175,11 @@ impl Server {
         self.controllers.stop().await;
         tokio::time::sleep(self.shutdown_delay).await;
         drop(self.stopping);
-        _ = self.serving.await;
+        if let Some(serving) = self.serving {
+            _ = serving.await;
+        }
         self.reporting.flush().await;
-        _ = spawn_blocking(move || self.objects.store().close()).await;
+        _ = spawn_blocking(move || self.registry.objects().store().close()).await;
         tracing::info!("stopped");
     }
 }
@@ -182,6 +188,7 @@ fn backend(config: &Config, catalog: &Catalog, reloader: &Reloader) -> Result<Ba
     match (&config.storage, config.etcd.servers.is_empty()) {
         (Some(Storage::Directory(directory)), true) => Ok(Backend::Embedded(directory.clone())),
         (Some(Storage::Memory), true) => Ok(Backend::Memory),
+        (Some(Storage::Copy(image)), true) => Ok(Backend::Copy(image.clone())),
         (None, false) => {
             config.etcd.settings(catalog, &config.connections.egress.etcd, reloader).map(Backend::Etcd)
         }

@@ -17,7 +17,9 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
         Some(Storage::Directory(directory)) => {
             tracing::info!(?directory, "objects are in the embedded store")
         }
-        Some(Storage::Memory) => tracing::info!("objects are in memory, and last until the server stops"),
+        Some(Storage::Memory | Storage::Copy(_)) => {
+            tracing::info!("objects are in memory, and last until the server stops")
+        }
         None => tracing::info!(prefix = config.etcd.prefix, "objects are in etcd"),
     }
     if let Some(file) = &config.encryption.file {

@@ -121,6 +121,17 @@ impl Codec for ObjectCodec {
         })
     }
 
+    fn stored(&self, collection: &str, served: &Bytes) -> Bytes {
+        let (message, mut stored) = (stamped(served, ""), Vec::new());
+        let type_meta = match self.by_prefix.get(collection) {
+            Some(resource) => type_meta(resource),
+            None if collection == RANGES => TypeMeta { api_version: "v1", kind: "RangeAllocation" },
+            None => return message,
+        };
+        protobuf::wrap(type_meta, &message, &mut stored);
+        stored.into()
+    }
+
     fn export(&self, collection: &str, bytes: &Bytes) -> Result<Bytes, String> {
         Ok(match self.by_prefix.get(collection) {
             Some(resource) if self.form(resource) != Form::held(resource) => at_rest::write(

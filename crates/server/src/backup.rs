@@ -1,4 +1,4 @@
-//! `GET /keelson/backup`: a stream of the whole embedded store.
+//! `GET /keelson/backup`: a stream of the whole store.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub(crate) async fn respond(api: &Api, user: &UserInfo, method: &Method) -> Resu
         return Err(wrong_method());
     }
     let backup = Backup::of_store(api.registry.objects().store()).ok_or_else(|| {
-        Status::bad_request("this server has no embedded store; for etcd, use `etcdctl snapshot save`")
+        Status::bad_request("this server keeps its objects in etcd; use `etcdctl snapshot save`")
     })?;
     let (chunks, mut receiver) = mpsc::channel(2);
     let mut pipe = Pipe { chunks, stopping: api.stopping.clone(), runtime: Handle::current() };

@@ -51,7 +51,7 @@ pub use audit::{AuditConfig, AuditDelivery, AuditFormat, AuditMode, Auditor};
 pub use backup::BACKUP_PATH;
 pub use browsers::BrowserPolicy;
 pub use health::{Check, KMS_CHECK};
-pub use listener::Listener;
+pub use listener::{Listener, serve_pipe};
 pub use metrics::Scraping;
 pub use proxy::Backends;
 pub use serving::Serving;

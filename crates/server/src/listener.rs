@@ -15,7 +15,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use keelson_auth::Peer;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -78,8 +78,7 @@ impl Listener {
     }
 
     /// Serves until [`crate::Parts::stopping`] is cancelled, and then until the requests in progress are answered.
-    pub async fn serve(self, tls: Tls, api: Api) {
-        let api = Arc::new(api);
+    pub async fn serve(self, tls: Tls, api: Arc<Api>) {
         tokio::join!(self.accept(tls, &api), api.drain.run(api.limits.request_timeout));
     }
 
@@ -161,14 +160,7 @@ async fn converse(
             .serve_connection(stream, service);
         connection.drive(protocol, http2::Connection::graceful_shutdown).await
     } else {
-        let protocol = http1::Builder::new()
-            // Its clock also runs between requests. `drive` keeps the time instead.
-            .header_read_timeout(None)
-            .max_buf_size(MAX_HEADER_BYTES as usize)
-            .max_headers(MAX_HEADERS)
-            .title_case_headers(true)
-            .serve_connection(stream, service)
-            .with_upgrades();
+        let protocol = http1_protocol().serve_connection(stream, service).with_upgrades();
         connection.drive(protocol, http1::UpgradeableConnection::graceful_shutdown).await
     };
     outcome.map_err(io::Error::other)
@@ -186,6 +178,29 @@ async fn shake_hands(mut stream: TcpStream, acceptor: TlsAcceptor) -> io::Result
     // Closing with the request unread would reset the connection, and lose the answer.
     tokio::io::copy(&mut stream.take(MAX_HEADER_BYTES.into()), &mut tokio::io::sink()).await?;
     Err(io::Error::other("the client spoke plain HTTP"))
+}
+
+/// Serves HTTP/1 to a client in this process, which is taken to be `peer`.
+pub async fn serve_pipe(pipe: DuplexStream, peer: Peer, api: Arc<Api>) {
+    let (remote, leaving) = ((Ipv4Addr::LOCALHOST, 0).into(), api.drain.closing.child_token());
+    let connection = Arc::new(Connection {
+        api,
+        peer,
+        remote,
+        certificate_expiry: None,
+        activity: Activity::new(),
+        leaving,
+    });
+    let service = service_fn(|request| connection.clone().answer(request));
+    _ = http1_protocol().serve_connection(TokioIo::new(pipe), service).with_upgrades().await;
+}
+
+fn http1_protocol() -> http1::Builder {
+    let mut protocol = http1::Builder::new();
+    // Its clock also runs between requests. `drive` keeps the time instead.
+    protocol.header_read_timeout(None);
+    protocol.max_buf_size(MAX_HEADER_BYTES as usize).max_headers(MAX_HEADERS).title_case_headers(true);
+    protocol
 }
 
 impl Connection {

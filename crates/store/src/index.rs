@@ -177,6 +177,10 @@ impl Loader {
         Ok(())
     }
 
+    pub(crate) fn add_served(&self, collection: &str, entry: Entry) {
+        self.index.collection(collection).load(Arc::new(entry));
+    }
+
     pub(crate) fn finish(self, revision: Revision) -> (Arc<Index>, Deadlines) {
         self.index.shared.advance(revision);
         self.index.shared.opened_at.store(revision.0, Ordering::Relaxed);

@@ -31,6 +31,6 @@ pub use error::{Error, OpenError};
 pub use filter::Filter;
 pub use snapshot::{Cursor, Snapshot};
 pub use store::{Backend, Codec, Loaded, Options, Store};
-pub use transfer::{Attachment, Backup, Contents, Migrated, Migration, Restoration, TransferError};
+pub use transfer::{Attachment, Backup, Contents, Image, Migrated, Migration, Restoration, TransferError};
 pub use watch::{Batch, Watch};
 pub use write::{Expected, Undo, Write};

@@ -12,7 +12,7 @@ use crate::etcd::{self, Etcd};
 use crate::index::{Index, Loader};
 use crate::journal::{Journal, Memory};
 use crate::writer::Writer;
-use crate::{Attributes, Collection, Entry, Error, Key, OpenError, Revision, Sealing, Write};
+use crate::{Attributes, Collection, Entry, Error, Image, Key, OpenError, Revision, Sealing, Write};
 
 /// Cheap to clone. Dropping the last clone closes it.
 #[derive(Clone)]
@@ -33,6 +33,8 @@ enum Engine {
 pub enum Backend {
     /// Nowhere: it ends with the process.
     Memory,
+    /// The same, and it begins with these objects.
+    Copy(Image),
     /// In this directory, which is created if it is missing.
     Embedded(PathBuf),
     /// In etcd, where other servers may write too.
@@ -72,6 +74,11 @@ pub trait Codec: Send + Sync {
     /// Copies an object with `revision` as its resourceVersion, in place of any that it has.
     fn stamp(&self, collection: &str, bytes: &[u8], revision: Revision) -> Bytes;
 
+    /// The reverse of [`Self::load`].
+    fn stored(&self, _collection: &str, served: &Bytes) -> Bytes {
+        served.clone()
+    }
+
     /// The one selectable field by which the collection's entries and watchers are indexed.
     fn indexed_field(&self, _collection: &str) -> Option<&'static str> {
         None
@@ -108,19 +115,20 @@ impl Store {
     /// Reads and verifies everything that is stored. It blocks. Only etcd needs a runtime, which must
     /// be the current one, and be driven by another thread.
     pub fn open(backend: Backend, codec: Arc<dyn Codec>, mut options: Options) -> Result<Self, OpenError> {
-        let directory = match backend {
+        let (directory, image) = match backend {
             Backend::Etcd(settings) => {
                 let etcd = Etcd::open(settings, codec, &options)?;
                 let index = etcd.main_index().clone();
                 return Ok(Self { index, engine: Arc::new(Engine::Shared(etcd)), export: None });
             }
-            Backend::Memory => None,
-            Backend::Embedded(directory) => Some(directory),
+            Backend::Memory => (None, None),
+            Backend::Copy(image) => (None, Some(image)),
+            Backend::Embedded(directory) => (Some(directory), None),
         };
         options.sealing = options.sealing.embedded();
         let loader = Loader::new(codec, &options);
         let (journal, revision, export): (Box<dyn Journal>, _, _) = match directory {
-            None => (Box::new(Memory), Revision::FIRST, None),
+            None => (Box::new(Memory), image.map_or(Revision::FIRST, |image| image.fill(&loader)), None),
             Some(directory) => {
                 let (embedded, revision) =
                     Embedded::open(&directory, options.log_bytes.max(1).into(), &|record| {
@@ -239,6 +247,10 @@ impl Store {
             Engine::Own(writer) => writer.stop(),
             Engine::Shared(etcd) => etcd.stop(),
         }
+    }
+
+    pub(crate) fn codec(&self) -> &Arc<dyn Codec> {
+        &self.index.shared.codec
     }
 
     fn etcd(&self) -> Option<&Etcd> {

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use keelson_config::Files;
 use keelson_kinds::{Gate, Gates};
 use keelson_object::{FieldError, Qualified, Status, Str, Value, time, value};
 use keelson_registry::{Objects, Request, metadata};
@@ -46,12 +47,13 @@ impl Issuer {
         config: &ServiceAccountConfig,
         audiences: &[Str],
         objects: &Objects,
+        files: &mut Files,
     ) -> Result<Option<Self>, ConfigError> {
         let (signer, limit) = match (&config.signer, &config.signing_key_file) {
             (Some(external), _) => {
                 (Signer::External(external.clone()), external.longest.min(*LIFETIMES.end()))
             }
-            (None, Some(path)) => (Signer::Own(Box::new(SigningKey::load(path)?)), *LIFETIMES.end()),
+            (None, Some(path)) => (Signer::Own(Box::new(SigningKey::load(files, path)?)), *LIFETIMES.end()),
             (None, None) => return Ok(None),
         };
         let Some(name) = config.issuers.first().filter(|_| !config.issuers.iter().any(String::is_empty))

@@ -8,6 +8,7 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, EcdsaSigningAlgorithm, KeyPair, ParsedPublicKey, RsaKeyPair};
 use aws_lc_rs::signature::{RSA_PKCS1_SHA256, VerificationAlgorithm};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use keelson_config::Files;
 use serde_json::{Value as Json, json};
 use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, X509Certificate};
 use x509_parser::public_key::PublicKey as Numbers;
@@ -36,8 +37,8 @@ pub(super) struct PublicKey {
 }
 
 impl PublicKey {
-    pub(super) fn load_all(flag: &str, path: &Path) -> Result<Vec<Self>, ConfigError> {
-        config::load(flag, path, "RSA or ECDSA keys or certificates in PEM", Self::parse_all)
+    pub(super) fn load_all(files: &mut Files, flag: &str, path: &Path) -> Result<Vec<Self>, ConfigError> {
+        files.parse(flag, path, "RSA or ECDSA keys or certificates in PEM", Self::parse_all)
     }
 
     /// Blocks are told apart by content, because tools disagree about their labels.
@@ -100,9 +101,9 @@ enum Pair {
 }
 
 impl SigningKey {
-    pub(super) fn load(path: &Path) -> Result<Self, ConfigError> {
+    pub(super) fn load(files: &mut Files, path: &Path) -> Result<Self, ConfigError> {
         let expected = "a private key in PEM: RSA of 2048 bits or more, P-256, P-384 or P-521";
-        config::load("service-account-signing-key-file", path, expected, |file| {
+        files.parse("service-account-signing-key-file", path, expected, |file| {
             let key = config::pem_blocks(file)?.iter().find_map(|block| Self::parse(&block.contents));
             key.ok_or("there is no usable private key in it".into())
         })

@@ -44,7 +44,7 @@ impl Fixture {
         let config =
             ServiceAccountConfig { issuers, key_files: vec![file.path().into()], ..Default::default() };
         let objects = Objects::open(Backend::Memory).unwrap();
-        let verifier = Verifier::new(&config, &[], &objects).unwrap();
+        let verifier = Verifier::new(&config, &[], &objects, &mut Default::default()).unwrap();
         let authorizer =
             Arc::new(Authorizer::new(&Default::default(), &objects, &Default::default()).unwrap());
         let wiring = Wiring { admission: Arc::new(AdmitAll), authorizer, actions: Vec::new() };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use jiff::Timestamp;
+use keelson_config::Files;
 use keelson_kinds::Gate;
 use keelson_object::Str;
 use keelson_registry::{Objects, Stored, UserInfo, Warnings};
@@ -66,13 +67,14 @@ impl Verifier {
         config: &ServiceAccountConfig,
         audiences: &[Str],
         objects: &Objects,
+        files: &mut Files,
     ) -> Result<Self, ConfigError> {
         let mut keys = Vec::new();
         for path in &config.key_files {
-            keys.extend(PublicKey::load_all("service-account-key-file", path)?);
+            keys.extend(PublicKey::load_all(files, "service-account-key-file", path)?);
         }
         if let Some(path) = config.signing_key_file.as_ref().filter(|_| keys.is_empty()) {
-            keys = PublicKey::load_all("service-account-signing-key-file", path)?;
+            keys = PublicKey::load_all(files, "service-account-signing-key-file", path)?;
         }
         let external = config.signer.as_ref().map(|signer| signer.keys());
         Ok(Self {

@@ -1,13 +1,16 @@
-//! Makes P-256 keys and certificates, and keeps them in a directory.
+//! Makes P-256 keys and certificates, and keeps them in a directory or in memory.
 //!
 //! A key is made once and never replaced. A certificate is issued again, for the same key, whenever
 //! the one on disk would not do: so whatever trusted the old one goes on working.
 
 mod subject;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use keelson_config::HeldFiles;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose, PublicKeyData, SanType, SerialNumber,
@@ -24,7 +27,11 @@ const LEAF_DAYS: u32 = 800;
 /// A certificate is issued again when it has less than this left.
 const RENEW_DAYS: u32 = 365;
 
-pub(crate) struct Pki(PathBuf);
+pub(crate) struct Pki {
+    directory: PathBuf,
+    /// The files, if they are not to be written.
+    held: Option<RefCell<HashMap<PathBuf, String>>>,
+}
 
 /// A certificate and its key, and where they are.
 pub(crate) struct Identity {
@@ -43,7 +50,15 @@ pub(crate) enum Purpose<'a> {
 impl Pki {
     pub(crate) fn open(directory: &Path) -> Result<Self, Error> {
         files::create_private_dir(directory)?;
-        Ok(Self(directory.into()))
+        Ok(Self { directory: directory.into(), held: None })
+    }
+
+    pub(crate) fn in_memory() -> Self {
+        Self { directory: "(in memory)".into(), held: Some(RefCell::default()) }
+    }
+
+    pub(crate) fn into_held_files(self) -> HeldFiles {
+        self.held.unwrap_or_default().into_inner().into()
     }
 
     /// `NAME.key` and `NAME.crt`, which must be there.
@@ -60,12 +75,12 @@ impl Pki {
 
     /// `NAME.key`, and its path.
     pub(crate) fn key(&self, name: &str) -> Result<(KeyPair, PathBuf), Error> {
-        let path = self.0.join(format!("{name}.key"));
-        if let Some(pem) = files::read_if_present(&path)? {
+        let path = self.directory.join(format!("{name}.key"));
+        if let Some(pem) = self.read(&path)? {
             return Ok((parse_key(&pem, &path)?, path));
         }
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(cannot_issue)?;
-        files::write_durable(&path, &key.serialize_pem())?;
+        self.write(&path, &key.serialize_pem(), files::write_durable)?;
         Ok((key, path))
     }
 
@@ -78,19 +93,37 @@ impl Pki {
         issuer: Option<&Identity>,
     ) -> Result<Identity, Error> {
         let (key, key_file) = self.key(name)?;
-        let certificate_file = self.0.join(format!("{name}.crt"));
+        let certificate_file = self.directory.join(format!("{name}.crt"));
         let wanted = parameters(common_name, purpose).map_err(cannot_issue)?;
-        let present = files::read_if_present(&certificate_file)?;
+        let present = self.read(&certificate_file)?;
         let certificate =
             match present.filter(|pem| still_serves(pem, &key, &wanted, issuer).unwrap_or(false)) {
                 Some(pem) => pem,
                 None => {
                     let pem = issue(wanted, &key, issuer).map_err(cannot_issue)?.pem();
-                    files::write_private(&certificate_file, &pem)?;
+                    self.write(&certificate_file, &pem, files::write_private)?;
                     pem
                 }
             };
         Ok(Identity { certificate, certificate_file, key, key_file })
+    }
+
+    fn read(&self, path: &Path) -> Result<Option<String>, Error> {
+        match &self.held {
+            Some(held) => Ok(held.borrow().get(path).cloned()),
+            None => files::read_if_present(path),
+        }
+    }
+
+    fn write(
+        &self,
+        path: &Path,
+        text: &str,
+        to_disk: fn(&Path, &str) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some(held) = &self.held else { return to_disk(path, text) };
+        held.borrow_mut().insert(path.into(), text.into());
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! YAML 1.1, as a way of writing JSON. Only the first document of a stream is read.
+//! YAML 1.1, as a way of writing JSON. Of a stream, only [`parse_all`] reads more than the first document.
 
 mod read;
 mod scalar;
@@ -26,6 +26,19 @@ pub fn parse_with_findings(yaml: &[u8]) -> Result<Decoded, DecodeError> {
         return Ok(decoded);
     }
     read::document(yaml)
+}
+
+/// One document of a stream. Lines count from 1.
+pub struct Document {
+    pub decoded: Decoded,
+    pub line: usize,
+    /// The line of each of its `items`, which a `List` has.
+    pub item_lines: Vec<usize>,
+}
+
+/// Reads every document. An error comes with the line at which reading stopped.
+pub fn parse_all(yaml: &[u8]) -> Result<Vec<Document>, (usize, DecodeError)> {
+    read::stream(yaml)
 }
 
 /// Reads an object into normal form, and reports unknown and duplicate fields.

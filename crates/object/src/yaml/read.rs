@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::mem::take;
 
 use granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
-use super::scalar;
+use super::{Document, scalar};
 use crate::decoding::{DecodeError, Decoded, MAX_DOCUMENT_DEPTH, Place, too_deep};
 use crate::normal::{Builder, rules};
 use crate::{Value, json};
@@ -16,17 +17,7 @@ const MAX_ALIASED_BYTES: usize = 3 << 20;
 
 pub(super) fn document(yaml: &[u8]) -> Result<Decoded, DecodeError> {
     let text = to_text(yaml)?;
-    let mut options = Options::default();
-    options.block_scalar_eof_without_line_feed = true;
-    let mut reader = Reader {
-        text: &text,
-        parser: Parser::new_from_str_with_options(&text, options),
-        builder: Builder::roomy(),
-        anchors: HashMap::new(),
-        total: Size::default(),
-        aliased: Size::default(),
-        deepest: 0,
-    };
+    let mut reader = Reader::new(&text);
     let value = loop {
         match reader.next()? {
             Event::StreamStart { .. } | Event::DocumentStart { .. } => {}
@@ -35,6 +26,24 @@ pub(super) fn document(yaml: &[u8]) -> Result<Decoded, DecodeError> {
         }
     };
     Ok(Decoded { value, findings: reader.builder.findings })
+}
+
+pub(super) fn stream(yaml: &[u8]) -> Result<Vec<Document>, (usize, DecodeError)> {
+    let text = to_text(yaml).map_err(|error| (1, error))?;
+    let (mut reader, mut documents) = (Reader::new(&text), Vec::new());
+    loop {
+        match reader.next().map_err(|error| (reader.line, error))? {
+            Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. } => {}
+            Event::StreamEnd { .. } => return Ok(documents),
+            event => {
+                let line = reader.line;
+                (reader.total, reader.aliased) = Default::default();
+                let value = reader.node(event, &Place::ROOT).map_err(|error| (reader.line, error))?;
+                let decoded = Decoded { value, findings: take(&mut reader.builder.findings) };
+                documents.push(Document { decoded, line, item_lines: take(&mut reader.item_lines) });
+            }
+        }
+    }
 }
 
 /// UTF-8, or UTF-16 after a byte-order mark, as Windows tools save it.
@@ -81,6 +90,10 @@ struct Reader<'a> {
     aliased: Size,
     /// The greatest depth reached inside the node being read.
     deepest: usize,
+    /// Where the latest event, or the error, is.
+    line: usize,
+    is_in_items: bool,
+    item_lines: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -104,9 +117,27 @@ struct Anchored {
 }
 
 impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Self {
+        let mut options = Options::default();
+        options.block_scalar_eof_without_line_feed = true;
+        Self {
+            text,
+            parser: Parser::new_from_str_with_options(text, options),
+            builder: Builder::roomy(),
+            anchors: HashMap::new(),
+            total: Size::default(),
+            aliased: Size::default(),
+            deepest: 0,
+            line: 1,
+            is_in_items: false,
+            item_lines: Vec::new(),
+        }
+    }
+
     fn next(&mut self) -> Result<Event<'a>, DecodeError> {
-        let (event, span) =
-            self.parser.next().ok_or_else(|| malformed("the text ends early"))?.map_err(malformed)?;
+        let next = self.parser.next().ok_or_else(|| malformed("the text ends early"))?;
+        self.line = next.as_ref().map_or_else(|error| error.marker().line(), |(_, span)| span.start.line());
+        let (event, span) = next.map_err(malformed)?;
         if let Event::Scalar { style: ScalarStyle::DoubleQuoted { .. }, .. } = event
             && span.slice(self.text).is_some_and(|source| has_json_only_escape(source.as_bytes()))
         {
@@ -166,6 +197,9 @@ impl<'a> Reader<'a> {
             match self.next()? {
                 Event::SequenceEnd { .. } => return self.builder.close_list(first),
                 event => {
+                    if self.is_in_items && place.depth == 1 {
+                        self.item_lines.push(self.line);
+                    }
                     let item = self.node(event, &place.index(self.builder.items.len() - first))?;
                     self.builder.items.push(item);
                 }
@@ -185,6 +219,9 @@ impl<'a> Reader<'a> {
             let is_merge = matches!(&event, Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, .. } if value == "<<");
             let key = scalar::key(self.node(event, &place.key("?"))?)
                 .ok_or_else(|| place.error("a key must be a string, a number or a boolean"))?;
+            if place.depth == 0 {
+                self.is_in_items = key == "items";
+            }
             let event = self.next()?;
             let value = self.node(event, &place.key(&key))?;
             if is_merge {

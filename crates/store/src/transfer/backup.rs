@@ -1,12 +1,12 @@
-//! Takes a backup of an embedded store, and makes a new store from one. Everything here blocks.
+//! Takes a backup of a store, and makes a new store from one. Everything here blocks.
 
 use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::TransferError;
 use super::archive::{self, Item, Writer};
+use super::{Image, TransferError};
 use crate::embedded::{Export, Import, Stopped};
 use crate::{Revision, Store};
 
@@ -19,6 +19,7 @@ pub struct Backup(Source);
 enum Source {
     Running(Arc<Export>, Store),
     Stopped(Box<Stopped>),
+    Image(Image),
     /// One that was made elsewhere. It is verified as it is copied.
     Stream(Box<dyn Read + Send>),
 }
@@ -36,9 +37,17 @@ pub struct Contents {
 }
 
 impl Backup {
-    /// `None` unless the store is embedded.
+    /// `None` if the store is on etcd.
     pub fn of_store(store: &Store) -> Option<Self> {
-        Some(Self(Source::Running(store.export.clone()?, store.clone())))
+        match store.export.clone() {
+            Some(export) => Some(Self(Source::Running(export, store.clone()))),
+            None if store.is_shared() => None,
+            None => Some(Self::of_image(Image::of(store))),
+        }
+    }
+
+    pub fn of_image(image: Image) -> Self {
+        Self(Source::Image(image))
     }
 
     /// Fails if a server has the directory open.
@@ -65,6 +74,7 @@ impl Backup {
                 export.visit(|| store.revision(), &mut |it| add(Item::Object(it)))
             }
             Source::Stopped(stopped) => stopped.visit(&mut |it| add(Item::Object(it))),
+            Source::Image(image) => image.visit(&mut |it| add(Item::Object(it))),
             Source::Stream(mut stream) => archive::read(&mut stream, &mut add),
         }?;
         writer.finish(revision).map(|()| Contents { objects, revision })

@@ -2,6 +2,7 @@
 
 mod archive;
 mod backup;
+mod image;
 mod migration;
 mod site;
 
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 
 use aws_lc_rs::digest::{Context, SHA256};
 pub use backup::{Attachment, Backup, Contents, Restoration};
+pub use image::Image;
 pub use migration::{Migrated, Migration};
 
 use crate::OpenError;

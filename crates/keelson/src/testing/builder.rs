@@ -1,0 +1,122 @@
+//! What a test asks of its server, and the start.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde::Serialize;
+
+use super::host::Host;
+use super::manifests::{self, Source};
+use super::snapshot::Origin;
+use super::{TestServer, TestService};
+use crate::config::Storage;
+use crate::pki::Pki;
+use crate::{Config, Error, Server, kubeconfig, local};
+
+/// The settings of a [`TestServer`]. Mistakes in them are reported by [`Self::start`].
+///
+/// ```
+/// let server = keelson::TestServer::builder()
+///     .emulated_version("1.31")
+///     .flags(["--enable-admission-plugins=AlwaysPullImages"])
+///     .apply_yaml("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+///     .start()?;
+/// # Ok::<(), keelson::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "no server runs until `start` is called"]
+pub struct TestServerBuilder {
+    pub(super) flags: Vec<String>,
+    pub(super) origin: Option<Origin>,
+    manifests: Vec<Source>,
+    lacks_socket: bool,
+}
+
+impl TestServerBuilder {
+    /// Applies the manifests of a file, or of the `.yaml`, `.yml` and `.json` files in and below a folder.
+    ///
+    /// Of all that the builder is given, Namespaces and CRDs go first, and the rest follows in its order. Each
+    /// object is applied as by `kubectl apply --server-side --force-conflicts`. An error names the file, the
+    /// line and the server's reason.
+    pub fn apply(mut self, path: impl AsRef<Path>) -> Self {
+        self.manifests.push(Source::Path(path.as_ref().into()));
+        self
+    }
+
+    /// As [`Self::apply`], for YAML or JSON that is at hand, such as that of `include_str!`.
+    pub fn apply_yaml(mut self, text: impl Into<String>) -> Self {
+        self.manifests.push(Source::Text(text.into()));
+        self
+    }
+
+    /// As [`Self::apply`], for whatever serializes as a Kubernetes object, such as `MyKind::crd()`.
+    pub fn apply_object(mut self, object: &(impl Serialize + ?Sized)) -> Self {
+        self.manifests.push(Source::of_object(object));
+        self
+    }
+
+    /// The release of Kubernetes to be, such as `"1.31"`.
+    pub fn emulated_version(self, release: &str) -> Self {
+        self.flags([format!("--emulated-version={release}")])
+    }
+
+    /// Adds flags of the server, such as `--feature-gates=…`, or `--controllers=` for no housekeeping.
+    /// Those that would put its objects on a disk, or its port beyond loopback, are refused.
+    pub fn flags(mut self, flags: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.flags.extend(flags.into_iter().map(|flag| flag.as_ref().to_owned()));
+        self
+    }
+
+    /// Opens no port. The only way in is then [`TestServer::service`], and the client made of it.
+    pub fn without_socket(self) -> Self {
+        Self { lacks_socket: true, ..self }
+    }
+
+    /// Begins with the objects of a file that [`Snapshot::save`](super::Snapshot::save) or `keelson backup` wrote.
+    pub fn snapshot_file(self, path: impl AsRef<Path>) -> Self {
+        Self { origin: Some(Origin::File(path.as_ref().into())), ..self }
+    }
+
+    /// Starts the server. It blocks until that is ready and has the manifests.
+    pub fn start(mut self) -> Result<TestServer, Error> {
+        let mut config = self.config()?;
+        let pki = Pki::in_memory();
+        let (roots, admin) = local::issue_credentials(&pki, &mut config)?;
+        config.held_files = pki.into_held_files();
+        let certificate =
+            CertificateDer::from_pem_slice(admin.certificate.as_bytes()).map_err(Error::verbatim)?;
+
+        let (host, manifests) = (Host::start()?, std::mem::take(&mut self.manifests));
+        let (server, service) = host.block_on(async move {
+            let server = Server::start(config).await?;
+            manifests::apply(&server.registry, &manifests).await?;
+            let service = TestService::start(server.api.clone(), server.authenticator.peer(&[certificate]));
+            Ok((server, service))
+        })?;
+        let kubeconfig =
+            (!self.lacks_socket).then(|| kubeconfig::for_administrator(&server.url(), &roots, &admin));
+        let settings = Self { origin: None, ..self };
+        Ok(TestServer { server, service, kubeconfig, kubeconfig_file: OnceLock::new(), settings, host })
+    }
+
+    fn config(&self) -> Result<Config, Error> {
+        let flags = self.flags.iter().map(String::as_str);
+        let mut config = Config::from_flags(["--secure-port=0"].into_iter().chain(flags))?;
+        if config.storage.is_some() || !config.etcd.servers.is_empty() {
+            let cause = "a test server keeps its objects in memory";
+            return Err(Error::new(cause, "leave out --data-dir and --etcd-servers"));
+        }
+        if config.bind_address.is_some_and(|address| !address.is_loopback()) {
+            return Err(Error::new("a test server listens only on loopback", "leave out --bind-address"));
+        }
+        config.storage = Some(match &self.origin {
+            Some(origin) => Storage::Copy(origin.image(&config)?),
+            None => Storage::Memory,
+        });
+        config.has_socket = !self.lacks_socket;
+        local::suit_a_developer(&mut config)?;
+        Ok(config)
+    }
+}
