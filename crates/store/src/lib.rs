@@ -8,6 +8,7 @@
 mod change;
 mod cipher;
 mod collection;
+pub mod disk;
 mod embedded;
 mod entry;
 mod error;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use keelson_metrics::Metrics;
 
+use crate::disk::{Disk, Local};
 use crate::embedded::{Embedded, Export};
 use crate::etcd::{self, Etcd};
 use crate::index::{Index, Loader};
@@ -26,6 +27,12 @@ enum Engine {
     /// This process is the only writer.
     Own(Writer),
     Shared(Etcd),
+}
+
+/// What a store with a writer of its own starts from.
+enum Origin {
+    Memory(Option<Image>),
+    Disk(Arc<dyn Disk>),
 }
 
 /// Where the data is kept.
@@ -114,26 +121,35 @@ pub struct Loaded {
 impl Store {
     /// Reads and verifies everything that is stored. It blocks. Only etcd needs a runtime, which must
     /// be the current one, and be driven by another thread.
-    pub fn open(backend: Backend, codec: Arc<dyn Codec>, mut options: Options) -> Result<Self, OpenError> {
-        let (directory, image) = match backend {
+    pub fn open(backend: Backend, codec: Arc<dyn Codec>, options: Options) -> Result<Self, OpenError> {
+        let origin = match backend {
             Backend::Etcd(settings) => {
                 let etcd = Etcd::open(settings, codec, &options)?;
                 let index = etcd.main_index().clone();
                 return Ok(Self { index, engine: Arc::new(Engine::Shared(etcd)), export: None });
             }
-            Backend::Memory => (None, None),
-            Backend::Copy(image) => (None, Some(image)),
-            Backend::Embedded(directory) => (Some(directory), None),
+            Backend::Memory => Origin::Memory(None),
+            Backend::Copy(image) => Origin::Memory(Some(image)),
+            Backend::Embedded(directory) => Origin::Disk(Arc::new(Local::lock(&directory)?)),
         };
+        Self::open_own(origin, codec, options)
+    }
+
+    /// The same for the embedded back end, on any disk.
+    pub fn open_on(disk: Arc<dyn Disk>, codec: Arc<dyn Codec>, options: Options) -> Result<Self, OpenError> {
+        Self::open_own(Origin::Disk(disk), codec, options)
+    }
+
+    fn open_own(origin: Origin, codec: Arc<dyn Codec>, mut options: Options) -> Result<Self, OpenError> {
         options.sealing = options.sealing.embedded();
         let loader = Loader::new(codec, &options);
-        let (journal, revision, export): (Box<dyn Journal>, _, _) = match directory {
-            None => (Box::new(Memory), image.map_or(Revision::FIRST, |image| image.fill(&loader)), None),
-            Some(directory) => {
+        let (journal, revision, export): (Box<dyn Journal>, _, _) = match origin {
+            Origin::Memory(image) => {
+                (Box::new(Memory), image.map_or(Revision::FIRST, |image| image.fill(&loader)), None)
+            }
+            Origin::Disk(disk) => {
                 let (embedded, revision) =
-                    Embedded::open(&directory, options.log_bytes.max(1).into(), &|record| {
-                        loader.add(record)
-                    })?;
+                    Embedded::open(disk, options.log_bytes.max(1).into(), &|record| loader.add(record))?;
                 let export = Some(embedded.export().into());
                 (Box::new(embedded), revision, export)
             }

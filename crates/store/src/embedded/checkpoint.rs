@@ -6,14 +6,15 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use redb::backends::FileBackend;
 use redb::{
-    Builder, Database, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition,
+    BackendError, Builder, Database, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable,
+    StorageBackend, TableDefinition,
 };
 
-use super::Directory;
 use super::load::OwnedRow;
 use super::row::{self, Rows};
+use super::{CHECKPOINT, Directory};
+use crate::disk::File;
 use crate::{OpenError, Revision};
 
 const OBJECTS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("objects");
@@ -30,20 +31,19 @@ pub(super) struct Checkpoint {
 
 impl Checkpoint {
     /// Verifies every page. `None` if there is no such file.
-    pub(super) fn open(path: &Path) -> Result<Option<Self>, OpenError> {
-        if !path.try_exists().map_err(OpenError::io(path))? {
-            return Ok(None);
-        }
-        Self::verify(path).map(Some).map_err(explain(path))
+    pub(super) fn open(directory: &Directory) -> Result<Option<Self>, OpenError> {
+        let Some(file) = directory.open(CHECKPOINT)? else { return Ok(None) };
+        let path = directory.path_of(CHECKPOINT);
+        Self::verify(&path, Pages(file.into())).map(Some).map_err(explain(&path))
     }
 
-    fn verify(path: &Path) -> Result<Self, redb::Error> {
+    fn verify(path: &Path, pages: Pages) -> Result<Self, redb::Error> {
         let mut builder = builder();
         builder.set_check_integrity_on_open(true);
-        let database: Box<dyn ReadableDatabase> = match builder.open_read_only(path) {
+        let database: Box<dyn ReadableDatabase> = match builder.open_read_only_with_backend(pages.clone()) {
             Ok(database) => Box::new(database),
             // A crash left it open, and only a writer can recover it.
-            Err(DatabaseError::RepairAborted) => Box::new(builder.open(path)?),
+            Err(DatabaseError::RepairAborted) => Box::new(builder.create_with_backend(pages)?),
             Err(error) => return Err(error.into()),
         };
         let transaction = database.begin_read()?;
@@ -66,18 +66,45 @@ impl Checkpoint {
 }
 
 /// Brings the checkpoint up to `revision`, creating it if need be. Doing so twice is harmless.
-pub(super) fn write(
-    directory: &Directory,
-    name: &str,
-    rows: &Rows<'_>,
-    revision: Revision,
-) -> Result<(), OpenError> {
-    let path = directory.path.join(name);
-    let update = |database| update(database, rows, revision).map_err(explain(&path));
-    if path.try_exists().map_err(OpenError::io(&path))? {
-        update(builder().open(&path))
-    } else {
-        directory.create(name, |file| update(builder().create_with_backend(FileBackend::new(file))))
+pub(super) fn write(directory: &Directory, rows: &Rows<'_>, revision: Revision) -> Result<(), OpenError> {
+    let path = directory.path_of(CHECKPOINT);
+    let update = |file: Box<dyn File>| {
+        update(builder().create_with_backend(Pages(file.into())), rows, revision).map_err(explain(&path))
+    };
+    match directory.open(CHECKPOINT)? {
+        Some(file) => update(file),
+        None => directory.create(CHECKPOINT, update),
+    }
+}
+
+#[derive(Clone)]
+struct Pages(std::sync::Arc<dyn File>);
+
+impl std::fmt::Debug for Pages {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(CHECKPOINT)
+    }
+}
+
+impl StorageBackend for Pages {
+    fn len(&self) -> Result<u64, BackendError> {
+        Ok(self.0.size()?)
+    }
+
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), BackendError> {
+        Ok(self.0.read(offset, bytes)?)
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), BackendError> {
+        Ok(self.0.write(offset, bytes)?)
+    }
+
+    fn set_len(&self, size: u64) -> Result<(), BackendError> {
+        Ok(self.0.resize(size)?)
+    }
+
+    fn sync_data(&self) -> Result<(), BackendError> {
+        Ok(self.0.sync()?)
     }
 }
 
@@ -116,7 +143,6 @@ fn explain<E: Into<redb::Error>>(path: &Path) -> impl Fn(E) -> OpenError {
         {
             OpenError::io(path)(error)
         }
-        redb::Error::DatabaseAlreadyOpen => OpenError::Locked(path.into()),
         error @ redb::Error::PreviousIo => OpenError::io(path)(std::io::Error::other(error.to_string())),
         error => OpenError::damaged(path, error),
     }

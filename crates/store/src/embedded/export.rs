@@ -2,7 +2,7 @@
 //!
 //! Rows come as they are on disk, so what is encrypted stays so, and only the logs are held in memory.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 use super::checkpoint::Checkpoint;
 use super::log::Log;
 use super::row::{self, Rows};
-use super::{CHECKPOINT, Embedded, LOGS};
+use super::{Directory, Embedded, LOGS};
+use crate::disk::Local;
 use crate::journal::Record;
 use crate::{OpenError, Revision, TransferError};
 
 pub(crate) struct Export {
-    pub(super) path: PathBuf,
+    pub(super) directory: Directory,
     /// While this is held, the logs are not switched and the checkpoint does not change.
     pub(super) stillness: Arc<Mutex<()>>,
 }
@@ -31,7 +32,7 @@ impl Stopped {
         if !LOGS.iter().any(|log| path.join(log).exists()) {
             return Err(TransferError::NoStore(path.into()));
         }
-        let (embedded, revision) = Embedded::open(path, u64::MAX, &|_| Ok(()))?;
+        let (embedded, revision) = Embedded::open(Arc::new(Local::lock(path)?), u64::MAX, &|_| Ok(()))?;
         Ok(Self { embedded, revision })
     }
 
@@ -51,12 +52,12 @@ impl Export {
     ) -> Result<Revision, TransferError> {
         let _still = self.stillness.lock();
         let revision = durable();
-        let checkpoint = Checkpoint::open(&self.path.join(CHECKPOINT))?;
+        let checkpoint = Checkpoint::open(&self.directory)?;
         let mut reached = checkpoint.as_ref().map_or(Revision::FIRST, Checkpoint::revision);
 
         let mut logs = Vec::new();
         for name in LOGS {
-            if let Some(log) = Log::open(&self.path.join(name))?.filter(|log| log.base() >= reached) {
+            if let Some(log) = Log::open(&self.directory, name)?.filter(|log| log.base() >= reached) {
                 logs.push((log.base(), log.read()?.0));
             }
         }
@@ -74,9 +75,9 @@ impl Export {
             }
         }
         if reached < revision {
-            return Err(OpenError::damaged(&self.path, "its files lack some of its writes").into());
+            return Err(OpenError::damaged(self.directory.path(), "its files lack some of its writes").into());
         }
-        visit_rows(&self.path, checkpoint.as_ref(), &logged, visit).map(|()| reached)
+        visit_rows(self.directory.path(), checkpoint.as_ref(), &logged, visit).map(|()| reached)
     }
 }
 

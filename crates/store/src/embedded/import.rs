@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::checkpoint::{self, Checkpoint};
 use super::log::Log;
 use super::row::{self, Rows};
 use super::{CHECKPOINT, Directory, LOGS, export};
+use crate::disk::Local;
 use crate::journal::Record;
 use crate::transfer::Tally;
 use crate::{OpenError, Revision, TransferError};
@@ -29,12 +31,13 @@ pub(crate) struct Import {
 impl Import {
     /// The objects get the revisions that follow `after`.
     pub(crate) fn begin(path: &Path, after: Revision) -> Result<Self, TransferError> {
-        let directory = Directory::lock(path)?;
+        let directory = Directory(Arc::new(Local::lock(path)?));
         let mut present = fs::read_dir(path).map_err(OpenError::io(path))?;
         // A fresh file system has that one.
         if present.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == "lost+found")) {
             return Err(TransferError::NotEmpty(format!("the directory {}", path.display())));
         }
+        directory.anchor()?;
         Ok(Self {
             log: Log::create(&directory, LOGS[0], None)?,
             batch: BTreeMap::new(),
@@ -60,8 +63,8 @@ impl Import {
     /// Reads everything back, and only if it is what was added makes it a store. Returns its revision.
     pub(crate) fn commit(mut self) -> Result<Revision, TransferError> {
         self.flush()?;
-        let (path, mut found) = (&self.directory.path, Tally::default());
-        let checkpoint = Checkpoint::open(&path.join(CHECKPOINT))?;
+        let (path, mut found) = (self.directory.path(), Tally::default());
+        let checkpoint = Checkpoint::open(&self.directory)?;
         export::visit_rows(path, checkpoint.as_ref(), &Rows::new(), &mut |record| {
             found.add(&row::key(&record), record.bytes.unwrap_or_default());
             Ok(())
@@ -74,7 +77,7 @@ impl Import {
 
     fn flush(&mut self) -> Result<(), TransferError> {
         let rows = self.batch.iter().map(|(key, value)| (key.as_slice(), value.as_slice())).collect();
-        checkpoint::write(&self.directory, CHECKPOINT, &rows, self.revision)?;
+        checkpoint::write(&self.directory, &rows, self.revision)?;
         (self.batch, self.batch_bytes) = Default::default();
         Ok(())
     }
@@ -84,7 +87,7 @@ impl Drop for Import {
     fn drop(&mut self) {
         if !self.is_committed {
             for name in [CHECKPOINT, LOGS[0]] {
-                _ = fs::remove_file(self.directory.path.join(name));
+                _ = self.directory.0.remove(name);
             }
         }
     }

@@ -3,17 +3,16 @@
 //! Frames overwrite blocks that the file already has, because a sync that changes no metadata costs
 //! little more than half as much. A random salt, new at each reuse, tells them from what was there.
 
-use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut};
 
 use super::Directory;
 use super::row::{self, checksum};
+use crate::disk::File;
 use crate::journal::Record;
 use crate::{OpenError, Revision};
 
@@ -34,7 +33,7 @@ const FRAME_HEAD: usize = 8 + 8 + 4;
 
 pub(super) struct Log {
     path: PathBuf,
-    file: File,
+    file: Box<dyn File>,
     header: Header,
     allocated: u64,
     /// Where the frames that have been synced end.
@@ -74,7 +73,7 @@ impl Log {
         name: &str,
         base: Option<Revision>,
     ) -> Result<Self, OpenError> {
-        let path = directory.path.join(name);
+        let path = directory.path_of(name);
         let header = Header { superseded: base.is_none(), ..Header::new(base.unwrap_or(Revision(0))) };
         directory.create(name, |file| {
             let mut log = Self::new(&path, file, header, SECTOR as u64);
@@ -84,14 +83,12 @@ impl Log {
     }
 
     /// Reads only the header. `None` if there is no such file.
-    pub(super) fn open(path: &Path) -> Result<Option<Self>, OpenError> {
-        let file = match File::options().read(true).write(true).open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            opened => opened.map_err(OpenError::io(path))?,
-        };
-        let allocated = file.metadata().map_err(OpenError::io(path))?.len();
+    pub(super) fn open(directory: &Directory, name: &str) -> Result<Option<Self>, OpenError> {
+        let Some(file) = directory.open(name)? else { return Ok(None) };
+        let path = &directory.path_of(name);
+        let allocated = file.size().map_err(OpenError::io(path))?;
         let mut sector = vec![0; allocated.min(SECTOR as u64) as usize];
-        file.read_exact_at(&mut sector, 0).map_err(OpenError::io(path))?;
+        file.read(0, &mut sector).map_err(OpenError::io(path))?;
         match Header::decode(&sector) {
             Some(Ok(header)) => Ok(Some(Self::new(path, file, header, allocated))),
             Some(Err(found)) => Err(OpenError::NewerFormat { path: path.into(), found, supported: FORMAT }),
@@ -99,7 +96,7 @@ impl Log {
         }
     }
 
-    fn new(path: &Path, file: File, header: Header, allocated: u64) -> Self {
+    fn new(path: &Path, file: Box<dyn File>, header: Header, allocated: u64) -> Self {
         let start = Position { offset: HEADER_BYTES, revision: header.base };
         Self { path: path.into(), file, header, allocated, end: start, written: start }
     }
@@ -118,7 +115,7 @@ impl Log {
             ));
         }
         // A killed process may have left a whole frame or header unsynced, and it is about to count.
-        self.file.sync_data().map_err(OpenError::io(&self.path))?;
+        self.file.sync().map_err(OpenError::io(&self.path))?;
         self.end = Position { offset: offset as u64, revision: contents.revision };
         self.written = self.end;
         Ok(contents)
@@ -127,7 +124,7 @@ impl Log {
     /// The whole frames from the start, and where they end.
     pub(super) fn read(&self) -> Result<(Contents, usize), OpenError> {
         let mut bytes = vec![0; self.allocated as usize];
-        self.file.read_exact_at(&mut bytes, 0).map_err(OpenError::io(&self.path))?;
+        self.file.read(0, &mut bytes).map_err(OpenError::io(&self.path))?;
         let (mut frames, mut offset) = (Vec::new(), HEADER_BYTES as usize);
         while let Some(body) = frame_body(&bytes, offset, self.header.salt) {
             offset = body.end.next_multiple_of(SECTOR);
@@ -144,17 +141,17 @@ impl Log {
         let end = self.end.offset + frame.len() as u64;
         if end > self.allocated {
             let wanted = end.next_multiple_of(EXTENT);
-            self.file.write_all_at(&vec![0; (wanted - self.allocated) as usize], self.allocated)?;
+            self.file.write(self.allocated, &vec![0; (wanted - self.allocated) as usize])?;
             self.allocated = wanted;
         }
-        self.file.write_all_at(&frame, self.end.offset)?;
+        self.file.write(self.end.offset, &frame)?;
         self.written =
             Position { offset: end, revision: Revision(self.end.revision.0 + records.len() as u64) };
         Ok(())
     }
 
     pub(super) fn sync(&mut self) -> io::Result<()> {
-        self.file.sync_data().map(|()| self.end = self.written)
+        self.file.sync().map(|()| self.end = self.written)
     }
 
     /// Empties the log, to follow `base`. If it has grown far past `usual_bytes`, the excess is freed.
@@ -163,7 +160,7 @@ impl Log {
         self.end = Position { offset: HEADER_BYTES, revision: base };
         let usual = usual_bytes.next_multiple_of(EXTENT) + EXTENT;
         if self.allocated > 2 * usual {
-            self.file.set_len(usual)?;
+            self.file.resize(usual)?;
             self.allocated = usual;
         }
         Ok(())
@@ -203,8 +200,8 @@ impl Log {
     }
 
     fn write_header(&mut self, header: Header) -> io::Result<()> {
-        self.file.write_all_at(&header.encode(), 0)?;
-        self.file.sync_data().map(|()| self.header = header)
+        self.file.write(0, &header.encode())?;
+        self.file.sync().map(|()| self.header = header)
     }
 }
 

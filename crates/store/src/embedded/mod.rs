@@ -2,32 +2,32 @@
 //! that is resting. `docs/storage.md` describes the files.
 
 mod checkpoint;
+mod directory;
 mod export;
 mod import;
 mod load;
 mod log;
 pub(crate) mod row;
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use checkpoint::Checkpoint;
+use directory::Directory;
 pub(crate) use export::{Export, Stopped};
 pub(crate) use import::Import;
 use log::Log;
 use parking_lot::Mutex;
 use row::Rows;
 
+use crate::disk::Disk;
 use crate::journal::{Journal, Record};
 use crate::{Error, OpenError, Revision};
 
 const LOGS: [&str; 2] = ["log.0", "log.1"];
 const CHECKPOINT: &str = "objects.redb";
-const PRIVATE: u32 = 0o700;
 
 type Visit<'a> = dyn Fn(Record<'_>) -> Result<(), OpenError> + Sync + 'a;
 
@@ -41,7 +41,6 @@ pub(crate) struct Embedded {
     next_attempt: u64,
     /// Held by an [`Export`], and for a switch or an absorption.
     stillness: Arc<Mutex<()>>,
-    /// Last, so that the lock outlives all use of the files.
     directory: Directory,
 }
 
@@ -55,20 +54,24 @@ enum Absorption {
 impl Embedded {
     /// Shows `visit` the latest record of every key, in no order, and returns the latest revision.
     pub(crate) fn open(
-        path: &Path,
+        disk: Arc<dyn Disk>,
         log_bytes: u64,
         visit: &Visit<'_>,
     ) -> Result<(Self, Revision), OpenError> {
-        let directory = Directory::lock(path)?;
+        let directory = Directory(disk);
+        let path = directory.path();
         let mut logs = Vec::new();
         for name in LOGS {
-            logs.extend(Log::open(&path.join(name))?);
+            logs.extend(Log::open(&directory, name)?);
         }
         logs.sort_by_key(Log::base);
-        let checkpoint = Checkpoint::open(&path.join(CHECKPOINT))?;
+        let checkpoint = Checkpoint::open(&directory)?;
         let mut active = match logs.pop() {
             Some(log) if !log.is_superseded() => log,
-            None if checkpoint.is_none() => Log::create(&directory, LOGS[0], Some(Revision::FIRST))?,
+            None if checkpoint.is_none() => {
+                directory.anchor()?;
+                Log::create(&directory, LOGS[0], Some(Revision::FIRST))?
+            }
             _ => return Err(OpenError::damaged(path, "its latest log file is missing")),
         };
         let mut resting = logs.pop();
@@ -91,7 +94,7 @@ impl Embedded {
         if let Some(log) = resting.as_mut().filter(|log| !log.is_superseded()) {
             log.supersede().map_err(OpenError::io(log.path()))?;
         }
-        directory.handle.sync_all().map_err(OpenError::io(path))?;
+        directory.sync()?;
         let absorption = if earlier.is_some() { Absorption::Due } else { Absorption::Done };
         let stillness = Arc::default();
         Ok((
@@ -101,7 +104,7 @@ impl Embedded {
     }
 
     pub(crate) fn export(&self) -> Export {
-        Export { path: self.directory.path.clone(), stillness: self.stillness.clone() }
+        Export { directory: self.directory.clone(), stillness: self.stillness.clone() }
     }
 
     /// Switches logs if the active one is full and the other is free. Until then the active one grows.
@@ -125,8 +128,8 @@ impl Embedded {
                 Err(error) => return self.try_later(error),
             }
         }
-        if let (Absorption::Due, Some(log)) = (&self.absorption, &self.resting) {
-            match self.absorb(log.path().into()) {
+        if let Absorption::Due = self.absorption {
+            match self.absorb() {
                 Ok(thread) => self.absorption = Absorption::Running(thread),
                 Err(error) => return self.try_later(OpenError::Thread(error)),
             }
@@ -135,9 +138,13 @@ impl Embedded {
     }
 
     /// Either log may be the active one: a directory opens without a log that its checkpoint has absorbed.
-    fn create_spare(&self) -> Result<Log, OpenError> {
+    fn resting_name(&self) -> &'static str {
         let [first, second] = LOGS;
-        Log::create(&self.directory, if self.active.path().ends_with(first) { second } else { first }, None)
+        if self.active.path().ends_with(first) { second } else { first }
+    }
+
+    fn create_spare(&self) -> Result<Log, OpenError> {
+        Log::create(&self.directory, self.resting_name(), None)
     }
 
     fn switch_to(&mut self, mut spare: Log) -> io::Result<()> {
@@ -147,13 +154,15 @@ impl Embedded {
         self.resting.insert(full).supersede()
     }
 
-    fn absorb(&self, log: PathBuf) -> io::Result<JoinHandle<Result<(), OpenError>>> {
-        let (directory, stillness) = (self.directory.try_clone()?, self.stillness.clone());
+    fn absorb(&self) -> io::Result<JoinHandle<Result<(), OpenError>>> {
+        let (directory, stillness, name) =
+            (self.directory.clone(), self.stillness.clone(), self.resting_name());
         thread::Builder::new().name("store-checkpoint".into()).spawn(move || {
             let _absorbing = stillness.lock();
-            let mut log = Log::open(&log)?.ok_or_else(|| OpenError::damaged(&log, "it is missing"))?;
+            let mut log = Log::open(&directory, name)?
+                .ok_or_else(|| OpenError::damaged(&directory.path_of(name), "it is missing"))?;
             let contents = log.recover()?;
-            checkpoint::write(&directory, CHECKPOINT, &contents.rows().collect(), contents.revision)
+            checkpoint::write(&directory, &contents.rows().collect(), contents.revision)
         })
     }
 
@@ -193,56 +202,10 @@ impl Drop for Embedded {
         if let Err(error) = self.active.seal() {
             tracing::warn!("cannot mark {} as cleanly closed: {error}", self.active.path().display());
         }
+        self.directory.0.release();
     }
 }
 
 fn failed(path: &Path, cause: &dyn std::fmt::Display) -> Error {
     Error::Failed(format!("{}: {cause}", path.display()).into())
-}
-
-/// The data directory, locked for as long as this or a clone lives.
-struct Directory {
-    path: PathBuf,
-    handle: File,
-}
-
-impl Directory {
-    fn lock(path: &Path) -> Result<Self, OpenError> {
-        let handle = Self::prepare(path).map_err(OpenError::io(path))?;
-        match handle.try_lock() {
-            Ok(()) => Ok(Self { path: path.into(), handle }),
-            Err(TryLockError::WouldBlock) => Err(OpenError::Locked(path.into())),
-            Err(TryLockError::Error(error)) => Err(OpenError::io(path)(error)),
-        }
-    }
-
-    fn prepare(path: &Path) -> io::Result<File> {
-        let path = std::path::absolute(path)?;
-        let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
-        DirBuilder::new().recursive(true).mode(PRIVATE).create(&path)?;
-        for parent in path.ancestors().skip(1).take(missing) {
-            File::open(parent)?.sync_all()?;
-        }
-        if missing == 0 && fs::read_dir(&path)?.next().is_none() {
-            // A mounted volume may belong to someone else. The files are private either way.
-            drop(fs::set_permissions(&path, Permissions::from_mode(PRIVATE)));
-        }
-        File::open(path)
-    }
-
-    fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { path: self.path.clone(), handle: self.handle.try_clone()? })
-    }
-
-    /// Makes a file that appears whole or not at all. `fill` must sync what it writes.
-    fn create<T>(&self, name: &str, fill: impl FnOnce(File) -> Result<T, OpenError>) -> Result<T, OpenError> {
-        let draft = self.path.join(format!("{name}.new"));
-        let file =
-            File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(&draft);
-        // A draft that filled the disk must not keep the room that the log needs.
-        let filled =
-            fill(file.map_err(OpenError::io(&draft))?).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        let renamed = fs::rename(&draft, self.path.join(name)).and_then(|()| self.handle.sync_all());
-        renamed.map(|()| filled).map_err(OpenError::io(&draft))
-    }
 }
