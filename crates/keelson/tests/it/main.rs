@@ -24,5 +24,6 @@ mod proxying;
 mod releases;
 mod requests;
 mod signer;
+mod testing;
 mod watches;
 mod webhooks;

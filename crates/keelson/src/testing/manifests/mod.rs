@@ -2,9 +2,11 @@
 
 mod read;
 
+use std::sync::Arc;
+
 use keelson_kinds::Verb;
 use keelson_object::{Status, Value, json};
-use keelson_registry::{Patch, PatchType, Registry, Request, WriteOptions};
+use keelson_registry::{Patch, PatchType, Registry, Request, Stored, WriteOptions};
 
 use self::read::Manifest;
 pub(super) use self::read::Source;
@@ -13,6 +15,8 @@ use crate::Error;
 /// What other objects need to be there before them.
 const FIRST: [(&str, &str); 2] =
     [("v1", "Namespace"), ("apiextensions.k8s.io/v1", "CustomResourceDefinition")];
+/// What `kubectl get` prints, and an apply would be refused for.
+const OF_ANOTHER_SERVER: [&str; 3] = ["managedFields", "resourceVersion", "uid"];
 
 /// Reads all of them before it writes any, and stops at the first that is refused.
 pub(super) async fn apply(registry: &Registry, sources: &[Source]) -> Result<(), Error> {
@@ -32,7 +36,10 @@ pub(super) async fn apply(registry: &Registry, sources: &[Source]) -> Result<(),
     Ok(())
 }
 
-async fn write(registry: &Registry, object: Value) -> Result<(), Status> {
+async fn write(registry: &Registry, mut object: Value) -> Result<(), Status> {
+    if let Some(metadata) = object.as_map_mut().and_then(|it| it.get_mut("metadata")?.as_map_mut()) {
+        metadata.retain(|field, _| !OF_ANOTHER_SERVER.contains(&field.as_str()));
+    }
     let (catalog, api_version, kind) =
         (registry.objects().catalog(), text(&object, "apiVersion"), text(&object, "kind"));
     let resource = catalog.for_kind(api_version, kind);
@@ -61,16 +68,20 @@ async fn write(registry: &Registry, object: Value) -> Result<(), Status> {
     for warning in request.warnings.take() {
         tracing::warn!(kind = &*resource.kind, name = &*request.name, "{warning}");
     }
-    if catalog
-        .definitions()
-        .is_ok_and(|definitions| definitions.kind == resource.kind && definitions.group == resource.group)
-        && !registry.settle_definition(&request.name).await?
-    {
-        return Err(Status::bad_request(
-            "another CustomResourceDefinition of its group has one of its names",
-        ));
+    if catalog.definitions().is_ok_and(|definitions| Arc::ptr_eq(definitions, &resource)) {
+        check_names(registry.objects().get(&resource, "", &request.name))?;
     }
     Ok(())
+}
+
+/// A definition whose names are taken is stored, and not served. The test would fail later, and less clearly.
+fn check_names(definition: Option<Stored>) -> Result<(), Status> {
+    let status = definition.map(|stored| stored.to_value()).unwrap_or_default();
+    let conditions = status.at(["status", "conditions"]).and_then(Value::as_list).unwrap_or_default();
+    match conditions.iter().find(|it| (text(it, "type"), text(it, "status")) == ("NamesAccepted", "False")) {
+        Some(refusal) => Err(Status::bad_request(text(refusal, "message"))),
+        None => Ok(()),
+    }
 }
 
 /// The string at a dotted path, or `""`.
