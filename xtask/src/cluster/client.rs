@@ -3,6 +3,8 @@
 use std::io::Read;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -19,6 +21,11 @@ use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::ClientRequestBuilder;
+
+use super::Stream;
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(120);
 
@@ -29,6 +36,14 @@ pub(crate) struct Client {
     address: SocketAddr,
     trusted: CertificateDer<'static>,
     authorization: String,
+    traffic: Arc<Traffic>,
+}
+
+/// The bytes of bodies, as they were on the wire.
+#[derive(Default)]
+pub(crate) struct Traffic {
+    pub(crate) sent: AtomicUsize,
+    pub(crate) received: AtomicUsize,
 }
 
 #[derive(Clone)]
@@ -58,6 +73,20 @@ impl Call {
         Self::new(Method::POST, path).body("application/json", json::to_vec(object))
     }
 
+    pub(crate) fn delete(path: impl Into<String>) -> Self {
+        Self::new(Method::DELETE, path)
+    }
+
+    /// A strategic merge patch.
+    pub(crate) fn patch(path: impl Into<String>, patch: &Value) -> Self {
+        Self::new(Method::PATCH, path).body("application/strategic-merge-patch+json", json::to_vec(patch))
+    }
+
+    pub(crate) fn apply(path: &str, configuration: Vec<u8>) -> Self {
+        Self::new(Method::PATCH, format!("{path}?fieldManager=xtask&fieldValidation=Strict"))
+            .body("application/apply-patch+yaml", configuration)
+    }
+
     pub(crate) fn body(self, content_type: &str, body: impl Into<Bytes>) -> Self {
         Self { body: body.into(), ..self.header(CONTENT_TYPE, content_type) }
     }
@@ -84,17 +113,7 @@ impl Client {
         trusted: CertificateDer<'static>,
         token: &str,
     ) -> Result<Self> {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
-        let mut roots = RootCertStore::empty();
-        roots.add(trusted.clone())?;
-        let mut config =
-            ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-                .with_safe_default_protocol_versions()?
-                .with_root_certificates(roots)
-                .with_no_client_auth();
-        config.alpn_protocols = vec![b"h2".to_vec()];
-        let stream = TlsConnector::from(Arc::new(config)).connect(address.ip().into(), stream).await?;
+        let stream = dial(address, &trusted, b"h2").await?;
         // The windows are those of Go's client.
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
             .initial_stream_window_size(4 << 20)
@@ -102,7 +121,13 @@ impl Client {
             .handshake(TokioIo::new(stream))
             .await?;
         tokio::spawn(connection);
-        Ok(Self { sender, address, trusted, authorization: format!("Bearer {token}") })
+        Ok(Self {
+            sender,
+            address,
+            trusted,
+            authorization: format!("Bearer {token}"),
+            traffic: Arc::default(),
+        })
     }
 
     pub(crate) async fn send(&self, call: Call) -> Result<Answer> {
@@ -110,17 +135,43 @@ impl Client {
         Ok(Answer { status: head.status, body })
     }
 
-    /// Reads an answer to its end, and keeps only its length.
-    pub(crate) async fn count_bytes(&self, call: Call) -> Result<(StatusCode, usize)> {
+    /// Gives the answer as soon as its head has come.
+    pub(crate) async fn open(&self, call: Call) -> Result<Stream> {
         let request = self.addressed(self.request(call)?)?;
-        let exchange = async {
-            let (mut response, mut length) = (self.sender.clone().send_request(request).await?, 0);
-            while let Some(frame) = response.frame().await {
-                length += frame?.data_ref().map_or(0, Bytes::len);
-            }
-            Ok((response.status(), length))
-        };
-        tokio::time::timeout(ANSWER_LIMIT, exchange).await?
+        let response =
+            tokio::time::timeout(ANSWER_LIMIT, self.sender.clone().send_request(request)).await??;
+        Ok(Stream::new(response, self.traffic.clone()))
+    }
+
+    /// Opens a WebSocket, on a connection of its own.
+    pub(crate) async fn websocket(
+        &self,
+        path: &str,
+        protocol: &str,
+    ) -> Result<WebSocketStream<TlsStream<TcpStream>>> {
+        let request = ClientRequestBuilder::new(format!("wss://{}{path}", self.address).parse()?)
+            .with_header(AUTHORIZATION.as_str(), &self.authorization)
+            .with_sub_protocol(protocol);
+        let stream = dial(self.address, &self.trusted, b"http/1.1").await?;
+        Ok(tokio_tungstenite::client_async(request, stream).await?.0)
+    }
+
+    /// The same connection, as another user.
+    pub(crate) fn with_token(&self, token: &str) -> Self {
+        Self { authorization: format!("Bearer {token}"), ..self.clone() }
+    }
+
+    /// The same user, on a new connection. It belongs to the runtime that awaits this.
+    pub(crate) async fn reconnected(&self) -> Result<Self> {
+        Ok(Self {
+            sender: Self::connect(self.address, self.trusted.clone(), "").await?.sender,
+            ..self.clone()
+        })
+    }
+
+    /// Of this client, and all that were made from it.
+    pub(crate) fn traffic(&self) -> &Traffic {
+        &self.traffic
     }
 
     fn request(&self, call: Call) -> Result<Request<Bytes>> {
@@ -137,7 +188,13 @@ impl Client {
 
     fn addressed(&self, mut request: Request<Bytes>) -> Result<Request<Full<Bytes>>> {
         *request.uri_mut() = format!("https://{}{}", self.address, request.uri()).parse()?;
+        self.traffic.sent.fetch_add(request.body().len(), Relaxed);
         Ok(request.map(Full::new))
+    }
+
+    /// Sends a call that must succeed, and gives its JSON.
+    pub(crate) async fn object(&self, call: Call) -> Result<Value> {
+        self.expect(call).await?.json()
     }
 
     /// Sends a call that must succeed.
@@ -160,13 +217,14 @@ impl Connection for Client {
         // Stock closes a connection on which someone was not authenticated.
         let mut sender = match request.headers().get(AUTHORIZATION) {
             Some(given) if *given == self.authorization => self.sender.clone(),
-            _ => Self::connect(self.address, self.trusted.clone(), "").await?.sender,
+            _ => self.reconnected().await?.sender,
         };
         let exchange = async {
             let (head, body) = sender.send_request(request).await?.into_parts();
             anyhow::Ok((head, body.collect().await?.to_bytes()))
         };
         let (head, mut body) = tokio::time::timeout(ANSWER_LIMIT, exchange).await??;
+        self.traffic.received.fetch_add(body.len(), Relaxed);
         if head.headers.contains_key(CONTENT_ENCODING) {
             let mut plain = Vec::new();
             MultiGzDecoder::new(&body[..]).read_to_end(&mut plain)?;
@@ -174,6 +232,25 @@ impl Connection for Client {
         }
         Ok(Response::from_parts(head, body))
     }
+}
+
+/// No session is resumed, as none is by Go's client.
+async fn dial(
+    address: SocketAddr,
+    trusted: &CertificateDer<'static>,
+    protocol: &[u8],
+) -> Result<TlsStream<TcpStream>> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    let mut roots = RootCertStore::empty();
+    roots.add(trusted.clone())?;
+    let mut config =
+        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+    config.alpn_protocols = vec![protocol.to_vec()];
+    Ok(TlsConnector::from(Arc::new(config)).connect(address.ip().into(), stream).await?)
 }
 
 pub(super) async fn etcd_is_healthy(address: SocketAddr) -> Result<bool> {

@@ -2,18 +2,22 @@
 
 mod client;
 mod process;
+mod stream;
 
 use std::fs;
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-pub(crate) use client::{Answer, Call, Client};
+pub(crate) use client::{Call, Client};
+use keelson_object::{json, value};
 use process::Process;
 use rcgen::{CertifiedKey, KeyPair};
 use rustls::pki_types::CertificateDer;
+pub(crate) use stream::Stream;
 use tempfile::TempDir;
 
 pub(crate) const ADMIN_TOKEN: &str = "admin-token";
@@ -59,6 +63,8 @@ pub(crate) struct Cluster {
     pub(crate) flags: Vec<String>,
     /// Whether CPU and memory include etcd's.
     pub(crate) counts_etcd: bool,
+    /// The folder of the store's files. By default it is beside the logs and keys.
+    pub(crate) data: PathBuf,
     /// The API server is the last.
     processes: Vec<Process>,
     address: SocketAddr,
@@ -86,6 +92,7 @@ impl Cluster {
             server,
             flags: Vec::new(),
             counts_etcd: true,
+            data: directory.path().join("data"),
             processes: Vec::new(),
             address: free_address()?,
             certificate: cert.into(),
@@ -93,12 +100,36 @@ impl Cluster {
         })
     }
 
+    /// A path in the server's working directory.
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// Adds lines to the token file, for the next start.
+    pub(crate) fn add_tokens(&self, lines: &str) -> Result<()> {
+        Ok(fs::File::options().append(true).open(self.file("tokens.csv"))?.write_all(lines.as_bytes())?)
+    }
+
+    /// Writes a kubeconfig file, and gives its path.
+    pub(crate) fn kubeconfig(&self, token: &str, namespace: &str) -> Result<PathBuf> {
+        let cluster =
+            value!({"server": format!("https://{}", self.address), "certificate-authority": "server.crt"});
+        let config = value!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "only",
+            "clusters": [{"name": "only", "cluster": cluster}],
+            "users": [{"name": "only", "user": {"token": token}}],
+            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only", "namespace": namespace}}],
+        });
+        fs::write(self.file("kubeconfig"), json::to_vec(&config))?;
+        Ok(self.file("kubeconfig"))
+    }
+
     /// Starts the server, after killing it if it runs, and gives the time until `/readyz` passes.
     /// Its etcd is started first, and is not counted.
     pub(crate) async fn start(&mut self) -> Result<Duration> {
         self.processes.clear();
         let (program, storage) = match self.server.clone() {
-            Server::Keelson(program) => (program, "--data-dir=data".to_owned()),
+            Server::Keelson(program) => (program, format!("--data-dir={}", self.data.display())),
             Server::OnEtcd { api_server, etcd } => {
                 (api_server, format!("--etcd-servers={}", self.start_etcd(&etcd).await?))
             }
@@ -138,6 +169,24 @@ impl Cluster {
         self.counted().map(Process::memory).sum()
     }
 
+    /// The most that each of them has had resident.
+    pub(crate) fn peak_memory(&self) -> Result<u64> {
+        self.counted().map(Process::peak_memory).sum()
+    }
+
+    /// The bytes of the pages that they have sent to storage, whichever of them holds the data.
+    pub(crate) fn written(&self) -> Result<u64> {
+        self.processes.iter().map(Process::written).sum()
+    }
+
+    pub(crate) fn data_bytes(&self) -> Result<u64> {
+        folder_bytes(&self.data)
+    }
+
+    pub(crate) fn server_id(&self) -> Option<u32> {
+        self.processes.last().map(Process::id)
+    }
+
     fn counted(&self) -> impl Iterator<Item = &Process> {
         self.processes.iter().rev().take(if self.counts_etcd { usize::MAX } else { 1 })
     }
@@ -146,7 +195,7 @@ impl Cluster {
         let clients = free_address()?;
         let (url, peer) = (format!("http://{clients}"), format!("http://{}", free_address()?));
         let mut command = Command::new(program);
-        command.args(["--data-dir=etcd", "--quota-backend-bytes=8589934592"]);
+        command.arg("--data-dir").arg(&self.data).arg("--quota-backend-bytes=8589934592");
         command.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
         command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
         command.arg(format!("--initial-cluster=default={peer}"));
@@ -166,6 +215,16 @@ impl Cluster {
         tokio::time::sleep(pause).await;
         Ok(())
     }
+}
+
+fn folder_bytes(folder: &Path) -> Result<u64> {
+    let mut bytes = 0;
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        // A file may be gone by now.
+        bytes += if path.is_dir() { folder_bytes(&path)? } else { path.metadata().map_or(0, |it| it.len()) };
+    }
+    Ok(bytes)
 }
 
 fn free_address() -> Result<SocketAddr> {

@@ -1,14 +1,12 @@
-//! A child process that ends with its handle, and what it has used. The figures come from Linux's /proc.
+//! A child process that ends with its handle, and what it has used. The figures are Linux's.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-
-/// The unit of the times in /proc, which the kernel's interface fixes.
-const TICK: Duration = Duration::from_millis(10);
+use anyhow::{Context, Result, bail, ensure};
 
 pub(super) struct Process {
     child: Child,
@@ -30,22 +28,39 @@ impl Process {
         }
     }
 
+    pub(super) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// To the nanosecond, with that of threads which have ended. /proc gives only one or the other.
+    #[expect(unsafe_code, reason = "a tick of /proc is the cost of 500 requests")]
     pub(super) fn cpu(&self) -> Result<Duration> {
-        let stat = self.read("stat")?;
-        let (_, after_name) = stat.rsplit_once(") ").context("stat has no name")?;
-        let user_and_system = after_name.split(' ').skip(11).take(2).map(str::parse::<u32>);
-        Ok(TICK * user_and_system.sum::<Result<u32, _>>()?)
+        // Linux's name for the clock of a process's scheduled time.
+        let clock = (!self.id() << 3 | 2) as libc::clockid_t;
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call writes only to `time`, and refuses a clock that does not exist.
+        let result = unsafe { libc::clock_gettime(clock, &raw mut time) };
+        ensure!(result == 0, "cannot read a server's CPU: {}", io::Error::last_os_error());
+        Ok(Duration::new(time.tv_sec.try_into()?, time.tv_nsec.try_into()?))
     }
 
     pub(super) fn memory(&self) -> Result<u64> {
-        let status = self.read("status")?;
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-        Ok(resident.context("status has no VmRSS")?.trim().parse::<u64>()? * 1024)
+        Ok(self.number("status", "VmRSS:")? * 1024)
     }
 
-    fn read(&self, file: &str) -> Result<String> {
-        let path = format!("/proc/{}/{file}", self.child.id());
-        fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))
+    pub(super) fn peak_memory(&self) -> Result<u64> {
+        Ok(self.number("status", "VmHWM:")? * 1024)
+    }
+
+    pub(super) fn written(&self) -> Result<u64> {
+        self.number("io", "write_bytes:")
+    }
+
+    fn number(&self, file: &str, label: &str) -> Result<u64> {
+        let path = format!("/proc/{}/{file}", self.id());
+        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
+        let number = text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next());
+        Ok(number.with_context(|| format!("{path} has no {label}"))?.parse()?)
     }
 }
 

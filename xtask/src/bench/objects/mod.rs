@@ -1,17 +1,41 @@
 //! Realistic objects, varied by a seed.
 
+pub(super) mod routes;
+pub(super) mod stack;
+
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use keelson_object::{Map, Value, value};
+
+pub(super) const NAMESPACE: &str = "bench";
+pub(super) const CORE: &str = "/api/v1/namespaces/bench";
+pub(super) const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+pub(super) const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 const TIME: &str = "2025-01-01T00:00:00Z";
 const CONTAINERS: [&str; 3] = ["app", "proxy", "logs"];
 
-/// So many Pods share an `app` label, and so many a node.
+/// So many Pods share an `app` label.
 pub(super) const PODS_PER_APP: usize = 20;
-pub(super) const PODS_PER_NODE: usize = 5;
 
 pub(super) fn word(random: &mut Rng, length: usize) -> String {
     std::iter::repeat_with(|| random.lowercase()).take(length).collect()
+}
+
+/// Text that compresses about as prose does: a few of its words are most of it.
+pub(super) fn prose(random: &mut Rng, length: usize) -> String {
+    static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let mut random = Rng::with_seed(0);
+        (0..2000).map(|index| word(&mut random, 2 + index % 9)).collect()
+    });
+    let mut text = String::new();
+    while text.len() < length {
+        text += &WORDS[(WORDS.len() as f64).powf(random.f64()) as usize - 1];
+        text.push(' ');
+    }
+    text.truncate(length);
+    text
 }
 
 pub(super) fn config_map(name: &str, random: &mut Rng) -> Value {
@@ -19,21 +43,51 @@ pub(super) fn config_map(name: &str, random: &mut Rng) -> Value {
     value!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"app": "bench"}}, "data": data})
 }
 
-pub(super) fn lease(name: &str) -> Value {
+/// A RoleBinding or a ClusterRoleBinding, of users to a ClusterRole.
+pub(super) fn binding(kind: &str, name: &str, role: &str, users: &[&str]) -> Value {
+    let group = "rbac.authorization.k8s.io";
     value!({
-        "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name},
-        "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": renew_time(0)},
+        "apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": name},
+        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": role},
+        "subjects": users.iter().map(|user| value!({"apiGroup": group, "kind": "User", "name": *user})).collect::<Value>(),
     })
 }
 
-pub(super) fn renew_time(count: usize) -> String {
-    format!("2025-01-01T00:00:00.{count:06}Z")
+pub(super) fn node_name(index: usize) -> String {
+    format!("node-{index}")
 }
 
-pub(super) fn pod(index: usize, random: &mut Rng) -> Value {
+pub(super) fn node(index: usize, kubelet_port: u16, random: &mut Rng) -> Value {
+    let name = node_name(index);
+    let resources = value!({"cpu": "16", "memory": "64Gi", "pods": "110", "ephemeral-storage": "500Gi"});
+    let condition = |(name, status)| {
+        value!({
+            "type": name, "status": status, "reason": format!("Kubelet{name}"), "message": prose(random, 40),
+            "lastHeartbeatTime": TIME, "lastTransitionTime": TIME,
+        })
+    };
+    let conditions =
+        [("MemoryPressure", "False"), ("DiskPressure", "False"), ("PIDPressure", "False"), ("Ready", "True")];
+    let conditions: Value = conditions.into_iter().map(condition).collect();
+    let image = |_| {
+        let name = format!("registry.example/{}", word(random, 10));
+        value!({"names": [format!("{name}@sha256:{}", word(random, 64)), format!("{name}:1")], "sizeBytes": random.u32(..)})
+    };
+    value!({
+        "metadata": {"name": &name, "labels": {"kubernetes.io/hostname": &name, "kubernetes.io/os": "linux"}},
+        "status": {
+            "capacity": &resources, "allocatable": &resources, "conditions": conditions,
+            "images": (0..20).map(image).collect::<Value>(),
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet_port}},
+        },
+    })
+}
+
+pub(super) fn pod(index: usize, node: usize, random: &mut Rng) -> Value {
     let app = format!("app-{}", index / PODS_PER_APP);
     let mut spec = pod_spec(random);
-    spec.ensure_map().insert("nodeName", format!("node-{}", index / PODS_PER_NODE));
+    spec.ensure_map().insert("nodeName", node_name(node));
     value!({
         "apiVersion": "v1", "kind": "Pod",
         "metadata": {

@@ -1,0 +1,179 @@
+//! Every row: its name, its target and its floor. The name starts with that of the group which measures it.
+
+use anyhow::{Context, Result};
+
+use super::floor::Floor::{self, Connect, FanOut, Send, Sync};
+use super::load::IN_FLIGHT;
+
+pub(super) const MIB: f64 = (1 << 20) as f64;
+
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub(super) id: &'static str,
+    /// `{}` stands for the size that the work reports.
+    pub(super) title: &'static str,
+    pub(super) unit: Unit,
+    pub(super) target: Option<Target>,
+    pub(super) floor: Option<Floor>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unit {
+    Seconds,
+    Bytes,
+    /// One figure of a server over another of its own.
+    Factor,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    /// Stock's figure over keelson's.
+    TimesLess(f64),
+    AtMost(f64),
+}
+
+/// Where no more is asked, a row must not be worse than stock's.
+pub(super) const ROWS: &[Row] = &[
+    time("start/ready", "Start, empty: time to ready").less(30),
+    bytes("start/memory", "Idle: memory").less(15),
+    time("start/cpu", "Idle: CPU in a second").less(20),
+    time("pods/create", "CPU: create a Pod").less(12).over(Sync),
+    time("pods/status", "CPU: patch a Pod's status").less(15).over(Sync),
+    bytes("pods/memory", "Memory with {} Pods").less(12),
+    time("pods/get-json", "CPU: get a Pod as JSON").less(10).over(Send),
+    time("pods/get-protobuf", "CPU: get a Pod as protobuf").less(10).over(Send),
+    time("pods/get-yaml", "CPU: get a Pod as YAML").over(Send),
+    time("pods/list-json", "CPU: list {} Pods as JSON").less(10).over(Send),
+    time("pods/list-protobuf", "CPU: list {} Pods as protobuf").less(10).over(Send),
+    time("pods/list-table", "CPU: list {} Pods as a table").less(10).over(Send),
+    time("pods/list-gzip", "CPU: list {} Pods as gzipped JSON").less(4).over(Send),
+    time("pods/list-metadata", "CPU: list the metadata of {} Pods").over(Send),
+    time("pods/list-pages", "CPU: list {} Pods in pages of 500").over(Send),
+    time("pods/select-label", "CPU: list 20 of them by label").less(20).over(Send),
+    time("pods/select-node", "CPU: list 5 of them by node").less(10).over(Send),
+    time("pods/select-yaml", "CPU: list 5 of them as YAML").over(Send),
+    time("pods/flood", "p99 of Lease renewals under a flood of lists").less(10),
+    time("pods/flood-lists", "Time between the lists that the flood got"),
+    time("pods/restart", "Restart with {} Pods after a kill: time to ready").less(15),
+    time("pods/delete", "CPU: delete a Pod").over(Sync),
+    time("writes/collection", "CPU: delete a collection of 100 ConfigMaps").over(Sync),
+    time("writes/lone", "CPU: create a ConfigMap, one at a time").less(10).over(Sync),
+    time("writes/configmap", "CPU: create a ConfigMap").over(Sync),
+    time("writes/lease-json", "CPU: renew a Lease").less(15).over(Sync),
+    time("writes/lease-protobuf", "CPU: renew a Lease in protobuf").less(15).over(Sync),
+    time("writes/apply-json", "CPU: apply a Deployment").less(15).over(Sync),
+    time("writes/apply-yaml", "CPU: apply a Deployment in YAML").over(Sync),
+    time("writes/large-create", "CPU: create a ConfigMap of 1 MiB").over(Sync),
+    time("writes/large-get", "CPU: get a ConfigMap of 1 MiB").over(Send),
+    time("watch/connect", "CPU: connect and watch").less(4).over(Connect),
+    time("watch/burst", "CPU: one event to one of 500 watchers").less(3).over(FanOut { burst: IN_FLIGHT }),
+    time("watch/lone", "CPU: the same, one write at a time").over(FanOut { burst: 1 }),
+    time("stall/reads", "p99 of Lease reads while the disk stalls for 700 ms").less(100),
+    time("crds/install", "CPU: install a CRD like HTTPRoute, and use it once").less(10),
+    time("crds/create", "CPU: create such a route").less(12).over(Sync),
+    time("crds/list-json", "CPU: list {} routes").over(Send),
+    time("crds/list-version", "CPU: list {} routes in their other version").over(Send),
+    time("crds/list-table", "CPU: list {} routes as a table").over(Send),
+    time("stack/cpu", "CPU: start, and install a stack of {} objects").less(12),
+    bytes("stack/memory", "Memory with that stack").less(12),
+    time("stack/discovery", "CPU: get its discovery document").over(Send),
+    time("stack/openapi-v3", "CPU: get OpenAPI v3 of a group").over(Send),
+    time("stack/openapi-first", "CPU: get its OpenAPI v2, the first time").over(Send),
+    time("stack/openapi-v2", "CPU: get its OpenAPI v2 again").over(Send),
+    time("admission/webhook", "CPU: create a ConfigMap through a mutating webhook").over(Sync),
+    time("admission/policy", "CPU: create a Pod under a policy of six rules").over(Sync),
+    time("audit/create", "CPU: create a ConfigMap, audited with both bodies").over(Sync),
+    time("audit/get", "CPU: get a ConfigMap, audited").over(Send),
+    time("auth/issue", "CPU: issue a service account's token, with RSA").over(Send),
+    time("auth/account", "CPU: get a ConfigMap with such a token").over(Send),
+    time("auth/account-new", "CPU: the same, with a new token each time").over(Send),
+    time("auth/oidc", "CPU: get a ConfigMap with an OIDC token").over(Send),
+    time("auth/oidc-new", "CPU: the same, with a new OIDC token each time").over(Send),
+    time("streams/log", "CPU: relay 16 MiB of a log").over(Send),
+    time("streams/exec", "CPU: relay 16 MiB from exec, over a WebSocket").over(Send),
+    time("streams/log-time", "Time for 16 MiB of a log"),
+    time("streams/exec-time", "Time for 16 MiB from exec"),
+    time("kubectl/get", "Time of `kubectl get` for {} Pods"),
+    time("kubectl/apply", "Time of `kubectl apply` for {} objects"),
+    time("kubectl/explain", "Time of `kubectl explain`"),
+    time("etcd/create", "CPU, both on etcd and with it: create a Pod").over(Sync),
+    time("etcd/get", "CPU, both on etcd and with it: get a Pod").over(Send),
+    time("etcd/lease", "CPU, both on etcd and with it: renew a Lease").over(Sync),
+    growth("scale/create", "From a tenth to all: CPU to create a Pod", 1.5),
+    growth("scale/status", "From a tenth to all: CPU to patch its status", 1.5),
+    growth("scale/get", "From a tenth to all: CPU to get it", 1.5),
+    growth("scale/select-node", "From a tenth to all: CPU to list a Node's Pods", 1.5),
+    growth("scale/select-label", "From a tenth to all: CPU to list 20 Pods by label", 1.5),
+    growth("scale/list", "From a tenth to all: CPU for each Pod of a whole list", 1.5),
+    growth("scale/pod-memory", "From a tenth to all: memory for each Pod", 1.5),
+    bytes("scale/list-memory", "Memory that a list of all {} Pods adds").at_most(64.0 * MIB),
+    time("scale/cpu", "CPU in a second, with {} Nodes watching, renewing and patching").untargeted(),
+    time("scale/p99-renew", "p99 of their Lease renewals").at_most(0.05),
+    time("scale/p99-patch", "p99 of their status patches").at_most(0.05),
+    time("scale/p99-get", "p99 of their gets").at_most(0.05),
+    time("scale/p99-event", "p99 from sending a patch to its Node's event").at_most(0.05),
+    time("scale/p99-listing", "The worst of those four, while all Pods are listed").at_most(0.05),
+    time("scale/p99-slow", "The worst of those four, while a list and a watch are not read").at_most(0.05),
+    bytes("scale/slow-memory", "Memory that is added meanwhile").at_most(64.0 * MIB),
+    bytes("scale/memory", "Memory at its peak, with {} Pods").at_most(2048.0 * MIB),
+    time("scale/restart", "Restart with {} Pods after a kill: time to ready").untargeted(),
+    growth("crowd/get", "With {} CRDs, and five namespaces and RoleBindings for each: CPU of a get", 1.2),
+    growth("crowd/create", "The same: CPU to create a ConfigMap", 1.2),
+    growth("crowd/custom", "The same: CPU to create a custom resource", 1.2),
+    growth("crowd/list", "The same: CPU to list 20 ConfigMaps", 1.2),
+    bytes("crowd/memory", "Memory with that crowd"),
+    growth("churn/memory", "Memory in {} minutes of churn: the last quarter over the second", 1.1),
+    growth("churn/data", "The data directory in {} minutes of churn: the same", 1.1),
+    bytes("wear/files", "An idle cluster of one Node: written to files in an hour"),
+    bytes("wear/device", "The same, as the disk counts it, with ext4's journal"),
+];
+
+pub(super) fn find(id: &str) -> Result<&'static Row> {
+    ROWS.iter().find(|row| row.id == id).with_context(|| format!("there is no row {id}"))
+}
+
+const fn time(id: &'static str, title: &'static str) -> Row {
+    Row { id, title, unit: Unit::Seconds, target: Some(Target::TimesLess(1.0)), floor: None }
+}
+
+const fn bytes(id: &'static str, title: &'static str) -> Row {
+    Row { unit: Unit::Bytes, ..time(id, title) }
+}
+
+const fn growth(id: &'static str, title: &'static str, most: f64) -> Row {
+    Row { unit: Unit::Factor, ..time(id, title) }.at_most(most)
+}
+
+impl Row {
+    const fn less(self, times: u8) -> Self {
+        Self { target: Some(Target::TimesLess(times as f64)), ..self }
+    }
+
+    const fn at_most(self, figure: f64) -> Self {
+        Self { target: Some(Target::AtMost(figure)), ..self }
+    }
+
+    const fn untargeted(self) -> Self {
+        Self { target: None, ..self }
+    }
+
+    const fn over(self, floor: Floor) -> Self {
+        Self { floor: Some(floor), ..self }
+    }
+}
+
+impl Unit {
+    /// To three digits.
+    pub(super) fn show(self, figure: f64) -> String {
+        let (number, unit) = match self {
+            Self::Seconds if figure < 1e-3 => (figure * 1e6, " µs"),
+            Self::Seconds if figure < 1.0 => (figure * 1e3, " ms"),
+            Self::Seconds => (figure, " s"),
+            Self::Bytes if figure < MIB => (figure / 1024.0, " KiB"),
+            Self::Bytes => (figure / MIB, " MiB"),
+            Self::Factor => (figure, "×"),
+        };
+        let decimals = [100.0, 10.0].iter().filter(|bound| number < **bound).count();
+        format!("{number:.decimals$}{unit}")
+    }
+}
