@@ -43,6 +43,7 @@ mod program;
 mod published_trust;
 mod release;
 mod reporting;
+mod run;
 mod server;
 mod summary;
 mod testing;

@@ -13,19 +13,25 @@ use waitpid_any::WaitHandle;
 /// Where the kernel cannot tell us: Linux before 5.3, and sandboxes that forbid `pidfd_open`.
 const POLLING_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Completes once the parent process has ended, and at once if it already has. It never does if the
+/// Calls `react` once the parent process has ended, and at once if it already has. It never does if the
 /// parent is outside our PID namespace, as for the first process of a container.
-pub(crate) fn ended() -> io::Result<impl Future<Output = ()>> {
+pub(crate) fn on_end(react: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let parent = parent_id();
-    let (sender, receiver) = oneshot::channel();
     if was_adopted() {
-        _ = sender.send(());
+        react();
     } else if parent != 0 {
         thread::Builder::new().name("parent".into()).spawn(move || {
             outlive(parent);
-            _ = sender.send(());
+            react();
         })?;
     }
+    Ok(())
+}
+
+/// [`on_end`], as a future.
+pub(crate) fn ended() -> io::Result<impl Future<Output = ()>> {
+    let (sender, receiver) = oneshot::channel();
+    on_end(move || _ = sender.send(()))?;
     Ok(async {
         if receiver.await.is_err() {
             future::pending().await

@@ -9,6 +9,7 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::flags::{self, Options};
+use crate::run::{SWEEP, run_command, sweep};
 use crate::transfer::Transfer;
 use crate::{Error, LocalCluster, Server, egress, files, log};
 
@@ -17,20 +18,30 @@ const DEFAULT_DIR: &str = ".keelson";
 /// Runs the `keelson` program. `arguments` does not include its name.
 #[doc(hidden)]
 pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
-    let Err(error) = obey(arguments) else { return ExitCode::SUCCESS };
+    let arguments: Vec<_> = arguments.collect();
+    match arguments.split_first() {
+        Some((first, rest)) if first == "run" => run_command(rest),
+        Some((first, [])) if first == SWEEP => sweep(),
+        _ => obey(&arguments).inspect_err(report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
+    }
+}
+
+pub(crate) fn report(error: &Error) {
     if log::is_json() {
         tracing::error!(%error, "exiting");
     } else {
         _ = writeln!(io::stderr(), "keelson: {error}");
     }
-    ExitCode::FAILURE
 }
 
-fn obey(arguments: impl Iterator<Item = OsString>) -> Result<(), Error> {
+pub(crate) fn as_text(arguments: &[OsString]) -> Result<Vec<String>, Error> {
     let not_text =
         |argument| Error::new(format_args!("the argument {argument:?} is not UTF-8"), "use another name");
-    let arguments: Vec<_> =
-        arguments.map(OsString::into_string).collect::<Result<_, _>>().map_err(not_text)?;
+    arguments.iter().map(|argument| argument.clone().into_string().map_err(not_text)).collect()
+}
+
+fn obey(arguments: &[OsString]) -> Result<(), Error> {
+    let arguments = as_text(arguments)?;
     let text = match arguments.split_first().map(|(first, rest)| (first.as_str(), rest)) {
         Some(("completion", rest)) => flags::completion(rest)?,
         Some(("kubeconfig", rest)) => match flags::parse_command("kubeconfig", rest)? {
@@ -71,14 +82,18 @@ fn run_server(mut options: Options, is_up: bool) -> Result<(), Error> {
     std::mem::take(&mut options.log).install()?;
     options.config.https_proxy = egress::of_environment();
     options.config.port.set_verbosity = Some(log::set_verbosity);
-    // Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.
-    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
-        tracing::warn!("cannot raise the limit on open files: {error}");
-    }
+    raise_file_limit();
     let runtime = tokio::runtime::Runtime::new().map_err(Error::cannot_run)?;
     let outcome = runtime.block_on(serve(options, is_up));
     runtime.shutdown_background();
     outcome
+}
+
+/// Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.
+pub(crate) fn raise_file_limit() {
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
 }
 
 async fn serve(Options { config, dir, .. }: Options, is_up: bool) -> Result<(), Error> {
@@ -129,7 +144,7 @@ fn shell_word(text: &str) -> String {
 }
 
 /// A reader that has gone is no error, but a full disk is.
-fn print(text: &str) -> Result<(), Error> {
+pub(crate) fn print(text: &str) -> Result<(), Error> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(format_args!("cannot print: {error}"), "check where the output goes"))

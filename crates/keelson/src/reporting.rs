@@ -10,6 +10,7 @@ use keelson_server::{Auditor, Tracer};
 
 use crate::{Config, Error};
 
+#[derive(Clone)]
 pub(crate) struct Reporting {
     pub(crate) auditor: Option<Arc<Auditor>>,
     pub(crate) tracer: Option<Arc<Tracer>>,

@@ -34,7 +34,7 @@ pub struct Server {
     /// Once dropped, watches end and connections wind down.
     stopping: DropGuard,
     shutdown_delay: Duration,
-    reporting: Reporting,
+    pub(crate) reporting: Reporting,
     _reloader: Reloader,
 }
 

@@ -13,9 +13,7 @@ pub(crate) fn completion(arguments: &[String]) -> Result<String, Error> {
         Error::new("`completion` takes a shell", "give bash, zsh, fish, elvish or powershell")
     })?;
     let commands = table::COMMANDS.iter().map(|command| {
-        let flags =
-            if command.name == "up" { table::flags().collect() } else { command.all_flags().collect() };
-        with_flags(Command::new(command.name).about(command.about), flags)
+        with_flags(Command::new(command.name).about(command.about), command.all_flags().collect())
     });
     let mut program = with_flags(Command::new("keelson"), table::flags().collect()).subcommands(commands);
     let mut script = Vec::new();

@@ -14,6 +14,7 @@ use self::help::help;
 use self::manual::manual;
 use crate::grant::Grant;
 use crate::log::Log;
+use crate::run::Run;
 use crate::transfer::Transfer;
 use crate::{Config, Error};
 
@@ -25,6 +26,7 @@ pub(crate) struct Options {
     pub(crate) log: Log,
     pub(crate) grant: Grant,
     pub(crate) transfer: Transfer,
+    pub(crate) run: Run,
     /// What to print, in place of doing anything.
     pub(crate) printout: Option<String>,
     /// What `--version` prints, once every flag is read and the release is known.

@@ -25,6 +25,8 @@ pub(crate) fn set_verbosity(level: u32) {
 pub(crate) struct Log {
     pub(crate) verbosity: u32,
     pub(crate) is_json: bool,
+    /// Below `-v=1`, only warnings and errors are shown.
+    pub(crate) is_quiet: bool,
     /// Source files that have a verbosity of their own. The first match counts.
     pub(crate) modules: Vec<(Regex, u32)>,
 }
@@ -65,10 +67,12 @@ impl Subscriber for Log {
         let module = place.target().rsplit("::").next().unwrap_or_default();
         let own =
             self.modules.iter().find(|(pattern, _)| pattern.is_match(module)).map_or(0, |(_, own)| *own);
+        let least =
+            if self.is_quiet && *place.level() == Level::INFO { 1 } else { verbosity(*place.level()) };
         // Only our own crates: the HTTP libraries' debug lines can hold headers, and so tokens.
         place.is_event()
             && place.target().starts_with("keelson")
-            && verbosity(*place.level()) <= VERBOSITY.load(Ordering::Relaxed).max(own)
+            && least <= VERBOSITY.load(Ordering::Relaxed).max(own)
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {

@@ -15,6 +15,9 @@ use crate::config::Storage;
 use crate::pki::Pki;
 use crate::{Config, Error, Server, kubeconfig, local};
 
+/// It comes before a test server's flags, which may choose a port.
+pub(crate) const FREE_PORT: &str = "--secure-port=0";
+
 /// The settings of a [`TestServer`]. Mistakes in them are reported by [`Self::start`].
 ///
 /// ```
@@ -80,8 +83,15 @@ impl TestServerBuilder {
     }
 
     /// Starts the server. It blocks until that is ready and has the manifests.
-    pub fn start(mut self) -> Result<TestServer, Error> {
-        let mut config = self.config()?;
+    pub fn start(self) -> Result<TestServer, Error> {
+        let flags = self.flags.iter().map(String::as_str);
+        let config = Config::from_flags([FREE_PORT].into_iter().chain(flags))?;
+        self.start_with(config)
+    }
+
+    /// For flags that are read already, which take the place of the builder's.
+    pub(crate) fn start_with(mut self, config: Config) -> Result<TestServer, Error> {
+        let mut config = self.config(config)?;
         let pki = Pki::in_memory();
         let (roots, admin) = local::issue_credentials(&pki, &mut config)?;
         config.held_files = pki.into_held_files();
@@ -101,9 +111,7 @@ impl TestServerBuilder {
         Ok(TestServer { server, service, kubeconfig, kubeconfig_file: OnceLock::new(), settings, host })
     }
 
-    fn config(&self) -> Result<Config, Error> {
-        let flags = self.flags.iter().map(String::as_str);
-        let mut config = Config::from_flags(["--secure-port=0"].into_iter().chain(flags))?;
+    fn config(&self, mut config: Config) -> Result<Config, Error> {
         if config.storage.is_some() || !config.etcd.servers.is_empty() {
             let cause = "a test server keeps its objects in memory";
             return Err(Error::new(cause, "leave out --data-dir and --etcd-servers"));

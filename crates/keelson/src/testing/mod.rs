@@ -17,6 +17,7 @@ use keelson_store::Image;
 use serde::Serialize;
 use tempfile::TempPath;
 
+pub(crate) use self::builder::FREE_PORT;
 pub use self::builder::TestServerBuilder;
 use self::host::Host;
 use self::manifests::Source;
@@ -110,6 +111,15 @@ impl TestServer {
         let registry = self.server.registry.clone();
         let _clock = service::hold_paused_clock();
         self.host.run(async move { manifests::apply(&registry, &[source]).await }).await
+    }
+
+    /// Delivers the audit events and traces that wait in a batch. For when the last request is answered.
+    pub(crate) fn flush_reports(&self) -> Result<(), Error> {
+        let reporting = self.server.reporting.clone();
+        self.host.block_on(async move {
+            reporting.flush().await;
+            Ok(())
+        })
     }
 
     /// All of its objects as they are now, and its settings, from which copies start.

@@ -23,6 +23,7 @@ mod program;
 mod proxying;
 mod releases;
 mod requests;
+mod run;
 mod signer;
 mod testing;
 mod watches;

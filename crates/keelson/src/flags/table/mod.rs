@@ -18,6 +18,7 @@ mod metrics;
 mod profiling;
 mod program;
 mod release;
+mod run;
 mod service_accounts;
 mod serving;
 mod storage;
@@ -63,13 +64,15 @@ pub(super) struct Command {
     pub(super) about: &'static str,
     /// Those that it takes in place of a server's.
     pub(super) flags: &'static [Flag],
-    /// The names of a server's that it takes too.
+    /// The names of a server's that it takes too, or [`ALL`].
     pub(super) shared: &'static [&'static str],
 }
 
+const ALL: &[&str] = &["*"];
+
 impl Command {
     pub(super) fn all_flags(&self) -> impl Iterator<Item = &'static Flag> {
-        self.flags.iter().chain(flags().filter(|flag| self.shared.contains(&flag.name)))
+        self.flags.iter().chain(flags().filter(|flag| self.shared == ALL || self.shared.contains(&flag.name)))
     }
 }
 
@@ -79,7 +82,14 @@ pub(super) const COMMANDS: &[Command] = &[
         arguments: "[FLAG...]",
         about: "Run a local server that makes its own keys and kubeconfig.",
         flags: &[],
-        shared: &[],
+        shared: ALL,
+    },
+    Command {
+        name: "run",
+        arguments: "[FLAG...] -- COMMAND [ARGUMENT...]",
+        about: "Run a command with KUBECONFIG set to a throwaway server, and exit as it does.",
+        flags: run::FLAGS,
+        shared: ALL,
     },
     Command {
         name: "kubeconfig",

@@ -1,0 +1,125 @@
+//! `keelson run`: a test server that lasts as long as one command.
+
+mod command;
+mod sweeper;
+mod target;
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::mem::take;
+use std::path::PathBuf;
+use std::process::{self, ExitCode, ExitStatus};
+use std::sync::{Mutex, PoisonError};
+
+use signal_hook::iterator::Handle;
+
+use self::command::Command;
+use self::sweeper::Sweeper;
+pub(crate) use self::sweeper::{SWEEP, sweep};
+use crate::flags::{self, Options};
+use crate::testing::FREE_PORT;
+use crate::{Error, TestServerBuilder, files, log, parent, program};
+
+// The statuses of `env` and of shells, which a command is unlikely to have itself.
+const OWN_FAILURE: u8 = 125;
+const CANNOT_EXECUTE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// Set once there is a command to end.
+static SIGNALS: Mutex<Option<Handle>> = Mutex::new(None);
+
+/// What the flags of `keelson run` say, beyond a server's.
+#[derive(Debug, Default)]
+pub(crate) struct Run {
+    server: TestServerBuilder,
+    pub(crate) snapshot_to_save: Option<PathBuf>,
+}
+
+impl Run {
+    pub(crate) fn with(&mut self, change: impl FnOnce(TestServerBuilder) -> TestServerBuilder) {
+        self.server = change(take(&mut self.server));
+    }
+}
+
+struct Failure(Error, u8);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error, OWN_FAILURE)
+    }
+}
+
+pub(crate) fn run_command(arguments: &[OsString]) -> ExitCode {
+    match obey(arguments) {
+        Ok(status) => command::end_like(status),
+        Err(Failure(error, code)) => {
+            program::report(&error);
+            code.into()
+        }
+    }
+}
+
+fn obey(arguments: &[OsString]) -> Result<ExitStatus, Failure> {
+    let mut parts = arguments.splitn(2, |argument| argument == "--");
+    let (given, command) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    let given = [vec![FREE_PORT.into()], program::as_text(given)?].concat();
+    match (flags::parse_command("run", &given), command) {
+        (Ok(Options { printout: Some(text), .. }), _) => {
+            Ok(program::print(&text).map(|()| ExitStatus::default())?)
+        }
+        (_, []) => Err(Error::new("there is no command", "write `keelson run [FLAG...] -- COMMAND`").into()),
+        (options, [program, arguments @ ..]) => run_beside_server(options?, program, arguments),
+    }
+}
+
+fn run_beside_server(
+    options: Options,
+    program: &OsStr,
+    arguments: &[OsString],
+) -> Result<ExitStatus, Failure> {
+    let Options { mut config, dir, mut log, run, .. } = options;
+    if dir.is_some() {
+        return Err(Error::new("--dir belongs to `keelson up`", "leave it out").into());
+    }
+    log.is_quiet = true;
+    log.install()?;
+    config.port.set_verbosity = Some(log::set_verbosity);
+    for notice in take(&mut config.notices) {
+        tracing::warn!("{notice}");
+    }
+    parent::on_end(follow_parent).map_err(Error::cannot_run)?;
+
+    let mut sweeper = Sweeper::start().map_err(Error::cannot_run)?;
+    let server = run.server.start_with(config)?;
+    let kubeconfig = sweeper.directory()?.join("kubeconfig");
+    files::write_private(&kubeconfig, server.kubeconfig()?)?;
+
+    let mut signals = command::catch_signals().map_err(Error::cannot_run)?;
+    *SIGNALS.lock().unwrap_or_else(PoisonError::into_inner) = Some(signals.handle());
+    let mut command = Command::start(program, arguments, &kubeconfig).map_err(|error| {
+        let code = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE };
+        Failure(Error::verbatim(format_args!("cannot run {program:?}: {error}")), code)
+    })?;
+    sweeper.will_end(Some(command.target()));
+    // Only now, or the command would inherit it.
+    program::raise_file_limit();
+
+    let status = command.wait(&mut signals).map_err(Error::verbatim)?;
+    sweeper.will_end(command.remains());
+    // Before the server, which what is left of the command may need in order to stop well.
+    drop(sweeper);
+    server.flush_reports()?;
+    if let Some(path) = run.snapshot_to_save.filter(|_| status.success()) {
+        server.snapshot().save(path)?;
+    }
+    Ok(status)
+}
+
+fn follow_parent() {
+    tracing::warn!("stopping, because the parent process has ended");
+    // The lock is held through the exit, so that no command starts meanwhile.
+    match &*SIGNALS.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(signals) => signals.close(),
+        None => process::exit(OWN_FAILURE.into()),
+    }
+}
