@@ -5,6 +5,7 @@
 
 use std::fs::{self, DirBuilder, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -44,6 +45,11 @@ pub trait File: Send + Sync {
 
     /// If it fails, it may have written some of the first bytes.
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+
+    /// Writes zeros, so that the blocks are allocated.
+    fn clear(&self, bytes: Range<u64>) -> io::Result<()> {
+        self.write(bytes.start, &vec![0; (bytes.end - bytes.start) as usize])
+    }
 
     fn resize(&self, size: u64) -> io::Result<()>;
 
@@ -138,6 +144,15 @@ impl File for fs::File {
 
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.write_all_at(bytes, offset)
+    }
+
+    /// A page at a time. Linux caches a large write as one piece, and counts it all as written when any of it is.
+    fn clear(&self, bytes: Range<u64>) -> io::Result<()> {
+        const PAGE: u64 = 4096;
+        (bytes.start / PAGE..bytes.end.div_ceil(PAGE)).try_for_each(|page| {
+            let (start, end) = (bytes.start.max(page * PAGE), bytes.end.min((page + 1) * PAGE));
+            self.write_all_at(&[0; PAGE as usize][..(end - start) as usize], start)
+        })
     }
 
     fn resize(&self, size: u64) -> io::Result<()> {

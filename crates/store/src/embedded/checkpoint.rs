@@ -7,11 +7,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use redb::{
-    BackendError, Builder, Database, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable,
-    StorageBackend, TableDefinition,
+    Builder, Database, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition,
 };
 
 use super::load::OwnedRow;
+use super::pages::Pages;
 use super::row::{self, Rows};
 use super::{CHECKPOINT, Directory};
 use crate::disk::File;
@@ -34,7 +34,7 @@ impl Checkpoint {
     pub(super) fn open(directory: &Directory) -> Result<Option<Self>, OpenError> {
         let Some(file) = directory.open(CHECKPOINT)? else { return Ok(None) };
         let path = directory.path_of(CHECKPOINT);
-        Self::verify(&path, Pages(file.into())).map(Some).map_err(explain(&path))
+        Self::verify(&path, Pages::new(file, &directory.checksums)).map(Some).map_err(explain(&path))
     }
 
     fn verify(path: &Path, pages: Pages) -> Result<Self, redb::Error> {
@@ -69,42 +69,14 @@ impl Checkpoint {
 pub(super) fn write(directory: &Directory, rows: &Rows<'_>, revision: Revision) -> Result<(), OpenError> {
     let path = directory.path_of(CHECKPOINT);
     let update = |file: Box<dyn File>| {
-        update(builder().create_with_backend(Pages(file.into())), rows, revision).map_err(explain(&path))
+        let database = builder().create_with_backend(Pages::new(file, &directory.checksums));
+        update(database, rows, revision).map_err(explain(&path))
     };
     match directory.open(CHECKPOINT)? {
         Some(file) => update(file),
-        None => directory.create(CHECKPOINT, update),
-    }
-}
-
-#[derive(Clone)]
-struct Pages(std::sync::Arc<dyn File>);
-
-impl std::fmt::Debug for Pages {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(CHECKPOINT)
-    }
-}
-
-impl StorageBackend for Pages {
-    fn len(&self) -> Result<u64, BackendError> {
-        Ok(self.0.size()?)
-    }
-
-    fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<(), BackendError> {
-        Ok(self.0.read(offset, bytes)?)
-    }
-
-    fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), BackendError> {
-        Ok(self.0.write(offset, bytes)?)
-    }
-
-    fn set_len(&self, size: u64) -> Result<(), BackendError> {
-        Ok(self.0.resize(size)?)
-    }
-
-    fn sync_data(&self) -> Result<(), BackendError> {
-        Ok(self.0.sync()?)
+        // A new one would have only these rows, and pass for the whole.
+        None if directory.checksums.are_known() => Err(OpenError::damaged(&path, "it is missing")),
+        None => directory.create(CHECKPOINT, update).inspect_err(|_| directory.checksums.forget()),
     }
 }
 
@@ -114,7 +86,9 @@ fn update(
     revision: Revision,
 ) -> Result<(), redb::Error> {
     let database = database?;
-    let transaction = database.begin_write()?;
+    let mut transaction = database.begin_write()?;
+    // Otherwise, after a failed sync, redb would find the commit whole in the kernel's cache, and keep it.
+    transaction.set_two_phase_commit(true);
     {
         let mut objects = transaction.open_table(OBJECTS)?;
         for (key, value) in rows {

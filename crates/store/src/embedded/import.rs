@@ -31,7 +31,7 @@ pub(crate) struct Import {
 impl Import {
     /// The objects get the revisions that follow `after`.
     pub(crate) fn begin(path: &Path, after: Revision) -> Result<Self, TransferError> {
-        let directory = Directory(Arc::new(Local::lock(path)?));
+        let directory = Directory::new(Arc::new(Local::lock(path)?));
         let mut present = fs::read_dir(path).map_err(OpenError::io(path))?;
         // A fresh file system has that one.
         if present.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == "lost+found")) {
@@ -87,7 +87,7 @@ impl Drop for Import {
     fn drop(&mut self) {
         if !self.is_committed {
             for name in [CHECKPOINT, LOGS[0]] {
-                _ = self.directory.0.remove(name);
+                _ = self.directory.disk.remove(name);
             }
         }
     }

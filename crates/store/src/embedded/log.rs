@@ -7,11 +7,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, BufMut};
 
 use super::Directory;
 use super::row::{self, checksum};
+use super::trouble::unsynced;
 use crate::disk::File;
 use crate::journal::Record;
 use crate::{OpenError, Revision};
@@ -31,6 +33,11 @@ const EXTENT: u64 = 256 << 10;
 /// The salt, the length of the body, and its checksum.
 const FRAME_HEAD: usize = 8 + 8 + 4;
 
+/// After so many frames, or so long, the next one takes the header along to say how far the log is whole.
+/// That bounds what damage can pass off as a torn write. With every frame, it would double the writes.
+const MARK_FRAMES: u32 = 32;
+const MARK_INTERVAL: Duration = Duration::from_secs(1);
+
 pub(super) struct Log {
     path: PathBuf,
     file: Box<dyn File>,
@@ -38,8 +45,8 @@ pub(super) struct Log {
     allocated: u64,
     /// Where the frames that have been synced end.
     end: Position,
-    /// The same, counting one that has only been written.
-    written: Position,
+    /// The frames that may follow before the next mark, and when that is due at the latest.
+    next_mark: (u32, Instant),
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +105,7 @@ impl Log {
 
     fn new(path: &Path, file: Box<dyn File>, header: Header, allocated: u64) -> Self {
         let start = Position { offset: HEADER_BYTES, revision: header.base };
-        Self { path: path.into(), file, header, allocated, end: start, written: start }
+        Self { path: path.into(), file, header, allocated, end: start, next_mark: (0, Instant::now()) }
     }
 
     /// Reads the frames, and moves to their end. Only the last may be torn.
@@ -114,44 +121,77 @@ impl Log {
                 format!("the writes at byte {offset} cannot be read"),
             ));
         }
-        // A killed process may have left a whole frame or header unsynced, and it is about to count.
-        self.file.sync().map_err(OpenError::io(&self.path))?;
         self.end = Position { offset: offset as u64, revision: contents.revision };
-        self.written = self.end;
         Ok(contents)
+    }
+
+    /// Makes sure of a last frame that is about to count. A killed process may have left it unsynced, and a
+    /// failed sync in the kernel's cache alone, from where only another write brings it to the disk.
+    pub(super) fn confirm(&self, contents: &Contents) -> io::Result<()> {
+        let last = contents.frames.last().filter(|_| self.header.sealed < self.end.offset);
+        let Some(frame) = last.map(|body| body.start - FRAME_HEAD..body.end) else { return Ok(()) };
+        self.file.write(frame.start as u64, contents.bytes.get(frame).unwrap_or_default())?;
+        self.sync()
+    }
+
+    /// The same for the header.
+    pub(super) fn confirm_header(&mut self) -> io::Result<()> {
+        self.write_header(self.header)
     }
 
     /// The whole frames from the start, and where they end.
     pub(super) fn read(&self) -> Result<(Contents, usize), OpenError> {
         let mut bytes = vec![0; self.allocated as usize];
         self.file.read(0, &mut bytes).map_err(OpenError::io(&self.path))?;
-        let (mut frames, mut offset) = (Vec::new(), HEADER_BYTES as usize);
+        let (mut frames, mut offset, mut revision) = (Vec::new(), HEADER_BYTES as usize, self.header.base);
         while let Some(body) = frame_body(&bytes, offset, self.header.salt) {
+            let mut rows = rows_in(bytes.get(body.clone()).unwrap_or_default());
+            // A checksum does not tell whether a frame is in its place.
+            if rows.next().and_then(|(_, value)| row::revision(value)) != Some(revision.next()) {
+                break;
+            }
+            revision.0 += 1 + rows.count() as u64;
             offset = body.end.next_multiple_of(SECTOR);
             frames.push(body);
         }
-        let mut contents = Contents { bytes, frames, revision: self.header.base };
-        contents.revision.0 += contents.rows().count() as u64;
-        Ok((contents, offset))
+        Ok((Contents { bytes, frames, revision }, offset))
     }
 
-    /// Writes a frame, which counts once it has been synced. After a failure it may be tried again.
-    pub(super) fn write(&mut self, records: &[Record<'_>]) -> io::Result<()> {
+    /// Makes a frame durable. It may be tried again, unless it was a sync that failed.
+    pub(super) fn append(&mut self, records: &[Record<'_>]) -> io::Result<()> {
         let frame = encode_frame(records, self.header.salt);
         let end = self.end.offset + frame.len() as u64;
         if end > self.allocated {
             let wanted = end.next_multiple_of(EXTENT);
-            self.file.write(self.allocated, &vec![0; (wanted - self.allocated) as usize])?;
+            self.file.clear(self.allocated..wanted)?;
             self.allocated = wanted;
         }
-        self.file.write(self.end.offset, &frame)?;
-        self.written =
-            Position { offset: end, revision: Revision(self.end.revision.0 + records.len() as u64) };
+        self.mark()?;
+        if let Err(error) = self.file.write(self.end.offset, &frame) {
+            // What is missing may be there already, by chance, and the frame must not count.
+            if self.file.write(self.end.offset, &[0; FRAME_HEAD]).is_ok() {
+                self.sync()?;
+            }
+            return Err(error);
+        }
+        self.sync()?;
+        self.end = Position { offset: end, revision: Revision(self.end.revision.0 + records.len() as u64) };
         Ok(())
     }
 
-    pub(super) fn sync(&mut self) -> io::Result<()> {
-        self.file.sync().map(|()| self.end = self.written)
+    /// It names only frames that are durable already, so it may reach the disk at any time.
+    fn mark(&mut self) -> io::Result<()> {
+        let ((frames, due), now) = (self.next_mark, Instant::now());
+        if frames == 0 || now >= due {
+            self.file.write(0, &Header { sealed: self.end.offset, ..self.header }.encode())?;
+            self.next_mark = (MARK_FRAMES, now + MARK_INTERVAL);
+        }
+        self.next_mark.0 -= 1;
+        Ok(())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.file.sync().map_err(unsynced)
     }
 
     /// Empties the log, to follow `base`. If it has grown far past `usual_bytes`, the excess is freed.
@@ -159,8 +199,8 @@ impl Log {
         self.write_header(Header::new(base))?;
         self.end = Position { offset: HEADER_BYTES, revision: base };
         let usual = usual_bytes.next_multiple_of(EXTENT) + EXTENT;
-        if self.allocated > 2 * usual {
-            self.file.resize(usual)?;
+        // If that fails, the log is only longer than it need be.
+        if self.allocated > 2 * usual && self.file.resize(usual).is_ok() {
             self.allocated = usual;
         }
         Ok(())
@@ -201,7 +241,7 @@ impl Log {
 
     fn write_header(&mut self, header: Header) -> io::Result<()> {
         self.file.write(0, &header.encode())?;
-        self.file.sync().map(|()| self.header = header)
+        self.sync().map(|()| self.header = header)
     }
 }
 
@@ -245,10 +285,12 @@ impl Contents {
 
     /// The rows of each frame.
     pub(super) fn groups(&self) -> impl Iterator<Item = impl Iterator<Item = (&[u8], &[u8])>> {
-        self.frames.iter().filter_map(|frame| self.bytes.get(frame.clone())).map(|mut body| {
-            std::iter::from_fn(move || Some((take_counted(&mut body)?, take_counted(&mut body)?)))
-        })
+        self.frames.iter().filter_map(|frame| self.bytes.get(frame.clone())).map(rows_in)
     }
+}
+
+fn rows_in(mut body: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    std::iter::from_fn(move || Some((take_counted(&mut body)?, take_counted(&mut body)?)))
 }
 
 fn encode_frame(records: &[Record<'_>], salt: u64) -> Vec<u8> {

@@ -7,9 +7,11 @@ mod export;
 mod import;
 mod load;
 mod log;
+mod pages;
 pub(crate) mod row;
+mod trouble;
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -33,8 +35,8 @@ type Visit<'a> = dyn Fn(Record<'_>) -> Result<(), OpenError> + Sync + 'a;
 
 pub(crate) struct Embedded {
     active: Log,
-    /// The other log, once there has been need of it.
-    resting: Option<Log>,
+    /// The log before it, until its header says that it is continued. No write may come before that.
+    predecessor: Option<Log>,
     absorption: Absorption,
     log_bytes: u64,
     /// The length of the active log at which to try the next step towards a switch.
@@ -58,7 +60,7 @@ impl Embedded {
         log_bytes: u64,
         visit: &Visit<'_>,
     ) -> Result<(Self, Revision), OpenError> {
-        let directory = Directory(disk);
+        let directory = Directory::new(disk);
         let path = directory.path();
         let mut logs = Vec::new();
         for name in LOGS {
@@ -90,15 +92,17 @@ impl Embedded {
             .chain(logged.iter().map(|(key, value)| Ok((key.to_vec(), value.to_vec()))));
         load::visit_all(path, rows, visit)?;
 
+        active.confirm(&latest).map_err(OpenError::io(active.path()))?;
         // A crash may have come in the middle of a switch, or between a rename and its sync.
-        if let Some(log) = resting.as_mut().filter(|log| !log.is_superseded()) {
-            log.supersede().map_err(OpenError::io(log.path()))?;
+        let predecessor = resting.filter(|log| !log.is_superseded());
+        if predecessor.is_some() {
+            active.confirm_header().map_err(OpenError::io(active.path()))?;
         }
         directory.sync()?;
         let absorption = if earlier.is_some() { Absorption::Due } else { Absorption::Done };
         let stillness = Arc::default();
         Ok((
-            Self { active, resting, absorption, log_bytes, next_attempt: 0, stillness, directory },
+            Self { active, predecessor, absorption, log_bytes, next_attempt: 0, stillness, directory },
             latest.revision,
         ))
     }
@@ -123,10 +127,13 @@ impl Embedded {
         if matches!(self.absorption, Absorption::Done) && self.active.len() >= self.log_bytes {
             let stillness = self.stillness.clone();
             let Some(_switching) = stillness.try_lock() else { return Ok(()) };
-            match self.resting.take().map_or_else(|| self.create_spare(), Ok) {
-                Ok(spare) => self.switch_to(spare).map_err(|error| failed(self.active.path(), &error))?,
-                Err(error) => return self.try_later(error),
+            if let Err(error) = self.switch() {
+                return self.try_later(error);
             }
+        }
+        if let Some(log) = &mut self.predecessor {
+            log.supersede().map_err(refusal(log.path()))?;
+            self.predecessor = None;
         }
         if let Absorption::Due = self.absorption {
             match self.absorb() {
@@ -143,34 +150,36 @@ impl Embedded {
         if self.active.path().ends_with(first) { second } else { first }
     }
 
-    fn create_spare(&self) -> Result<Log, OpenError> {
-        Log::create(&self.directory, self.resting_name(), None)
-    }
-
-    fn switch_to(&mut self, mut spare: Log) -> io::Result<()> {
-        spare.restart(self.active.revision(), self.log_bytes)?;
-        let full = std::mem::replace(&mut self.active, spare);
+    /// The resting log is opened anew, since it may have been removed.
+    fn switch(&mut self) -> Result<(), OpenError> {
+        let (directory, name) = (&self.directory, self.resting_name());
+        let mut spare = Log::open(directory, name)?.map_or_else(|| Log::create(directory, name, None), Ok)?;
+        spare.restart(self.active.revision(), self.log_bytes).map_err(OpenError::io(spare.path()))?;
+        self.predecessor = Some(std::mem::replace(&mut self.active, spare));
         (self.absorption, self.next_attempt) = (Absorption::Due, 0);
-        self.resting.insert(full).supersede()
+        Ok(())
     }
 
     fn absorb(&self) -> io::Result<JoinHandle<Result<(), OpenError>>> {
         let (directory, stillness, name) =
             (self.directory.clone(), self.stillness.clone(), self.resting_name());
+        let revision = self.active.base();
         thread::Builder::new().name("store-checkpoint".into()).spawn(move || {
             let _absorbing = stillness.lock();
             let mut log = Log::open(&directory, name)?
                 .ok_or_else(|| OpenError::damaged(&directory.path_of(name), "it is missing"))?;
             let contents = log.recover()?;
+            if contents.revision != revision {
+                return Err(OpenError::damaged(log.path(), "it lacks some of its writes"));
+            }
             checkpoint::write(&directory, &contents.rows().collect(), contents.revision)
         })
     }
 
-    /// A lack of space, descriptors or threads passes. Damage, or a device's error, does not.
+    /// A lack of space, descriptors or threads passes. Damage, a device's error or a failed sync does not.
     fn try_later(&mut self, error: OpenError) -> Result<(), Error> {
-        const EIO: i32 = 5;
         match &error {
-            OpenError::Io { path, source } if source.raw_os_error() == Some(EIO) => Err(failed(path, source)),
+            OpenError::Io { path, source } if trouble::is_lasting(source) => Err(failed(path, source)),
             OpenError::Damaged { path, cause } => Err(failed(path, cause)),
             _ => {
                 tracing::warn!("a checkpoint is put off: {error}");
@@ -184,12 +193,7 @@ impl Embedded {
 impl Journal for Embedded {
     fn append(&mut self, records: &[Record<'_>]) -> Result<(), Error> {
         self.make_room()?;
-        self.active.write(records).map_err(|error| match error.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => Error::Full,
-            _ => failed(self.active.path(), &error),
-        })?;
-        // After a failed sync the kernel may have dropped the data, and a second one would succeed.
-        self.active.sync().map_err(|error| failed(self.active.path(), &error))
+        self.active.append(records).map_err(refusal(self.active.path()))
     }
 }
 
@@ -202,8 +206,12 @@ impl Drop for Embedded {
         if let Err(error) = self.active.seal() {
             tracing::warn!("cannot mark {} as cleanly closed: {error}", self.active.path().display());
         }
-        self.directory.0.release();
+        self.directory.disk.release();
     }
+}
+
+fn refusal(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| if trouble::is_full(&error) { Error::Full } else { failed(path, &error) }
 }
 
 fn failed(path: &Path, cause: &dyn std::fmt::Display) -> Error {

@@ -33,6 +33,10 @@ pub(super) fn is_deletion(value: &[u8]) -> bool {
     value.len() == VALUE_HEAD
 }
 
+pub(super) fn revision(value: &[u8]) -> Option<Revision> {
+    value.get(4..)?.try_get_u64_le().ok().map(Revision)
+}
+
 /// `None` if the row is damaged. The object is expanded into `scratch`.
 pub(crate) fn decode<'a>(key: &'a [u8], mut value: &[u8], scratch: &'a mut Vec<u8>) -> Option<Record<'a>> {
     if value.try_get_u32_le().ok()? != checksum(&[key, value]) {
