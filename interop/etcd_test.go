@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -301,6 +302,23 @@ func TestEtcdWithOtherSettings(t *testing.T) {
 		stored := e.value(t, "/registry/configmaps/default/"+name)
 		check(t, unless(strings.HasPrefix(stored, start), "%q", stored))
 	}
+}
+
+// A member that has joined, and is not yet promoted, takes connections and refuses every call.
+func TestEtcdWithALearner(t *testing.T) {
+	c, e, peer := credentialsOnly(t), startEtcdFrom(t, etcd36(t)), loopbackURL(t, "http")
+	added, err := e.MemberAddAsLearner(t.Context(), []string{peer})
+	check(t, err)
+	voter := added.Members[slices.IndexFunc(added.Members, func(it *etcdserverpb.Member) bool { return !it.IsLearner })]
+	learner := prepareEtcd(t, etcd36(t), "learner", peer, "--initial-cluster-state=existing", "--initial-cluster=learner="+peer+",default="+voter.PeerURLs[0])
+	learner.launch(t)
+	eventually(t, func() error {
+		_, err := e.Status(t.Context(), learner.url)
+		return err
+	})
+	// A server begins with a member that it picks at random.
+	s := c.serve(t, keelson(), freePort(t), "--advertise-address=192.0.2.1", "--etcd-servers="+strings.Repeat(learner.url+",", 9)+e.url)
+	check(t, writeAndRead(t.Context(), s.client, s.client, "written"))
 }
 
 func TestEtcdThatAllowsOnlyThePrefix(t *testing.T) {

@@ -22,7 +22,8 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// etcd hangs up on a client that pings more often than every 5 s.
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 
-const NO_LEADER: &str = "etcdserver: no leader";
+/// With these a member turns a call away before it does anything, and another may take it.
+const TURNED_AWAY: [&str; 2] = ["etcdserver: no leader", "etcdserver: rpc not supported for learner"];
 
 /// What the TLS library says, and what that means for the one who set the flags.
 const TLS_MEANINGS: [(&str, &str); 4] = [
@@ -147,7 +148,9 @@ impl Client {
             if is_sent {
                 sleep(PAUSE).await;
             }
-            if let Some(is_lost) = is_lost.take_if(|_| is_sent && failure.message != NO_LEADER) {
+            if let Some(is_lost) =
+                is_lost.take_if(|_| is_sent && !TURNED_AWAY.contains(&failure.message.as_str()))
+            {
                 *is_lost = true;
                 return Err(failure);
             }
@@ -180,6 +183,7 @@ fn tls_meaning(cause: &str) -> Option<&'static str> {
 /// Whether another member, or a later try, might do better. Raft's own errors come as unknown.
 pub(super) fn is_transient(status: &Status) -> bool {
     matches!(status.code, Code::UNAVAILABLE | Code::DEADLINE_EXCEEDED | Code::CANCELLED | Code::UNKNOWN)
+        || TURNED_AWAY.contains(&status.message.as_str())
 }
 
 #[cfg(test)]

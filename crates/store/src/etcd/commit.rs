@@ -1,4 +1,9 @@
 //! A group of writes as one transaction, and how the feed knows it when it comes back.
+//!
+//! A transaction that was given up may still arrive, from the network or from a member that was paused. An
+//! update or a deletion can then do no harm, since a revision never returns. But a creation's condition
+//! holds again once its object is deleted. So it also requires that the fence has not been written since it
+//! was sent, and a server that gives one up writes the fence.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -94,6 +99,10 @@ impl Flight {
     }
 }
 
+fn creates(flights: &[Arc<Flight>]) -> bool {
+    flights.iter().any(|flight| flight.old.is_none())
+}
+
 impl Cluster {
     pub(super) async fn commit(&self, writes: Vec<Write>) -> Committed {
         self.linked().await?;
@@ -125,8 +134,8 @@ impl Cluster {
         // What is in the way may be the try whose answer was lost.
         if was_lost {
             let landed: Option<Vec<_>> = flights.iter().map(|flight| flight.landed.get().cloned()).collect();
-            // An update alone proves nothing: someone else may have made the same one.
-            let is_telling = flights.iter().any(|flight| flight.operation() != "update");
+            // Only a creation, with its own UID, proves anything: someone else may have made the same change.
+            let is_telling = creates(&flights);
             match landed {
                 Some(entries) if is_telling => return Ok(entries),
                 None if self.index.shared.reloads() == reloads => {}
@@ -182,10 +191,28 @@ impl Cluster {
         was_lost: &mut bool,
     ) -> Result<Option<Outcome>, Error> {
         let (deadline, mut has_new_leases) = (Instant::now() + PATIENCE, false);
+        let is_settled = |was_lost: bool| {
+            was_lost
+                && (flights.iter().any(|flight| flight.landed.get().is_some())
+                    || self.index.shared.reloads() != reloads)
+        };
         loop {
-            let mut is_lost = false;
-            let status = match self.client.txn_once(&self.txn(flights).await?, &mut is_lost).await {
-                Ok(outcome) => return Ok(Some(outcome)),
+            let (mut is_lost, known) = (false, self.index.shared.revision());
+            let status = match self.client.txn_once(&self.txn(flights, known).await?, &mut is_lost).await {
+                Ok(outcome) if outcome.found().is_none_or(|fence| fence.mod_revision <= known.0) => {
+                    return Ok(Some(outcome));
+                }
+                Ok(_) if Instant::now() >= deadline => {
+                    return Err(Error::Unavailable("servers keep losing its answers".into()));
+                }
+                // The fence was meant for another creation.
+                Ok(outcome) => {
+                    self.reach(Revision(outcome.header.revision)).await?;
+                    if is_settled(*was_lost) {
+                        return Ok(None);
+                    }
+                    continue;
+                }
                 Err(status) => status,
             };
             *was_lost |= is_lost;
@@ -193,10 +220,12 @@ impl Cluster {
                 // A lease was revoked, or lost in a restore.
                 self.leases.forget().await;
             } else if is_lost && Instant::now() < deadline {
-                // A creation's condition holds again once its object is deleted, so only the feed can tell.
-                self.barrier("").await?;
-                let has_landed = flights.iter().any(|flight| flight.landed.get().is_some());
-                if has_landed || self.index.shared.reloads() != reloads {
+                if creates(flights) {
+                    self.raise_fence().await?
+                } else {
+                    self.barrier("").await?
+                }
+                if is_settled(true) {
                     return Ok(None);
                 }
             } else {
@@ -205,8 +234,19 @@ impl Cluster {
         }
     }
 
-    async fn txn(&self, flights: &[Arc<Flight>]) -> Result<Txn, Error> {
+    /// Afterwards the feed has brought every creation that was on its way, or it will never be made.
+    async fn raise_fence(&self) -> Result<(), Error> {
+        let txn = Txn { then: vec![Operation::put(self.layout.fence(), Bytes::new(), 0)], ..Txn::default() };
+        self.reach(Revision(self.client.txn(&txn).await.map_err(failure)?.header.revision)).await
+    }
+
+    /// `known` is a revision that the index has reached.
+    async fn txn(&self, flights: &[Arc<Flight>], known: Revision) -> Result<Txn, Error> {
         let mut txn = Txn::default();
+        if creates(flights) {
+            txn.conditions.push(Compare::not_written_after(self.layout.fence(), known.0));
+            txn.otherwise.push(Operation::get(self.layout.fence()));
+        }
         for Flight { write, path, value, old, .. } in flights.iter().map(|flight| &**flight) {
             txn.conditions
                 .push(Compare::at_revision(path.clone(), old.as_ref().map_or(0, |old| old.revision.0)));

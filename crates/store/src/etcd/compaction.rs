@@ -41,7 +41,7 @@ async fn take_turn(client: &Client, last: &mut Look) -> Result<(), Status> {
         otherwise: vec![Operation::get(KEY)],
     };
     let outcome = client.txn(&txn).await?;
-    let found = outcome.answers.first().and_then(|answer| answer.page.as_ref()?.items.first());
+    let found = outcome.found();
     let key_version = if outcome.succeeded { last.key_version + 1 } else { found.map_or(0, |it| it.version) };
     let due = std::mem::replace(last, Look { key_version, revision: outcome.header.revision }).revision;
     if outcome.succeeded && due > 0 { client.compact(due).await } else { Ok(()) }

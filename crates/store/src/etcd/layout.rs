@@ -45,6 +45,11 @@ impl Layout {
         self.path("keelson", &Key::new("", "migrating"))
     }
 
+    /// The key that is written to void all creations that are still on their way.
+    pub(crate) fn fence(&self) -> Bytes {
+        self.path("keelson", &Key::new("", "fence"))
+    }
+
     /// The collection and the key, unless the path is someone else's.
     pub(crate) fn locate<'a>(&self, path: &'a [u8]) -> Option<(&'a str, Key)> {
         let path = str::from_utf8(path).ok()?.strip_prefix(self.sealing.prefix())?.strip_prefix('/')?;

@@ -92,6 +92,9 @@ pub struct Txn {
 
 #[derive(Message)]
 pub struct Compare {
+    /// 0 for equal, and 2 for less.
+    #[prost(uint32, tag = "1")]
+    relation: u32,
     #[prost(uint32, tag = "2")]
     target: u32,
     #[prost(bytes = "bytes", tag = "3")]
@@ -105,11 +108,15 @@ pub struct Compare {
 impl Compare {
     /// A key that does not exist is at 0.
     pub fn at_revision(key: Bytes, revision: u64) -> Self {
-        Self { target: 2, key, version: None, mod_revision: Some(revision) }
+        Self { relation: 0, target: 2, key, version: None, mod_revision: Some(revision) }
+    }
+
+    pub(super) fn not_written_after(key: Bytes, revision: u64) -> Self {
+        Self { relation: 2, ..Self::at_revision(key, revision + 1) }
     }
 
     pub(super) fn at_version(key: Bytes, version: u64) -> Self {
-        Self { target: 0, key, version: Some(version), mod_revision: None }
+        Self { relation: 0, target: 0, key, version: Some(version), mod_revision: None }
     }
 }
 
@@ -155,13 +162,20 @@ pub struct Outcome {
     #[prost(bool, tag = "2")]
     pub succeeded: bool,
     #[prost(message, repeated, tag = "3")]
-    pub(super) answers: Vec<Answer>,
+    answers: Vec<Answer>,
+}
+
+impl Outcome {
+    /// What its first operation got.
+    pub(super) fn found(&self) -> Option<&KeyValue> {
+        self.answers.first()?.page.as_ref()?.items.first()
+    }
 }
 
 #[derive(Message)]
-pub(super) struct Answer {
+struct Answer {
     #[prost(message, optional, tag = "1")]
-    pub(super) page: Option<Page>,
+    page: Option<Page>,
 }
 
 #[derive(Message)]

@@ -60,7 +60,9 @@ impl Migration<'_> {
                     if item.key == site.layout.migration_marker() {
                         return Err(OpenError::HalfCopied.into());
                     }
-                    *left.entry(site.first_segment(&item.key)).or_default() += 1;
+                    if item.key != site.layout.fence() {
+                        *left.entry(site.first_segment(&item.key)).or_default() += 1;
+                    }
                     return Ok(());
                 };
                 if item.lease != 0 && !deadlines.contains_key(&item.lease) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use keelson_store::etcd::{Override, Range, Settings};
+use keelson_store::etcd::{Operation, Override, Range, Settings, Txn};
 use keelson_store::{
     Backend, Collection, Error, Expected, Filter, OpenError, Options, Revision, Store, Subscription, Undo,
 };
@@ -109,7 +109,7 @@ fn a_creation_whose_answer_is_lost_is_not_made_again_after_a_deletion() {
         let relay = Relay::to(etcd.address).await;
         let store = open(Backend::Etcd(Settings::new(vec![relay.channel()])), Options::default()).unwrap();
         let (pods, client) = (store.collection("pods"), etcd.client().await);
-        let stored = async || client.range(&Range::under("/registry")).await.unwrap().count;
+        let stored = async || client.range(&Range::under("/registry/pods")).await.unwrap().count;
         let mut watch = pods.watch(store.revision(), Filter::default());
 
         relay.lose_answers();
@@ -121,6 +121,58 @@ fn a_creation_whose_answer_is_lost_is_not_made_again_after_a_deletion() {
         assert_eq!(show(&creation.await.unwrap()), "n/a 2:x");
         assert_eq!(events(&mut watch, 2).await, ["ADDED n/a 2:x", "DELETED n/a 3:x"]);
         assert_eq!(stored().await, 0);
+    });
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn a_creation_that_arrives_after_it_was_given_up_is_void() {
+    check(async |etcd| {
+        let mut relay = Relay::to(etcd.address).await;
+        let store = open(Backend::Etcd(Settings::new(vec![relay.channel()])), Options::default()).unwrap();
+        let pods = store.collection("pods");
+        let (held, creation) =
+            tokio::join!(relay.hold("payload"), store.commit(put(&pods, "n/a", "payload")));
+        creation.unwrap();
+        store.commit(delete(&pods, "n/a")).await.unwrap();
+
+        held.deliver().await;
+        store.barrier().await.unwrap();
+        assert_eq!(contents(&pods), [""; 0]);
+    });
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn the_fence_of_another_server_fails_no_creation() {
+    check(async |etcd| {
+        let store = join(&etcd);
+        let (pods, client) = (store.collection("pods"), etcd.client().await);
+        let raise = Operation::put("/registry/keelson/fence".into(), "".into(), 0);
+        let fence = Txn { then: vec![raise], ..Txn::default() };
+        for number in 0..100 {
+            let creation = async { store.commit(put(&pods, &format!("n/{number}"), "x")).await };
+            let (raised, created) = tokio::join!(client.txn(&fence), creation);
+            raised.unwrap();
+            created.unwrap();
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn a_deletion_whose_answer_is_lost_is_in_doubt_since_another_may_have_made_it() {
+    check(async |etcd| {
+        etcd.set("/registry/pods/n/a", Some(b"x")).await;
+        let relay = Relay::to(etcd.address).await;
+        let store = open(Backend::Etcd(Settings::new(vec![relay.channel()])), Options::default()).unwrap();
+        let client = etcd.client().await;
+
+        relay.lose_answers();
+        let deletion = store.commit(delete(&store.collection("pods"), "n/a"));
+        until(async || client.range(&Range::under("/registry/pods")).await.unwrap().count == 0).await;
+        relay.hang_up();
+        assert!(matches!(deletion.await, Err(Error::InDoubt(_))));
     });
 }
 

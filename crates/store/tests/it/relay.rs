@@ -1,25 +1,43 @@
-//! Stands between a store and its etcd, and can lose etcd's answers.
+//! Stands between a store and its etcd, and can lose etcd's answers, or deliver a request late.
 
 use std::net::SocketAddr;
 
 use keelson_client::grpc::Channel;
-use tokio::io::{copy, sink};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, sink};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 pub(crate) struct Relay {
     address: SocketAddr,
-    is_losing: watch::Sender<bool>,
+    mode: watch::Sender<Mode>,
+    held: mpsc::UnboundedReceiver<Held>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Open,
+    LosingAnswers,
+    /// Until one has this text.
+    HoldingRequests(&'static str),
+}
+
+/// What was sent on a connection that the store has seen break, and etcd has not.
+pub(crate) struct Held {
+    requests: Vec<u8>,
+    server: TcpStream,
 }
 
 impl Relay {
     pub(crate) async fn to(etcd: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let relay = Self { address: listener.local_addr().unwrap(), is_losing: watch::Sender::new(false) };
-        let is_losing = relay.is_losing.subscribe();
+        let (hold, held) = mpsc::unbounded_channel();
+        let relay =
+            Self { address: listener.local_addr().unwrap(), mode: watch::Sender::new(Mode::Open), held };
+        let mode = relay.mode.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(carry(client, etcd, is_losing.clone()));
+                let (mode, hold) = (mode.clone(), hold.clone());
+                tokio::spawn(async move { carry(client, etcd, mode).await.map(|held| hold.send(held)) });
             }
         });
         relay
@@ -30,32 +48,56 @@ impl Relay {
     }
 
     pub(crate) fn lose_answers(&self) {
-        self.is_losing.send_replace(true);
+        self.mode.send_replace(Mode::LosingAnswers);
     }
 
     /// Ends the connections that have lost answers. New ones work.
     pub(crate) fn hang_up(&self) {
-        self.is_losing.send_replace(false);
+        self.mode.send_replace(Mode::Open);
+    }
+
+    /// Keeps the next request that has the text, and hangs up on its sender. New connections work.
+    pub(crate) fn hold(&mut self, text: &'static str) -> impl Future<Output = Held> {
+        self.mode.send_replace(Mode::HoldingRequests(text));
+        async { self.held.recv().await.unwrap() }
     }
 }
 
-async fn carry(mut client: TcpStream, etcd: SocketAddr, mut is_losing: watch::Receiver<bool>) {
-    let Ok(mut server) = TcpStream::connect(etcd).await else { return };
-    let ((mut requests, mut to_client), (mut answers, mut to_server)) = (client.split(), server.split());
-    let answering = async {
-        tokio::select! {
-            biased;
-            _ = is_losing.wait_for(|is_losing| *is_losing) => {}
-            _ = copy(&mut answers, &mut to_client) => return,
+impl Held {
+    /// Returns once etcd has answered, which an HTTP/2 frame of headers that ends its stream shows.
+    pub(crate) async fn deliver(mut self) {
+        self.server.write_all(&self.requests).await.unwrap();
+        let mut head = [0; 9];
+        while (head[3], head[4] & 1) != (1, 1) {
+            self.server.read_exact(&mut head).await.unwrap();
+            let length = u32::from_be_bytes([0, head[0], head[1], head[2]]);
+            self.server.read_exact(&mut vec![0; length as usize]).await.unwrap();
         }
-        let mut nowhere = sink();
-        tokio::select! {
-            _ = is_losing.wait_for(|is_losing| !is_losing) => {}
-            _ = copy(&mut answers, &mut nowhere) => {}
-        }
-    };
-    tokio::select! {
-        _ = copy(&mut requests, &mut to_server) => {}
-        () = answering => {}
     }
+}
+
+async fn carry(mut client: TcpStream, etcd: SocketAddr, mode: watch::Sender<Mode>) -> Option<Held> {
+    let (mut server, mut modes) = (TcpStream::connect(etcd).await.ok()?, mode.subscribe());
+    let ((mut requests, mut to_client), (mut answers, mut to_server)) = (client.split(), server.split());
+    let next = tokio::select! {
+        biased;
+        next = modes.wait_for(|mode| *mode != Mode::Open) => *next.ok()?,
+        _ = copy(&mut requests, &mut to_server) => return None,
+        _ = copy(&mut answers, &mut to_client) => return None,
+    };
+    if let Mode::HoldingRequests(text) = next {
+        let mut held = Vec::new();
+        while !held.windows(text.len()).any(|bytes| bytes == text.as_bytes()) {
+            requests.read_buf(&mut held).await.ok().filter(|count| *count > 0)?;
+        }
+        mode.send_replace(Mode::Open);
+        return Some(Held { requests: held, server });
+    }
+    let mut nowhere = sink();
+    tokio::select! {
+        _ = modes.wait_for(|mode| *mode == Mode::Open) => {}
+        _ = copy(&mut requests, &mut to_server) => {}
+        _ = copy(&mut answers, &mut nowhere) => {}
+    }
+    None
 }
