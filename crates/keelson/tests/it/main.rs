@@ -12,6 +12,7 @@ mod cases;
 mod commands;
 mod connections;
 mod custom_resources;
+mod data_directory;
 mod encryption;
 mod flags;
 mod flow_control;
