@@ -73,18 +73,28 @@ type daemon struct {
 
 func startDaemon(t *testing.T, program string, arguments ...string) *daemon {
 	t.Helper()
-	log := createLog(t, filepath.Base(program))
-	command := exec.Command(program, arguments...)
+	d := &daemon{name: filepath.Base(program), logFile: createLog(t, filepath.Base(program)).Name()}
+	d.relaunch(t, append([]string{program}, arguments...))
+	t.Cleanup(d.kill)
+	return d
+}
+
+// relaunch starts a daemon that has ended, and goes on with its log.
+func (d *daemon) relaunch(t *testing.T, line []string) {
+	t.Helper()
+	log, err := os.OpenFile(d.logFile, os.O_WRONLY|os.O_APPEND, 0)
+	check(t, err)
+	defer log.Close()
+	command := exec.Command(line[0], line[1:]...)
 	command.Stdout, command.Stderr = log, log
 	check(t, command.Start())
 
-	d := &daemon{filepath.Base(program), log.Name(), command.Process, make(chan struct{})}
+	ended := make(chan struct{})
+	d.process, d.ended = command.Process, ended
 	go func() {
 		_ = command.Wait()
-		close(d.ended)
+		close(ended)
 	}()
-	t.Cleanup(d.kill)
-	return d
 }
 
 func (d *daemon) kill() {

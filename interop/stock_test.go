@@ -156,6 +156,11 @@ func (c *cluster) commandLine(t *testing.T, program string, port int, flags ...s
 func (s *apiServer) start(t *testing.T) {
 	t.Helper()
 	s.daemon = startDaemon(t, s.command[0], s.command[1:]...)
+	s.awaitReady(t)
+}
+
+func (s *apiServer) awaitReady(t *testing.T) {
+	t.Helper()
 	eventually(t, func() error {
 		s.mustBeRunning(t)
 		return s.ready(t.Context())

@@ -4,6 +4,7 @@ mod bench;
 mod cluster;
 mod codegen;
 mod dist;
+mod faults;
 mod record;
 mod roundtrip;
 mod stock;
@@ -18,6 +19,7 @@ fn main() -> anyhow::Result<()> {
         .subcommand(bench::command())
         .subcommand(codegen::command())
         .subcommand(dist::command())
+        .subcommand(faults::command())
         .subcommand(record::command())
         .subcommand(roundtrip::command())
         .subcommand(stock::command());
@@ -25,6 +27,7 @@ fn main() -> anyhow::Result<()> {
         Some(("bench", arguments)) => bench::run(arguments),
         Some(("codegen", arguments)) => codegen::run(arguments),
         Some(("dist", arguments)) => dist::run(arguments),
+        Some(("faults", arguments)) => faults::run(arguments),
         Some(("record", arguments)) => record::run(arguments),
         Some(("roundtrip", arguments)) => roundtrip::run(arguments),
         Some(("stock", arguments)) => stock::run(arguments),
