@@ -12,3 +12,4 @@ mod settings;
 mod tolerations;
 
 pub use chain::{AdmissionConfig, Chain};
+pub use plugins::quota_usage;

@@ -72,6 +72,14 @@ impl Origin {
         Ok(Self { alias: Some(host_name(name)?), ..self })
     }
 
+    /// The address that is dialled, unless a name is.
+    pub fn address(&self) -> Option<IpAddr> {
+        match self.host {
+            Host::Address(address) => Some(address),
+            Host::Name(_) => None,
+        }
+    }
+
     /// Every address that a call might dial now.
     pub async fn resolve(&self) -> Result<Vec<IpAddr>, Error> {
         match &self.host {

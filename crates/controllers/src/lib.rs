@@ -13,6 +13,7 @@ mod flow_schemas;
 mod housekeeping;
 mod identity;
 mod meters;
+mod pretend;
 mod queue;
 mod target;
 
@@ -25,6 +26,7 @@ pub use housekeeping::{Selection, names};
 use keelson_config::Live;
 use keelson_object::{Status, Value};
 use keelson_registry::Registry;
+pub use pretend::MAX_NODES;
 use tokio::task::JoinSet;
 
 #[derive(Clone, Debug)]
@@ -41,6 +43,8 @@ pub struct Config {
     /// The default roles and their bindings.
     pub policy: Vec<Value>,
     pub housekeeping: Selection,
+    /// How many pretend nodes there are to be.
+    pub nodes: u16,
     /// The PEM certificates for `kube-root-ca.crt`, with which clients verify this server.
     pub root_ca: String,
 }
@@ -59,6 +63,9 @@ pub async fn start(registry: &Registry, config: Config) -> Result<Controllers, S
     loops.extend(definitions::prepare(registry)?);
     loops.extend(availability::prepare(registry)?);
     loops.extend(config.housekeeping.prepare(registry, &config)?);
+    if config.nodes > 0 {
+        loops.extend(pretend::start(registry, config.nodes).await?);
+    }
     if let Some(host) = &config.host {
         loops.push(identity::run(registry, host).await?);
     }

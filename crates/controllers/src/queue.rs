@@ -41,6 +41,10 @@ struct State {
     /// Each with the time at which it came.
     waiting: VecDeque<(Target, Instant)>,
     phases: HashMap<Target, Phase>,
+    /// When each is next to be added.
+    alarms: HashMap<Target, Instant>,
+    /// The alarms that have no timer yet.
+    new_alarms: Vec<(Target, Instant)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +86,17 @@ impl Queue {
         }
     }
 
+    /// Adds it after `delay`, unless it is to be added sooner: that run must then ask again.
+    pub(crate) fn add_after(&self, target: Target, delay: Duration) {
+        let Some(time) = Instant::now().checked_add(delay) else { return };
+        let mut state = self.state.lock();
+        if state.alarms.get(&target).is_none_or(|set| time < *set) {
+            state.alarms.insert(target.clone(), time);
+            state.new_alarms.push((target, time));
+            self.added.notify_one();
+        }
+    }
+
     /// The observers live as long as the loop does.
     pub(crate) fn drive(
         self: Arc<Self>,
@@ -98,8 +113,12 @@ impl Queue {
     async fn run<'c>(&self, reconcile: &(dyn Fn(Target) -> BoxFuture<'c, Result<(), Status>> + Sync)) {
         let (mut running, mut timers) = (FuturesUnordered::new(), FuturesUnordered::new());
         let mut backoffs: HashMap<Target, Backoff> = HashMap::new();
+        let mut alarms = FuturesUnordered::new();
         loop {
             tokio::task::coop::consume_budget().await;
+            for (target, time) in std::mem::take(&mut self.state.lock().new_alarms) {
+                alarms.push(tokio::time::sleep_until(time.into()).map(move |()| (target, time)));
+            }
             while running.len() < CONCURRENCY
                 && let Some(target) = self.begin()
             {
@@ -128,7 +147,18 @@ impl Queue {
                         self.add(target);
                     }
                 }
+                Some((target, time)) = alarms.next() => self.ring(target, time),
             }
+        }
+    }
+
+    /// An alarm that an earlier one has replaced does nothing.
+    fn ring(&self, target: Target, time: Instant) {
+        let mut state = self.state.lock();
+        if state.alarms.get(&target) == Some(&time) {
+            state.alarms.remove(&target);
+            drop(state);
+            self.add(target);
         }
     }
 

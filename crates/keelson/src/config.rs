@@ -70,6 +70,10 @@ pub struct Config {
     pub(crate) root_ca_file: Option<PathBuf>,
     /// Unset means none, but for a [`crate::LocalCluster`].
     pub(crate) controllers: Option<Vec<String>>,
+    /// How many pretend nodes there are.
+    pub(crate) nodes: u16,
+    /// It is a [`crate::LocalCluster`] or a test server, and no cluster's API server.
+    pub(crate) is_for_developer: bool,
 
     pub(crate) release: ReleaseFlags,
     /// What `release` comes to.
@@ -135,6 +139,8 @@ impl Default for Config {
             kubernetes_node_port: None,
             root_ca_file: None,
             controllers: None,
+            nodes: 0,
+            is_for_developer: false,
             release: ReleaseFlags::default(),
             gates: Gates::default(),
             notices: Vec::new(),
@@ -179,6 +185,24 @@ impl Config {
             return Err(Error::new(cause, "give an --advertise-address that is"));
         }
         Ok(*self.advertise_address.insert(address))
+    }
+
+    /// Refuses pretend nodes where they could take a real cluster's Pods.
+    pub(crate) fn settle_nodes(&mut self) -> Result<(), Error> {
+        if self.nodes == 0 {
+            return Ok(());
+        }
+        if !self.is_for_developer {
+            return Err(Error::new("--nodes is only for tests", "give it to `keelson run` or `keelson up`"));
+        }
+        if !self.etcd.servers.is_empty() {
+            let cause = "--nodes is only for tests, and other servers may share an etcd";
+            return Err(Error::new(cause, "leave out --nodes or --etcd-servers"));
+        }
+        self.connections.has_pretend_nodes = true;
+        // No kube-proxy runs on them, so a cluster IP leads nowhere.
+        self.connections.routes_to_endpoints = true;
+        Ok(())
     }
 
     /// The cluster IP of the `kubernetes` Service.

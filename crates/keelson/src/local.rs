@@ -74,6 +74,7 @@ pub(crate) fn suit_a_developer(config: &mut Config) -> Result<(), Error> {
     config.bind_address.get_or_insert(Ipv4Addr::LOCALHOST.into());
     config.controllers.get_or_insert_with(|| vec!["*".into()]);
     config.allow_privileged.get_or_insert(true);
+    config.is_for_developer = true;
     config.resolve_advertise_address().map(drop)
 }
 

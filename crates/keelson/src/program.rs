@@ -103,9 +103,10 @@ async fn serve(Options { config, dir, .. }: Options, is_up: bool) -> Result<(), 
         notify(NotifyState::Ready);
     };
     if is_up {
+        let has_nodes = config.nodes > 0;
         let cluster = LocalCluster::start(dir.unwrap_or_else(|| DEFAULT_DIR.into()), config).await?;
         announce(cluster.server());
-        greet(&cluster);
+        greet(&cluster, has_nodes);
         signals.stop_with(cluster.shutdown()).await
     } else if dir.is_some() {
         Err(Error::new("--dir belongs to `keelson up`", "run that, or give --data-dir"))
@@ -124,16 +125,20 @@ fn notify(state: NotifyState<'_>) {
 }
 
 /// Only the line for the shell goes to stdout. A log in JSON stays JSON.
-fn greet(cluster: &LocalCluster) {
+fn greet(cluster: &LocalCluster, has_nodes: bool) {
     let say = |text: &str| _ = (!log::is_json()).then(|| writeln!(io::stderr(), "{text}"));
     say(&format!(
         "\nkeelson is ready at {}. To use it, run this in another shell:\n",
         cluster.server().url()
     ));
     _ = print(&format!("export KUBECONFIG={}\n", shell_word(&cluster.kubeconfig().to_string_lossy())));
-    say("\nAn API server alone runs no Pods. Point kube-controller-manager and kube-scheduler at that\n\
-         kubeconfig to have Pods created and scheduled, and add a kubelet to run them.\n\
-         Ctrl-C stops the server, and keeps its data.");
+    say(if has_nodes {
+        "\nIts nodes are pretend ones: Pods become ready on paper, and no container runs."
+    } else {
+        "\nAn API server alone runs no Pods. Point kube-controller-manager and kube-scheduler at that\n\
+         kubeconfig to have Pods created and scheduled, and add a kubelet to run them."
+    });
+    say("Ctrl-C stops the server, and keeps its data.");
 }
 
 fn shell_word(text: &str) -> String {

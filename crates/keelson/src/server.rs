@@ -45,12 +45,14 @@ impl Server {
             let cause = "--tls-san is only for the certificate that `keelson up` makes";
             return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
         }
+        config.settle_nodes()?;
         let (catalog, reloader) = (release::catalog(&config)?, Reloader::holding(config.held_files.clone()));
         config.notices.extend(release::idle_api(&catalog));
         crate::egress::select(&mut config, &reloader)?;
         let backend = backend(&config, &catalog, &reloader)?;
-        let housekeeping = Selection::parse(config.controllers.as_deref().unwrap_or_default())
-            .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
+        let housekeeping =
+            Selection::parse(config.controllers.as_deref().unwrap_or_default(), config.nodes > 0)
+                .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
         let advertise_address = config.resolve_advertise_address()?;
         if config.authorization.modes.contains(&Mode::AlwaysAllow)
             && config.authentication.anonymous != Some(false)
@@ -113,6 +115,7 @@ impl Server {
                 Vec::new()
             },
             housekeeping,
+            nodes: config.nodes,
             root_ca: published_trust::for_pods(&config, &identity)?,
         };
         let controllers = keelson_controllers::start(&registry, bootstrap)

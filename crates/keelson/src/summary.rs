@@ -57,6 +57,9 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
     if let Some(controllers) = config.controllers.as_ref().filter(|names| !names.is_empty()) {
         tracing::info!(controllers = controllers.join(","), "keeping house");
     }
+    if config.nodes > 0 {
+        tracing::info!(nodes = config.nodes, "pretending to run Pods");
+    }
     let certificate =
         config.serving.certificate.clone().unwrap_or_else(|| config.cert_dir.join("apiserver.crt"));
     tracing::info!(%address, ?certificate, http2 = !config.disable_http2, "serving HTTPS");

@@ -38,8 +38,8 @@ mod validation;
 mod vocabulary;
 mod workload;
 
-pub use self::core::pod::has_finished;
 pub use self::core::pod::scheduling::affinity_terms;
+pub use self::core::pod::{has_finished, is_sidecar};
 pub use self::core::service::{
     carry_over_service_allocations, has_health_check, may_have_node_ports, validate_service_addresses,
 };

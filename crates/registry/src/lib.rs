@@ -17,6 +17,7 @@ mod metadata;
 mod objects;
 mod options;
 mod pacing;
+pub mod pretend;
 mod read;
 mod registry;
 mod request;

@@ -67,11 +67,10 @@ impl Webhook {
         let Prepared { client, server, address, path, authorization } =
             self.prepared.get_or_init(|| self.prepare(&registry.config().connections.egress)).as_ref()?;
         let origin = match address {
-            Address::Fixed(origin) => origin.clone(),
-            Address::Service { namespace, name, port } => {
-                registry.route_to_service(namespace, name, *port).map_err(|status| status.message.clone())?
-            }
+            Address::Fixed(origin) => registry.unless_pretend(origin.clone()),
+            Address::Service { namespace, name, port } => registry.route_to_service(namespace, name, *port),
         };
+        let origin = origin.map_err(|status| status.message.clone())?;
         let deadline = Instant::now() + timeout;
         let (mut remaining, mut retries) = (timeout, 0);
         loop {

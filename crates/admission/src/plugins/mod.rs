@@ -33,6 +33,7 @@ use self::Build::{Configured, Fixed, Idle, MutatingHooks, Plain, Quota, Unbuilt}
 pub(crate) use self::escalation::Escalation;
 pub(crate) use self::parameter_access::ParameterAccess;
 pub(crate) use self::resource_quota::Quotas;
+pub use self::resource_quota::quota_usage;
 use crate::dynamic::{Policies, ValidatingWebhooks};
 use crate::plugin::{Phase, Plugin, Rule, Setup};
 use keelson_config::Setting;

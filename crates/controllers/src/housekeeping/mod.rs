@@ -12,14 +12,14 @@ mod volume_protection;
 use keelson_object::Status;
 use keelson_registry::Registry;
 
-use crate::Config;
 use crate::queue::Loop;
+use crate::{Config, pretend};
 
 #[derive(Debug)]
-struct Descriptor {
+pub(crate) struct Descriptor {
     /// kube-controller-manager's name for it, and its older one.
-    names: [&'static str; 2],
-    prepare: fn(&Registry, &Config) -> Result<Loop, Status>,
+    pub(crate) names: [&'static str; 2],
+    pub(crate) prepare: fn(&Registry, &Config) -> Result<Loop, Status>,
 }
 
 static CONTROLLERS: [Descriptor; 7] = [
@@ -55,7 +55,11 @@ static CONTROLLERS: [Descriptor; 7] = [
 
 /// The names that `--controllers` takes.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    CONTROLLERS.iter().map(|controller| controller.names[0])
+    choices(true).map(|controller| controller.names[0])
+}
+
+fn choices(has_nodes: bool) -> impl Iterator<Item = &'static Descriptor> {
+    CONTROLLERS.iter().chain(pretend::CONTROLLERS.iter().filter(move |_| has_nodes))
 }
 
 /// Which housekeeping loops run. By default, none.
@@ -64,22 +68,25 @@ pub struct Selection(Vec<&'static Descriptor>);
 
 impl Selection {
     /// `name` turns a loop on and `-name` off, whichever comes first. `*` turns on all that are not named.
-    pub fn parse(items: &[String]) -> Result<Self, String> {
+    pub fn parse(items: &[String], has_nodes: bool) -> Result<Self, String> {
         let named = items.iter().filter(|item| *item != "*");
         let named: Vec<_> =
             named.map(|item| item.strip_prefix('-').map_or((&**item, true), |name| (name, false))).collect();
-        let is_known = |name| CONTROLLERS.iter().any(|controller| controller.names.contains(name));
-        if let Some((unknown, _)) = named.iter().find(|(name, _)| !is_known(name)) {
+        let is_known = |name, has_nodes| choices(has_nodes).any(|controller| controller.names.contains(name));
+        if let Some((unknown, _)) = named.iter().find(|(name, _)| !is_known(name, true)) {
             return Err(format!(
                 "there is no controller {unknown:?}; choose from {}",
                 names().collect::<Vec<_>>().join(", ")
             ));
         }
+        if let Some((name, _)) = named.iter().find(|(name, is_on)| *is_on && !is_known(name, has_nodes)) {
+            return Err(format!("the controller {name:?} runs only with pretend nodes; give --nodes"));
+        }
         let has_star = named.len() < items.len();
         let is_on = |controller: &&Descriptor| {
             named.iter().find(|(name, _)| controller.names.contains(name)).map_or(has_star, |(_, on)| *on)
         };
-        Ok(Self(CONTROLLERS.iter().filter(is_on).collect()))
+        Ok(Self(choices(has_nodes).filter(is_on).collect()))
     }
 
     pub(crate) fn prepare(&self, registry: &Registry, config: &Config) -> Result<Vec<Loop>, Status> {
@@ -95,7 +102,7 @@ mod tests {
     fn selection() {
         let count = |text: &str| {
             let items: Vec<_> = text.split_terminator(',').map(String::from).collect();
-            Selection::parse(&items).ok().map(|selection| selection.0.len())
+            Selection::parse(&items, false).ok().map(|selection| selection.0.len())
         };
         for (text, wanted) in [
             ("", Some(0)),
@@ -104,6 +111,8 @@ mod tests {
             ("namespace,-namespace-controller,pv-protection", Some(2)),
             ("-namespace", Some(0)),
             ("*,deployment", None),
+            ("*,-deployment", Some(7)),
+            ("*,cronjob", None),
             ("-*", None),
         ] {
             assert_eq!(count(text), wanted, "{text}");

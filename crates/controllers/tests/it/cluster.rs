@@ -65,7 +65,8 @@ impl Cluster {
             node_port: None,
             trust: Default::default(),
             policy: Vec::new(),
-            housekeeping: Selection::parse(&controllers).unwrap(),
+            housekeeping: Selection::parse(&controllers, false).unwrap(),
+            nodes: 0,
             root_ca: certificate(3000),
         };
         Self { registry, config, gate, controllers: None }

@@ -65,6 +65,13 @@ impl TestServerBuilder {
         self.flags([format!("--emulated-version={release}")])
     }
 
+    /// Registers pretend nodes, on which Pods run on paper, so that Deployments and the like become ready.
+    ///
+    /// A Pod fails or stays unready if its annotation `keelson/pretend` is `fail` or `unready`.
+    pub fn nodes(self, count: usize) -> Self {
+        self.flags([format!("--nodes={count}")])
+    }
+
     /// Adds flags of the server, such as `--feature-gates=…`, or `--controllers=` for no housekeeping.
     /// Those that would put its objects on a disk, or its port beyond loopback, are refused.
     pub fn flags(mut self, flags: impl IntoIterator<Item = impl AsRef<str>>) -> Self {

@@ -20,6 +20,7 @@ mod harness;
 mod lifecycle;
 mod lists;
 mod metrics;
+mod pretend;
 mod program;
 mod proxying;
 mod releases;

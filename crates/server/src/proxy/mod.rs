@@ -99,6 +99,7 @@ async fn dispatch(
     let relay = |destination| relay(api, destination, exchange, &inbound, None);
     match (link, upgrade) {
         (Link::Log(None), _) => Ok(response::empty(StatusCode::NO_CONTENT)),
+        (Link::PretendLog(text), _) => Ok(response::text(StatusCode::OK, text)),
         (Link::Log(Some(to)), upgrade) => {
             log::stream(relay(to)?, exchange, request, upgrade.filter(|_| is_websocket)).await
         }

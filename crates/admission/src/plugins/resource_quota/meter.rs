@@ -53,16 +53,24 @@ impl<'a> Meter<'a> {
     /// `None` if the write cannot add to any usage.
     pub(super) fn of(attempt: &Attempt<'a>) -> Option<Self> {
         let (group, plural, subresource) = target(attempt);
-        let kind = match (group, plural, subresource) {
-            ("", "pods", "" | "resize") => Metered::Pod,
-            ("", "services", "") => Metered::Service,
-            ("", "persistentvolumeclaims", "" | "status") => Metered::VolumeClaim,
-            ("resource.k8s.io", "resourceclaims", "") => Metered::ResourceClaim,
-            ("" | "events.k8s.io", "events", _) => return None,
-            _ if attempt.operation == Operation::Create && attempt.request.resource.namespaced => {
-                Metered::Other
+        Self::of_resource(group, plural).filter(|meter| match (meter.kind, subresource) {
+            (Metered::Pod, "resize") | (Metered::VolumeClaim, "status") => true,
+            (Metered::Other, _) => {
+                attempt.operation == Operation::Create && attempt.request.resource.namespaced
             }
-            _ => return None,
+            (_, subresource) => subresource.is_empty(),
+        })
+    }
+
+    /// `None` if no quota counts such objects.
+    pub(super) fn of_resource(group: &'a str, plural: &'a str) -> Option<Self> {
+        let kind = match (group, plural) {
+            ("", "pods") => Metered::Pod,
+            ("", "services") => Metered::Service,
+            ("", "persistentvolumeclaims") => Metered::VolumeClaim,
+            ("resource.k8s.io", "resourceclaims") => Metered::ResourceClaim,
+            ("" | "events.k8s.io", "events") => return None,
+            _ => Metered::Other,
         };
         Some(Self { kind, group, plural })
     }

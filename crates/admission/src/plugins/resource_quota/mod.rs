@@ -5,6 +5,7 @@
 
 mod limited;
 mod meter;
+mod recount;
 mod scope;
 
 use std::hash::{BuildHasher, RandomState};
@@ -20,6 +21,7 @@ use tokio::sync::Mutex;
 
 use self::limited::Limited;
 use self::meter::{Meter, Metered, Usage};
+pub use self::recount::quota_usage;
 use self::scope::Scope;
 use crate::plugin::{Refusal, Setup, Verdict, forbid, require, target};
 

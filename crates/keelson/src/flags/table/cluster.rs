@@ -1,5 +1,7 @@
 //! The flags for Services and the housekeeping.
 
+use keelson_controllers::MAX_NODES;
+
 use crate::flags::row::{Flag, flags};
 use crate::flags::values::{address, list, path, port, port_range, service_ranges};
 
@@ -19,6 +21,8 @@ pub(super) const FLAGS: &[Flag] = flags! {
     "controllers" "LIST",
         "The housekeeping to run: NAME, -NAME to leave one out, * for all. If unset, all with `up`, and otherwise none.",
         |o, text| o.config.controllers.get_or_insert_default().extend(list(text)?);
+    "nodes" "COUNT" = "0", "For tests, with `run` or `up`: pretend nodes, on which Pods and workloads become ready on paper.",
+        |o, text| o.config.nodes = node_count(text)?;
     "coordinated-leadership-lease-duration" "DURATION" = "15s",
         "It belongs to the feature CoordinatedLeaderElection, which is off by default.", refused;
     "coordinated-leadership-renew-deadline" "DURATION" = "10s",
@@ -26,3 +30,8 @@ pub(super) const FLAGS: &[Flag] = flags! {
     "coordinated-leadership-retry-period" "DURATION" = "2s",
         "It belongs to the feature CoordinatedLeaderElection, which is off by default.", refused;
 };
+
+fn node_count(text: &str) -> Result<u16, String> {
+    let count = text.parse().ok().filter(|count| *count <= MAX_NODES);
+    count.ok_or_else(|| format!("give a number from 0 to {MAX_NODES}"))
+}

@@ -183,7 +183,7 @@ pub fn has_finished(pod: Pod<'_>) -> bool {
 }
 
 /// Whether an init container keeps running beside the regular ones.
-pub(crate) fn is_sidecar(container: Container<'_>) -> bool {
+pub fn is_sidecar(container: Container<'_>) -> bool {
     container.restart_policy() == "Always"
 }
 

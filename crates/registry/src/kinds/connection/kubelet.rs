@@ -17,6 +17,9 @@ pub(super) fn log(registry: &Registry, request: &Request, options: &LogOptions<'
     if pod.spec().node_name().is_empty() {
         return Ok(Link::Log(None));
     }
+    if registry.is_pretend_node(pod.spec().node_name().get()) {
+        return Ok(Link::PretendLog(format!("keelson: {container} is on a pretend node, and has no log\n")));
+    }
     let mut destination =
         locate(registry, pod, "containerLogs", Some(container), options.parameters.clone())?;
     if options.skips_verification {
@@ -67,7 +70,7 @@ fn locate(
     let kubelet = Kubelet::of(registry, pod.spec().node_name().non_empty().ok_or_else(unscheduled)?)?;
     let path = ["", service, namespace, name].into_iter().chain(container).collect::<Vec<_>>().join("/");
     Ok(Destination {
-        origin: kubelet.origin(Scheme::Https, kubelet.port)?,
+        origin: registry.unless_pretend(kubelet.origin(Scheme::Https, kubelet.port)?)?,
         party: Party::Kubelet,
         path,
         parameters,
@@ -98,6 +101,10 @@ pub(super) struct Kubelet {
 
 impl Kubelet {
     pub(super) fn of(registry: &Registry, name: &str) -> Result<Self, Status> {
+        if registry.is_pretend_node(name) {
+            let why = format!("{name} is a pretend node: it has no kubelet, and runs no containers");
+            return Err(Status::bad_request(why));
+        }
         let node = registry.core_object("nodes", "", name)?;
         let status = Node::new(&node).status();
         let types = &registry.config().connections.node_address_types;

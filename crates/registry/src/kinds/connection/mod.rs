@@ -20,6 +20,8 @@ pub struct ConnectionPolicy {
     pub proxies_to_loopback: bool,
     /// Calls webhooks and aggregated servers at their Services' endpoints, and not at the cluster IPs.
     pub routes_to_endpoints: bool,
+    /// Nothing is dialled in the ranges of [`crate::pretend`].
+    pub has_pretend_nodes: bool,
     /// The certificate for which aggregated servers believe this one about who is asking.
     pub front_proxy: Option<Identity>,
     /// Passes an aggregated server's redirects on to the client.
@@ -35,6 +37,7 @@ impl Default for ConnectionPolicy {
             kubelet_port: 10250,
             proxies_to_loopback: false,
             routes_to_endpoints: false,
+            has_pretend_nodes: false,
             front_proxy: None,
             forwards_redirects: false,
             egress: Default::default(),
@@ -45,6 +48,8 @@ impl Default for ConnectionPolicy {
 pub enum Link {
     /// A Pod that has no node yet has no log.
     Log(Option<Destination>),
+    /// The whole log of a Pod on a pretend node.
+    PretendLog(String),
     /// An `exec` or an `attach`.
     Command(Destination, Streams),
     PortForward(Destination),

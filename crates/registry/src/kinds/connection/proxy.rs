@@ -37,7 +37,8 @@ pub(super) async fn locate(
     let are_allowed = addresses.iter().all(|ip| is_global_unicast(*ip) || (to_loopback && ip.is_loopback()));
     let address = addresses.first().filter(|_| are_allowed).ok_or_else(not_allowed)?;
     let path = without_dots(options.path().get());
-    Ok(Destination { origin: origin.pinned_to(*address), party, path, parameters: Vec::new() })
+    let origin = registry.unless_pretend(origin.pinned_to(*address))?;
+    Ok(Destination { origin, party, path, parameters: Vec::new() })
 }
 
 /// `NAME`, `NAME:PORT` or `SCHEME:NAME:PORT`. The port may be empty.

@@ -30,10 +30,13 @@ impl Registry {
             }
         };
         let origin = origin.ok_or_else(|| unavailable("no endpoints available"))?;
+        if origin.address().is_some_and(|address| self.is_pretend_address(address)) {
+            return Err(unavailable("only pretend Pods, in which nothing listens, are ready"));
+        }
         origin.known_as(&format!("{name}.{namespace}.svc")).map_err(|error| unavailable(&error.to_string()))
     }
 
-    /// A random one, of the Service's first IP family if it has any.
+    /// A random one: a real one before a pretend one, and of the Service's first IP family if it has any.
     fn ready_endpoint(&self, service: Service<'_>, port: ServicePort<'_>) -> Option<Origin> {
         let slices = Lookup::new(self.objects(), "discovery.k8s.io", "endpointslices");
         let slices: Vec<Value> = slices
@@ -54,8 +57,10 @@ impl Registry {
                 .filter(|endpoint| endpoint.conditions().ready().option() != Some(false));
             candidates.extend(ready.map(|endpoint| (is_secondary, endpoint.addresses().at(0).get(), target)));
         }
-        let (_, address, port) =
-            candidates.into_iter().min_by_key(|(is_secondary, ..)| (*is_secondary, fastrand::u32(..)))?;
+        let (_, address, port) = candidates.into_iter().min_by_key(|(is_secondary, address, _)| {
+            let is_pretend = address.parse().is_ok_and(|address| self.is_pretend_address(address));
+            (is_pretend, *is_secondary, fastrand::u32(..))
+        })?;
         Origin::new(Scheme::Https, address, port).ok()
     }
 }
