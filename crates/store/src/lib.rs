@@ -17,6 +17,7 @@ mod filter;
 mod index;
 mod journal;
 mod retention;
+mod sieve;
 mod snapshot;
 mod store;
 mod transfer;

@@ -10,6 +10,7 @@ use imbl::{OrdMap, OrdSet};
 use keelson_object::Str;
 
 use crate::entry::{NAME_FIELD, NAMESPACE_FIELD};
+use crate::sieve::Sieve;
 use crate::{Collection, Entry, Filter, Key, Revision, Watch};
 
 /// A cursor finds this many entries for each descent of the tree.
@@ -57,7 +58,9 @@ impl Snapshot {
             (_, Some(after)) => Bound::Excluded(after),
             (start, None) => start,
         };
-        Cursor { candidates: Some(self.entries.candidates(&filter)), filter, start, end, found: Vec::new() }
+        let (candidates, required) =
+            (Some(self.entries.candidates(&filter)), Sieve::required_by(&filter.labels));
+        Cursor { candidates, required, filter, start, end, found: Vec::new() }
     }
 
     /// A watch that first gives each entry that matches as `Added`, and then the later changes.
@@ -73,6 +76,7 @@ pub struct Cursor {
     /// `None` once all have been looked at.
     candidates: Option<OrdSet<ByKey>>,
     filter: Filter,
+    required: Sieve,
     start: Bound<Key>,
     end: Bound<Key>,
     /// The next entries, last first.
@@ -126,6 +130,7 @@ impl Cursor {
         Poll::Ready(self.found.pop())
     }
 
+    /// Without most of those that lack a required label. To pass over one takes a few nanoseconds.
     fn unseen(&self) -> impl Iterator<Item = &Arc<Entry>> {
         let backwards = matches!(
             (&self.start, &self.end),
@@ -133,7 +138,8 @@ impl Cursor {
         );
         let candidates = self.candidates.iter().filter(move |_| !backwards);
         let bounds = (self.start.as_ref(), self.end.as_ref());
-        candidates.flat_map(move |set| set.range::<_, Key>(bounds)).map(|entry| &entry.0)
+        let in_range = candidates.flat_map(move |set| set.range::<_, Key>(bounds));
+        in_range.filter(|ByKey(_, labels)| labels.may_have(self.required)).map(|entry| &entry.0)
     }
 }
 
@@ -179,11 +185,12 @@ impl Entries {
 
     pub(crate) fn insert(&mut self, entry: Arc<Entry>) -> Option<Arc<Entry>> {
         self.namespaced |= !entry.key.namespace().is_empty();
-        let old = self.all.insert(ByKey(entry.clone())).map(|old| old.0);
+        let labels = Sieve::of(&entry.attributes);
+        let old = self.all.insert(ByKey(entry.clone(), labels)).map(|old| old.0);
         self.bytes = self.bytes + entry.bytes.len() - old.as_ref().map_or(0, |old| old.bytes.len());
         if let Some(field) = self.indexed_field {
             old.iter().for_each(|old| self.unindex(old));
-            self.by_indexed_value.entry(entry.field(field).into()).or_default().insert(ByKey(entry));
+            self.by_indexed_value.entry(entry.field(field).into()).or_default().insert(ByKey(entry, labels));
         }
         old
     }
@@ -213,9 +220,9 @@ impl Entries {
     }
 }
 
-/// An entry that compares as its key, so that a tree spends one pointer on it.
+/// An entry that compares as its key, so that a tree spends two words on it.
 #[derive(Clone)]
-struct ByKey(Arc<Entry>);
+struct ByKey(Arc<Entry>, Sieve);
 
 impl Borrow<Key> for ByKey {
     fn borrow(&self) -> &Key {
