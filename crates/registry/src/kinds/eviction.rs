@@ -10,7 +10,6 @@ use keelson_types::policy::v1::{Eviction, PodDisruptionBudget, PodDisruptionBudg
 use keelson_types::view::{Editor, View};
 
 use crate::delete::Admit;
-use crate::objects::store_failure;
 use crate::write::Draft;
 use crate::{Condition, DeleteOptions, Preconditions, Registry, Request, Stored, metadata};
 
@@ -27,7 +26,8 @@ pub(super) async fn evict(
         DeleteOptions::from_body(Eviction::new(body).delete_options().value().unwrap_or(&Value::Null))?;
     options.dry_run |= dry_run;
     // No swap would show that a budget which another server has just made was overlooked.
-    registry.objects().store().barrier().await.map_err(store_failure)?;
+    let objects = registry.objects();
+    objects.catch_up_for(objects.catalog().require("policy", "poddisruptionbudgets")?).await?;
     let (registry, request) = (registry.clone(), request.clone());
     // Once the budget is spent the Pod must go, even if the client hangs up.
     let eviction = async move {

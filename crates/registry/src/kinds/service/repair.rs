@@ -42,7 +42,7 @@ impl Registry {
     /// Gives `None` if nothing was amiss. Losing a race is a conflict.
     pub async fn repair_allocations(&self, earlier: &Unclaimed) -> Result<Option<Unclaimed>, Status> {
         let objects = self.objects();
-        objects.store().barrier().await.map_err(store_failure)?;
+        objects.catch_up_for(objects.catalog().require("", "services")?).await?;
         // What an unreadable Service has is not known, and an unreadable record cannot be replaced.
         let is_sound = |name| objects.store().collection(name).check_all_readable(&Filter::default()).is_ok();
         if objects.store().has_faults()
