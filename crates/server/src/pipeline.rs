@@ -129,15 +129,8 @@ async fn process(
             compress(api.document(exchange).await?)
         }
         Some(target) => {
-            let objects = api.registry.objects();
-            if objects.store().is_shared()
-                && objects.catalog().find(target.group, target.version, target.resource).is_none()
-                && let Ok(definitions) = objects.catalog().definitions()
-            {
-                // It may just have been defined through another server.
-                Box::pin(objects.catch_up_for(definitions)).await?;
-            }
-            let (verb, mut request) = route::resolve(api, exchange.method, &target, user, warnings)?;
+            let resource = route::find(api.registry.objects(), &target).await?;
+            let (verb, mut request) = route::resolve(resource, exchange.method, &target, user, warnings)?;
             if let Some(trail) = &exchange.audit {
                 request.audit = trail.annotations.clone();
             }

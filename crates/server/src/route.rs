@@ -3,23 +3,32 @@
 use std::sync::Arc;
 
 use http::Method;
-use keelson_kinds::{Role, Verb};
+use keelson_kinds::{Resource, Role, Verb};
 use keelson_object::Status;
-use keelson_registry::{Request, UserInfo, Warnings};
+use keelson_registry::{Objects, Request, UserInfo, Warnings};
 
-use crate::Api;
 use crate::exchange::{no_such_path, wrong_method};
 use crate::target::Target;
 
+pub(crate) async fn find(objects: &Objects, target: &Target<'_>) -> Result<Arc<Resource>, Status> {
+    let known = || objects.catalog().find(target.group, target.version, target.resource);
+    if let Some(resource) = known() {
+        return Ok(resource);
+    }
+    // It may just have been defined through another server.
+    if let Ok(definitions) = objects.catalog().definitions() {
+        objects.catch_up_for(definitions).await?;
+    }
+    known().ok_or_else(no_such_path)
+}
+
 pub(crate) fn resolve(
-    api: &Api,
+    resource: Arc<Resource>,
     method: &Method,
     target: &Target<'_>,
     user: Arc<UserInfo>,
     warnings: &Warnings,
 ) -> Result<(Verb, Request), Status> {
-    let catalog = api.registry.objects().catalog();
-    let resource = catalog.find(target.group, target.version, target.resource).ok_or_else(no_such_path)?;
     let is_named = !target.name.is_empty();
     let spans_namespaces = resource.namespaced && target.namespace.is_empty();
     let is_custom = resource.custom().is_some();
