@@ -15,6 +15,7 @@ use h2::{Ping, PingPong, RecvStream, SendStream};
 use http::header::{CONTENT_TYPE, TE};
 use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderValue, Request, Uri};
+use keelson_crew::Crew;
 use prost::Message;
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
@@ -83,6 +84,7 @@ pub struct Channel {
     metadata: HeaderMap,
     max_message: usize,
     keepalive: Option<(Duration, Duration)>,
+    crew: Option<Crew>,
     connection: Arc<Mutex<Option<SendRequest<Bytes>>>>,
 }
 
@@ -111,7 +113,7 @@ impl Channel {
             (TE, HeaderValue::from_static("trailers")),
         ]);
         let (route, connection) = (Arc::new(route), Arc::default());
-        Self { route, base, metadata, max_message: MAX_MESSAGE, keepalive: None, connection }
+        Self { route, base, metadata, max_message: MAX_MESSAGE, keepalive: None, crew: None, connection }
     }
 
     /// Reaches a TCP server through `egress`. For a channel that has made no call yet.
@@ -136,6 +138,11 @@ impl Channel {
     /// Pings at each `interval`, and drops the connection if no answer comes within `timeout`.
     pub fn with_keepalive(self, interval: Duration, timeout: Duration) -> Self {
         Self { keepalive: Some((interval, timeout)), ..self }
+    }
+
+    /// Drives its connection in `crew`, beside those who use it most.
+    pub fn with_crew(self, crew: &Crew) -> Self {
+        Self { crew: Some(crew.clone()), ..self }
     }
 
     /// `method` is `/package.Service/Method`.
@@ -166,12 +173,16 @@ impl Channel {
         builder.initial_window_size(WINDOW).initial_connection_window_size(4 * WINDOW).enable_push(false);
         let (requests, mut driver) = builder.handshake(socket).await?;
         let keepalive = self.keepalive.zip(driver.ping_pong());
-        tokio::spawn(async move {
+        let driving = async move {
             tokio::select! {
                 _ = driver => {}
                 () = fall_silent(keepalive) => {}
             }
-        });
+        };
+        match &self.crew {
+            Some(crew) => crew.keep(driving),
+            None => drop(tokio::spawn(driving)),
+        }
         Ok(Ready { channel: self, requests: connection.insert(requests).clone().ready().await? })
     }
 

@@ -16,6 +16,7 @@ pub async fn paced<T>(work: impl Fn() -> T) -> T {
     if let Some(result) = keelson_cel::if_cheap(&work) {
         return result;
     }
+    keelson_crew::leave().await;
     let _turn = TURNS.acquire().await;
     match Handle::current().runtime_flavor() {
         RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),

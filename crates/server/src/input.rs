@@ -16,6 +16,8 @@ use crate::exchange::{Exchange, unrouted};
 use crate::media::{Clause, Format};
 
 const MAX_BODY_BYTES: usize = 3 << 20;
+/// A longer body can take milliseconds, for which its connection's other requests should not wait.
+const QUICK_BODY_BYTES: usize = 32 << 10;
 
 pub(crate) async fn read(body: &mut Incoming) -> Result<Bytes, Status> {
     let too_large = || Status::too_large(format_args!("limit is {MAX_BODY_BYTES}"));
@@ -23,7 +25,13 @@ pub(crate) async fn read(body: &mut Incoming) -> Result<Bytes, Status> {
         return Err(too_large());
     }
     match Limited::new(body, MAX_BODY_BYTES).collect().await {
-        Ok(whole) => Ok(whole.to_bytes()),
+        Ok(whole) => {
+            let whole = whole.to_bytes();
+            if whole.len() > QUICK_BODY_BYTES {
+                keelson_crew::leave().await;
+            }
+            Ok(whole)
+        }
         Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
         Err(error) => Err(Status::bad_request(format_args!("the body cannot be read: {error}"))),
     }

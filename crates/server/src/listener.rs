@@ -12,11 +12,13 @@ use http::{Method, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioIo;
 use keelson_auth::Peer;
+use keelson_crew::Crew;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -150,7 +152,8 @@ async fn converse(
 
     let stream = TokioIo::new(Revocable::new(stream, &connection.peer));
     let outcome = if is_http2 {
-        let protocol = http2::Builder::new(TokioExecutor::new())
+        let crew = Crew::new(Handle::current());
+        let protocol = http2::Builder::new(Streams(crew.clone()))
             .max_concurrent_streams(
                 connection.api.limits.streams_per_connection.map_or(MAX_STREAMS, NonZero::get),
             )
@@ -158,12 +161,22 @@ async fn converse(
             .max_pending_accept_reset_streams(MAX_STREAMS as usize)
             .max_header_list_size(MAX_HEADER_BYTES)
             .serve_connection(stream, service);
-        connection.drive(protocol, http2::Connection::graceful_shutdown).await
+        crew.host(connection.drive(protocol, http2::Connection::graceful_shutdown)).await
     } else {
         let protocol = http1_protocol().serve_connection(stream, service).with_upgrades();
         connection.drive(protocol, http1::UpgradeableConnection::graceful_shutdown).await
     };
     outcome.map_err(io::Error::other)
+}
+
+/// Runs the requests of an HTTP/2 connection.
+#[derive(Clone)]
+struct Streams(Crew);
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Streams {
+    fn execute(&self, stream: F) {
+        self.0.spawn(stream);
+    }
 }
 
 async fn shake_hands(mut stream: TcpStream, acceptor: TlsAcceptor) -> io::Result<TlsStream<TcpStream>> {

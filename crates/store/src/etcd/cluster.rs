@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use keelson_client::grpc::{Channel, Code, Status};
+use keelson_crew::Crew;
+use tokio::runtime::Handle;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::timeout;
 
@@ -21,6 +23,8 @@ use crate::{Error, Options, Revision};
 const PROGRESS_RETRY: Duration = Duration::from_millis(100);
 
 pub(super) struct Cluster {
+    /// The feed hosts it: the connection and the commits hand their work to the feed, and to each other.
+    pub(super) crew: Crew,
     pub(super) client: Client,
     pub(super) layout: Layout,
     pub(super) index: Arc<Index>,
@@ -48,9 +52,19 @@ pub(super) enum Link {
 }
 
 impl Cluster {
-    pub(super) fn new(members: &[Channel], layout: Layout, lease_reuse: Duration, options: &Options) -> Self {
+    pub(super) fn new(
+        members: &[Channel],
+        layout: Layout,
+        lease_reuse: Duration,
+        options: &Options,
+        runtime: Handle,
+    ) -> Self {
+        let crew = Crew::new(runtime);
         Self {
-            client: Client::new(members),
+            client: Client::new(&Vec::from_iter(
+                members.iter().map(|member| member.clone().with_crew(&crew)),
+            )),
+            crew,
             index: Arc::new(Index::new(layout.codec.clone(), options)),
             layout,
             leases: Leases::new(lease_reuse),

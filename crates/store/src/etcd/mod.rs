@@ -92,7 +92,6 @@ impl fmt::Debug for Settings {
 pub(crate) struct Etcd {
     main: Arc<Cluster>,
     others: Vec<Arc<Cluster>>,
-    runtime: Handle,
     tasks: Mutex<JoinSet<()>>,
     commits: Arc<Commits>,
 }
@@ -124,10 +123,12 @@ impl Etcd {
         let mut tasks = JoinSet::new();
         let mut start = |members: &[Channel], home: Option<usize>| {
             let layout = Layout::new(&settings, home, codec.clone(), options);
-            let cluster = Arc::new(Cluster::new(members, layout, settings.lease_reuse, options));
+            let cluster =
+                Arc::new(Cluster::new(members, layout, settings.lease_reuse, options, runtime.clone()));
             let (report, loaded) = std::sync::mpsc::channel();
             let (feed, patience) = (Feed::new(cluster.clone(), options), settings.start_timeout);
-            tasks.spawn_on(feed.run(patience, report), &runtime);
+            let crew = cluster.crew.clone();
+            tasks.spawn_on(async move { crew.host(feed.run(patience, report)).await }, &runtime);
             loaded.recv().unwrap_or(Err(Error::Closed)).map_err(|error| match error {
                 Error::HalfCopied => OpenError::HalfCopied,
                 _ => OpenError::Etcd(error.to_string()),
@@ -147,7 +148,7 @@ impl Etcd {
         let main = start(&settings.members, None)?;
         let others = settings.overrides.iter().enumerate().map(|(at, other)| start(&other.members, Some(at)));
         let others = others.collect::<Result<_, OpenError>>()?;
-        Ok(Self { main, others, runtime, tasks: Mutex::new(tasks), commits: Arc::default() })
+        Ok(Self { main, others, tasks: Mutex::new(tasks), commits: Arc::default() })
     }
 
     pub(crate) fn main_index(&self) -> &Arc<Index> {
@@ -186,7 +187,8 @@ impl Etcd {
             }
         }
         let (reply, outcome) = oneshot::channel();
-        self.runtime.spawn(async move {
+        let crew = runs.first().map_or(&self.main, |(cluster, _)| cluster).crew.clone();
+        crew.spawn(async move {
             drop(reply.send(commit_in_turn(runs).await));
             drop(underway);
         });
