@@ -56,8 +56,9 @@ pub(crate) trait Kind: Sized + 'static {
 
     const COLUMNS: &'static [Printed<Self>] = &[Printed::NAME, Printed::CREATED_AT];
 
-    /// See [`crate::Rules::unprinted`].
-    const UNPRINTED: Option<fn(&str) -> bool> = None;
+    /// The paths that a row reads besides the name and the age, so that a table can decode only those.
+    /// Without any, it decodes all.
+    const PRINTED: &'static [&'static str] = &[];
 
     /// Fills in defaults. It is idempotent, and keeps the object in normal form.
     fn default(_object: &mut Self::Object) {}

@@ -1,7 +1,7 @@
 //! What the verbs need to know about a kind, over untyped values.
 
 use jiff::Timestamp;
-use keelson_object::{FieldError, FieldPath, Str, Value};
+use keelson_object::{FieldError, FieldPath, Schema, Str, Value};
 
 use crate::{Gate, Gates};
 
@@ -57,8 +57,8 @@ pub trait Rules: Send + Sync {
 
     fn columns(&self) -> &[Column];
 
-    /// Names the bulky fields, at any depth, that no column reads, and that a table need not decode.
-    fn unprinted(&self) -> Option<fn(&str) -> bool> {
+    /// The part of the schema that a row needs, if that is much less than the whole.
+    fn printed(&self) -> Option<&Schema> {
         None
     }
 
@@ -151,7 +151,7 @@ pub struct Column {
     pub priority: i32,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     pub cells: Vec<Value>,
     /// `TableRowCondition`s, which mark a finished Pod.

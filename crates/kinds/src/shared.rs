@@ -1,7 +1,7 @@
 //! The rules that all built-in kinds share, around what each [`Kind`] adds.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use keelson_object::{FieldError, Map, Schema, Str, Value, normalize};
@@ -41,13 +41,21 @@ pub(crate) fn rules<K: Kind>(traits: Traits) -> Arc<dyn Rules> {
         K::COLUMNS.iter().map(|column| column.describe()).filter(|column| !column.name.is_empty()).collect();
     let empty_status = traits.empty_status().filter(|_| !K::CREATED_WITH_STATUS);
     let withheld = Withheld::of(traits.schema, &traits.gates);
-    Arc::new(Adapter::<K> { traits, withheld, columns, empty_status, kind: PhantomData })
+    Arc::new(Adapter::<K> {
+        traits,
+        withheld,
+        columns,
+        printed: OnceLock::new(),
+        empty_status,
+        kind: PhantomData,
+    })
 }
 
 struct Adapter<K> {
     traits: Traits,
     withheld: Withheld,
     columns: Vec<Column>,
+    printed: OnceLock<&'static Schema>,
     empty_status: Option<Value>,
     kind: PhantomData<fn() -> K>,
 }
@@ -147,8 +155,10 @@ impl<K: Kind> Rules for Adapter<K> {
         &self.columns
     }
 
-    fn unprinted(&self) -> Option<fn(&str) -> bool> {
-        K::UNPRINTED
+    fn printed(&self) -> Option<&Schema> {
+        let paths = || [&["metadata.name", "metadata.creationTimestamp"], K::PRINTED].concat();
+        (!K::PRINTED.is_empty())
+            .then(|| *self.printed.get_or_init(|| keelson_types::excerpt(self.traits.schema, paths())))
     }
 
     fn row(&self, object: &Value, now: Timestamp) -> Row {

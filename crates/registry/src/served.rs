@@ -144,11 +144,16 @@ impl Served {
     /// The object's row in a table, which is made in the storage version of `resource`.
     pub fn row(&self, resource: &Arc<Resource>, now: Timestamp) -> Result<Row, Status> {
         let rules = &resource.stored().rules;
-        let object = match rules.unprinted().filter(|_| Arc::ptr_eq(resource, resource.stored())) {
-            Some(unprinted) => protobuf::decode_stored_without(&self.message(), &resource.schema, unprinted)
-                .map_err(Status::internal)?,
-            None => version::to_stored(resource, self.to_value())?,
+        let of_whole = || Ok(rules.row(&version::to_stored(resource, self.to_value())?, now));
+        let Some(printed) = rules.printed().filter(|_| Arc::ptr_eq(resource, resource.stored())) else {
+            return of_whole();
         };
-        Ok(rules.row(&object, now))
+        let row =
+            rules.row(&protobuf::decode_stored(&self.message(), printed).map_err(Status::internal)?, now);
+        debug_assert!(
+            of_whole().is_ok_and(|whole| whole == row),
+            "a column reads a field that PRINTED lacks"
+        );
+        Ok(row)
     }
 }

@@ -6,7 +6,9 @@ use std::sync::{Mutex, PoisonError};
 
 use keelson_object::Schema;
 use keelson_object::schema::Shared::Static;
-use keelson_object::schema::{Field, ListSchema, ListType, MapSchema, Omit, StructSchema, Wire, WireContent};
+use keelson_object::schema::{Field, MapSchema, Omit};
+
+use crate::reshape::{with_fields, with_items};
 
 /// By release and address. What is made lives for as long as the process, like the schemas that it shares.
 type Made = BTreeMap<(u8, usize), &'static Schema>;
@@ -36,7 +38,7 @@ fn revise(schema: &'static Schema, minor: u8, made: &mut Made) -> &'static Schem
             let kept: Vec<_> = kept.map(|field| (field, changed(&field.schema))).collect();
             let differs = kept.len() < whole.fields.len()
                 || kept.iter().any(|(field, new)| new.is_some() || omit(field, minor) != field.omit);
-            differs.then(|| with_fields(whole, &kept, minor))
+            differs.then(|| with_fields(whole, &kept, |field| omit(field, minor)))
         }
         _ => None,
     };
@@ -45,40 +47,7 @@ fn revise(schema: &'static Schema, minor: u8, made: &mut Made) -> &'static Schem
     revised
 }
 
-fn with_items(list: &ListSchema, items: &'static Schema) -> Schema {
-    let list_type = match &list.list_type {
-        ListType::Atomic => ListType::Atomic,
-        ListType::Set => ListType::Set,
-        ListType::Map { keys } => ListType::Map { keys: keys.clone() },
-    };
-    Schema::List(ListSchema { items: Static(items), list_type, ..*list })
-}
-
-fn with_fields(whole: &StructSchema, kept: &[(&Field, Option<&'static Schema>)], minor: u8) -> Schema {
-    let fields = kept.iter().map(|&(field, new)| Field {
-        name: field.name.clone(),
-        schema: new.map_or_else(|| field.schema.clone(), Static),
-        default: field.default.clone(),
-        omit: omit(field, minor),
-        ..*field
-    });
-    let moved = |index: usize| kept.iter().position(|(field, _)| ptr::eq(*field, &whole.fields[index]));
-    let (fields, wire) = (Static(&*fields.collect::<Vec<_>>().leak()), renumbered(whole.wire, &moved));
-    Schema::Struct(StructSchema { fields, wire, ..*whole })
-}
-
 /// Before 1.34 a zero time was written as null, as a template's `creationTimestamp` was.
 fn omit(field: &Field, minor: u8) -> Omit {
     if field.omit == Omit::Zero && minor < 34 { Omit::Empty } else { field.omit }
-}
-
-fn renumbered(wire: &[Wire], moved: &dyn Fn(usize) -> Option<usize>) -> &'static [Wire] {
-    let kept = wire.iter().filter_map(|&Wire { number, ref content }| {
-        let content = match *content {
-            WireContent::Field(index) => WireContent::Field(moved(index)?),
-            WireContent::Embedded(inner) => WireContent::Embedded(renumbered(inner, moved)),
-        };
-        Some(Wire { number, content })
-    });
-    kept.collect::<Vec<_>>().leak()
 }

@@ -5,8 +5,10 @@
 //! schema. An enumeration, such as `core::v1::PullPolicy`, lists its `VALUES`. The build script makes
 //! them all from the files in `table/`.
 
+mod excerpt;
 mod history;
 pub mod openapi;
+mod reshape;
 #[cfg(test)]
 mod tests;
 pub mod view;
@@ -14,6 +16,7 @@ mod vocabulary;
 
 use std::collections::HashSet;
 
+pub use excerpt::excerpt;
 pub use history::in_release;
 use keelson_object::Schema;
 use keelson_object::schema::{Releases, StructSchema};

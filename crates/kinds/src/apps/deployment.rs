@@ -26,6 +26,16 @@ impl Kind for Deployments {
     const COUNTS_GENERATIONS: bool = true;
     const KEPT_BY_STATUS: Paths = &[&["spec"], &["metadata", "labels"]];
 
+    const PRINTED: &[&str] = &[
+        "spec.replicas",
+        "spec.selector",
+        "spec.template.spec.containers.image",
+        "spec.template.spec.containers.name",
+        "status.availableReplicas",
+        "status.readyReplicas",
+        "status.updatedReplicas",
+    ];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         text("Ready", "The Pods that are ready, of those that are wanted.", |deployment| {

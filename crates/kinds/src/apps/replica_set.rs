@@ -18,6 +18,15 @@ impl Kind for ReplicaSets {
 
     const COUNTS_GENERATIONS: bool = true;
 
+    const PRINTED: &[&str] = &[
+        "spec.replicas",
+        "spec.selector",
+        "spec.template.spec.containers.image",
+        "spec.template.spec.containers.name",
+        "status.readyReplicas",
+        "status.replicas",
+    ];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         integer("Desired", "The Pods that are wanted.", |set| set.spec().replicas().get()),

@@ -19,15 +19,6 @@ pub fn decode_stored(message: &[u8], schema: &Schema) -> Result<Value, DecodeErr
     stored_value(Payload::Bytes(message), schema)
 }
 
-/// As [`decode_stored`], as if the fields that `skips` names, at any depth, were not there.
-pub fn decode_stored_without(
-    message: &[u8],
-    schema: &Schema,
-    skips: fn(&str) -> bool,
-) -> Result<Value, DecodeError> {
-    Decoder { skips: Some(skips), ..Decoder::new(true) }.value(Payload::Bytes(message), schema, &Place::ROOT)
-}
-
 pub(super) fn stored_value(payload: Payload<'_>, schema: &Schema) -> Result<Value, DecodeError> {
     Decoder::new(true).value(payload, schema, &Place::ROOT)
 }
@@ -35,14 +26,13 @@ pub(super) fn stored_value(payload: Payload<'_>, schema: &Schema) -> Result<Valu
 struct Decoder {
     builder: Builder,
     is_ours: bool,
-    skips: Option<fn(&str) -> bool>,
 }
 
 type Outcome = Result<Value, DecodeError>;
 
 impl Decoder {
     fn new(is_ours: bool) -> Self {
-        Self { builder: Builder::roomy(), is_ours, skips: None }
+        Self { builder: Builder::roomy(), is_ours }
     }
 
     /// Reads what one field on the wire holds.
@@ -123,7 +113,7 @@ impl Decoder {
                 Some(&WireContent::Field(index)) => {
                     let field = &declared[index];
                     let slot = self.builder.slot(slots, index);
-                    if is_omitted(payload, field) || self.skips.is_some_and(|skips| skips(&field.name)) {
+                    if is_omitted(payload, field) {
                         *slot = None;
                         continue;
                     }

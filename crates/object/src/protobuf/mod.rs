@@ -9,7 +9,7 @@ mod lifecycle;
 mod transcode;
 mod wire;
 
-pub use decode::{decode, decode_stored, decode_stored_without};
+pub use decode::{decode, decode_stored};
 pub use encode::encode;
 pub use framing::{
     ENVELOPE_TAIL, Envelope, ListMeta, MAGIC, TypeMeta, envelope_head, item_head, item_len, metadata,

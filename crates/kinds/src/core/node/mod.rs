@@ -25,6 +25,14 @@ impl Kind for Nodes {
         if node.spec().unschedulable().get() { "true" } else { "false" }.into()
     })];
 
+    const PRINTED: &[&str] = &[
+        "metadata.labels",
+        "spec.unschedulable",
+        "status.addresses",
+        "status.conditions.status",
+        "status.conditions.type",
+        "status.nodeInfo",
+    ];
     const COLUMNS: &[Printed<Self>] = Self::TABLE;
 
     fn default(node: &mut NodeMut) {

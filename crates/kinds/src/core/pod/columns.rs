@@ -25,6 +25,32 @@ impl Pods {
     ];
 }
 
+pub(super) const PRINTED: &[&str] = &[
+    "metadata.deletionTimestamp",
+    "spec.containers.name",
+    "spec.initContainers.name",
+    "spec.initContainers.restartPolicy",
+    "spec.nodeName",
+    "spec.readinessGates",
+    "status.conditions.reason",
+    "status.conditions.status",
+    "status.conditions.type",
+    "status.containerStatuses.lastState.terminated.finishedAt",
+    "status.containerStatuses.ready",
+    "status.containerStatuses.restartCount",
+    "status.containerStatuses.state",
+    "status.initContainerStatuses.lastState.terminated.finishedAt",
+    "status.initContainerStatuses.name",
+    "status.initContainerStatuses.ready",
+    "status.initContainerStatuses.restartCount",
+    "status.initContainerStatuses.started",
+    "status.initContainerStatuses.state",
+    "status.nominatedNodeName",
+    "status.phase",
+    "status.podIP",
+    "status.reason",
+];
+
 pub(super) fn row_conditions(pod: Pod<'_>) -> Vec<Value> {
     let phase = pod.status().phase().get();
     let message = match phase {
@@ -178,16 +204,4 @@ fn is_serving(container: ContainerStatus<'_>) -> bool {
 
 fn holds(status: PodStatus<'_>, name: &str) -> bool {
     status.conditions().iter().any(|condition| condition.r#type() == name && condition.status() == "True")
-}
-
-#[rustfmt::skip]
-pub(super) fn is_unprinted(field: &str) -> bool {
-    matches!(
-        field,
-        "annotations" | "labels" | "managedFields" | "ownerReferences"
-            | "affinity" | "securityContext" | "tolerations" | "topologySpreadConstraints" | "volumes"
-            | "args" | "command" | "env" | "envFrom" | "image" | "lifecycle" | "ports" | "resources" | "volumeMounts"
-            | "livenessProbe" | "readinessProbe" | "startupProbe"
-            | "allocatedResources" | "containerID" | "imageID" | "lastTransitionTime" | "user"
-    )
 }

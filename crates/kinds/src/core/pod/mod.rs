@@ -72,7 +72,7 @@ impl Kind for Pods {
         &[("spec.host", "spec.nodeName"), ("status.podIPs", "status.podIPs")];
 
     const COLUMNS: &[Printed<Self>] = Self::TABLE;
-    const UNPRINTED: Option<fn(&str) -> bool> = Some(columns::is_unprinted);
+    const PRINTED: &[&str] = columns::PRINTED;
 
     fn default(pod: &mut PodMut) {
         defaults::default_pod(pod);
