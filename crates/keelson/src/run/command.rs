@@ -8,13 +8,14 @@ use std::path::Path;
 use std::process::{self, Child, ExitCode, ExitStatus};
 
 use rlimit::Resource;
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, getpid};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::emulate_default_handler;
 use signal_hook::low_level::siginfo::Origin;
 
+use super::sweeper::{Orders, Sweeper};
 use super::target::Target;
 
 /// In a Pod, clients would take these for the way to their cluster, and some prefer it to `KUBECONFIG`.
@@ -29,46 +30,65 @@ pub(super) fn catch_signals() -> io::Result<Signals> {
 
 pub(super) struct Command {
     child: Child,
-    /// At a terminal it stays in our process group, so that reading, Ctrl-C and Ctrl-Z work as they would
-    /// without us. Elsewhere it leads a group, so that its children can be ended with it, and a signal to
-    /// our group does not reach it twice.
-    is_at_terminal: bool,
+    target: Target,
+    orders: Orders,
 }
 
 impl Command {
-    pub(super) fn start(program: &OsStr, arguments: &[OsString], kubeconfig: &Path) -> io::Result<Self> {
+    pub(super) fn start(
+        program: &OsStr,
+        arguments: &[OsString],
+        kubeconfig: &Path,
+        sweeper: &Sweeper,
+    ) -> io::Result<Self> {
         let mut command = process::Command::new(program);
         command.args(arguments).env("KUBECONFIG", kubeconfig);
         for name in IN_CLUSTER_VARIABLES {
             command.env_remove(name);
         }
-        let is_at_terminal = File::open("/dev/tty").is_ok();
-        if !is_at_terminal {
+        // At a terminal it stays in our process group, so that reading, Ctrl-C and Ctrl-Z work as they would
+        // without us. Elsewhere it leads a group, so that its children can be ended with it, and a signal to
+        // our group does not reach it twice.
+        let target: fn(Pid) -> Target = if File::open("/dev/tty").is_ok() {
+            Target::Process
+        } else {
             command.process_group(0);
+            Target::Group
+        };
+        let (orders, childs_orders) = (sweeper.orders()?, sweeper.orders()?);
+        // The child names itself to the sweeper before it runs. If we did so afterwards, a `kill -9` could
+        // come first: on a busy machine, a prompt one did in 8 runs of 20.
+        // SAFETY: the closure calls only `getpid` and `write`, which are async-signal-safe, and does not allocate.
+        #[expect(unsafe_code)]
+        unsafe {
+            command.pre_exec(move || {
+                childs_orders.end(Some(target(getpid())));
+                Ok(())
+            });
         }
-        Ok(Self { child: command.spawn()?, is_at_terminal })
-    }
-
-    pub(super) fn target(&self) -> Target {
-        let id = Pid::from_child(&self.child);
-        if self.is_at_terminal { Target::Process(id) } else { Target::Group(id) }
-    }
-
-    /// What may still run once it has ended. Its own ID may be another's by then.
-    pub(super) fn remains(&self) -> Option<Target> {
-        (!self.is_at_terminal).then(|| self.target())
+        let child = command.spawn().inspect_err(|_| orders.end(None))?;
+        Ok(Self { target: target(Pid::from_child(&child)), child, orders })
     }
 
     /// Passes on `signals` until it ends. Closing them ends it.
-    pub(super) fn wait(&mut self, signals: &mut Signals) -> io::Result<ExitStatus> {
+    pub(super) fn wait(mut self, signals: &mut Signals) -> io::Result<ExitStatus> {
         for origin in signals {
-            if let Some(status) = self.child.try_wait()? {
-                return Ok(status);
+            if self.child.try_wait()?.is_some() {
+                return self.finish();
             }
             self.pass_on(&origin);
         }
-        self.target().end(|| drop(self.child.try_wait()));
-        self.child.wait()
+        self.target.end(|| drop(self.child.try_wait()));
+        self.finish()
+    }
+
+    fn finish(mut self) -> io::Result<ExitStatus> {
+        let status = self.child.wait()?;
+        // Its ID may now become another's. A group's cannot while anything is left of it.
+        if let Target::Process(_) = self.target {
+            self.orders.end(None);
+        }
+        Ok(status)
     }
 
     fn pass_on(&self, origin: &Origin) {
@@ -80,7 +100,7 @@ impl Command {
             SIGINT | SIGQUIT if origin.process.is_none() => Target::Group(id),
             // These would kill the children that do not expect them.
             SIGUSR1 | SIGUSR2 => Target::Process(id),
-            _ => self.target(),
+            _ => self.target,
         };
         if let Some(signal) = Signal::from_named_raw(origin.signal) {
             target.send(signal);

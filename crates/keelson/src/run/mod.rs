@@ -96,16 +96,14 @@ fn run_beside_server(
 
     let mut signals = command::catch_signals().map_err(Error::cannot_run)?;
     *SIGNALS.lock().unwrap_or_else(PoisonError::into_inner) = Some(signals.handle());
-    let mut command = Command::start(program, arguments, &kubeconfig).map_err(|error| {
+    let command = Command::start(program, arguments, &kubeconfig, &sweeper).map_err(|error| {
         let code = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE };
         Failure(Error::verbatim(format_args!("cannot run {program:?}: {error}")), code)
     })?;
-    sweeper.will_end(Some(command.target()));
     // Only now, or the command would inherit it.
     program::raise_file_limit();
 
     let status = command.wait(&mut signals).map_err(Error::verbatim)?;
-    sweeper.will_end(command.remains());
     // Before the server, which what is left of the command may need in order to stop well.
     drop(sweeper);
     server.flush_reports()?;

@@ -4,7 +4,9 @@
 //! when `keelson run` is done or dead, and that is its cue.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -45,11 +47,19 @@ impl Sweeper {
         Err(Error::new(cause, "check TMPDIR"))
     }
 
-    /// Replaces what it was told before.
-    pub(super) fn will_end(&mut self, target: Option<Target>) {
-        if let Some(input) = &mut self.0.stdin {
-            _ = input.write_all(format!("{}\n", target.map_or(0, Target::number)).as_bytes());
-        }
+    pub(super) fn orders(&self) -> io::Result<Orders> {
+        let input = self.0.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Orders(input.as_fd().try_clone_to_owned()?.into()))
+    }
+}
+
+/// The sweeper's input. It does not sweep while one of these is open.
+pub(super) struct Orders(File);
+
+impl Orders {
+    /// Replaces the order before it. It is one `write` and no more, so it may come between fork and exec.
+    pub(super) fn end(&self, target: Option<Target>) {
+        _ = (&self.0).write_all(&target.map_or(0, Target::number).to_ne_bytes());
     }
 }
 
@@ -77,10 +87,12 @@ fn await_cue_and_sweep() -> io::Result<()> {
     io::stdout().write_all(&[directory.path().as_os_str().as_bytes(), b"\0"].concat())?;
     io::stdout().flush()?;
 
-    let mut orders = String::new();
-    io::stdin().read_to_string(&mut orders)?;
+    let mut orders = Vec::new();
+    io::stdin().read_to_end(&mut orders)?;
     drop(directory);
-    if let Some(target) = orders.lines().last().and_then(|line| Target::from_number(line.parse().ok()?)) {
+    if let Some(target) =
+        orders.last_chunk().and_then(|order| Target::from_number(i32::from_ne_bytes(*order)))
+    {
         target.end(|| ());
     }
     Ok(())

@@ -226,6 +226,14 @@ async fn nothing_outlasts_kill_9_of_it_or_of_its_parent() {
     }
 }
 
+#[test]
+fn a_kill_9_as_the_command_begins_ends_it_too() {
+    for _ in 0..5 {
+        let script = format!("kill -s KILL $PPID; {WAIT}; echo survived");
+        assert_eq!(Place::new().run(&[], &script).output().unwrap().stdout, b"");
+    }
+}
+
 #[tokio::test]
 async fn it_outlives_the_thread_that_started_it() {
     let place = Place::new();
