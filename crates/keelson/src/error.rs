@@ -36,6 +36,12 @@ impl Error {
     }
 }
 
+impl From<keelson_server::InvalidFault> for Error {
+    fn from(error: keelson_server::InvalidFault) -> Self {
+        Self::verbatim(error)
+    }
+}
+
 impl From<keelson_config::ConfigError> for Error {
     fn from(error: keelson_config::ConfigError) -> Self {
         Self::verbatim(error)

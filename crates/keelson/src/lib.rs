@@ -52,6 +52,7 @@ mod transfer;
 
 pub use config::Config;
 pub use error::Error;
+pub use keelson_server::{Fault, Faults, InjectedFault, InvalidFault};
 pub use local::LocalCluster;
 pub use program::run;
 pub use server::Server;

@@ -41,7 +41,7 @@ pub use kinds::connection::{ConnectionPolicy, Destination, Link, Party, Streams}
 pub use kinds::{ServiceRanges, Unclaimed, keeps_address_bitmaps};
 pub use lookup::Lookup;
 pub use metadata::{metadata, metadata_mut};
-pub use objects::{Change, Objects, Stored};
+pub use objects::{Change, Objects, Stored, history_ended};
 pub use options::{
     DeleteOptions, FieldValidation, ListOptions, Preconditions, Propagation, Query, RevisionMatch, WriteKind,
     WriteOptions,
@@ -53,4 +53,4 @@ pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};
 pub use served::Served;
 pub use sharing::AddressLeases;
 pub use webhook::Webhook;
-pub use write::{Patch, PatchType, Written, generate_name};
+pub use write::{Patch, PatchType, Written, generate_name, modified_meanwhile};

@@ -267,6 +267,11 @@ impl Change<'_> {
     }
 }
 
+/// The answer to a read from before the oldest revision that is kept.
+pub fn history_ended(requested: Revision, oldest: Revision) -> Status {
+    store_failure(Error::Expired { requested, oldest })
+}
+
 /// What a client is told when the store fails.
 pub(crate) fn store_failure(error: Error) -> Status {
     match error {

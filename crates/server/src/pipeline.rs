@@ -97,7 +97,7 @@ async fn process(
     let user = api.authorizer.impersonate(sender.clone(), &mut exchange.headers).await?;
     record.impersonated = (!Arc::ptr_eq(&user, &sender)).then(|| user.clone());
 
-    let seat = match api.flow.admit(&user, exchange, target.as_ref(), record).await {
+    let mut seat = match api.flow.admit(&user, exchange, target.as_ref(), record).await {
         Ok(seat) => seat,
         Err(too_many) => return Ok(too_many.response()),
     };
@@ -105,6 +105,12 @@ async fn process(
     enter(Phase::Authorization);
     authorize(api, &user, exchange, target.as_ref()).await?;
 
+    if let (Some(faults), Some(target)) = (api.serving.faults.as_ref().filter(|it| it.are_any()), &target)
+        && let Some(refusal) =
+            Box::pin(faults.strike(api, &user, exchange, target, record.is_long_running(), &mut seat)).await?
+    {
+        return Ok(refusal);
+    }
     if let Some(remote) = aggregated::find(api.registry.aggregator(), exchange.path) {
         enter(Phase::Proxy);
         // Both servers know the request by one ID.
@@ -142,7 +148,7 @@ async fn process(
             }
             enter(Phase::Storage);
             if verb == Verb::Watch {
-                return watch::start(api, exchange, &request, inbound.upgrade, seat).await;
+                return watch::start(api, exchange, &target, &request, inbound.upgrade, seat).await;
             }
             let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
             let work = verbs::perform(&api.registry, verb, exchange, &request, inbound.body);

@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::BrowserPolicy;
+use crate::{BrowserPolicy, Faults};
 
 #[derive(Clone, Debug, Default)]
 pub struct Serving {
@@ -26,6 +26,8 @@ pub struct Serving {
     pub refuses_while_draining: bool,
     /// The time over which the ends of watches are spread when the server stops.
     pub watch_grace: Duration,
+    /// Only a test server has them. No flag of a server sets this.
+    pub faults: Option<Faults>,
 }
 
 impl Serving {

@@ -5,7 +5,7 @@ mod sweeper;
 mod target;
 
 use std::ffi::{OsStr, OsString};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Write};
 use std::mem::take;
 use std::path::PathBuf;
 use std::process::{self, ExitCode, ExitStatus};
@@ -18,7 +18,7 @@ use self::sweeper::Sweeper;
 pub(crate) use self::sweeper::{SWEEP, sweep};
 use crate::flags::{self, Options};
 use crate::testing::FREE_PORT;
-use crate::{Error, TestServerBuilder, files, log, parent, program};
+use crate::{Error, Faults, TestServerBuilder, files, log, parent, program};
 
 // The statuses of `env` and of shells, which a command is unlikely to have itself.
 const OWN_FAILURE: u8 = 125;
@@ -106,11 +106,26 @@ fn run_beside_server(
     let status = command.wait(&mut signals).map_err(Error::verbatim)?;
     // Before the server, which what is left of the command may need in order to stop well.
     drop(sweeper);
+    report_strikes(server.faults());
     server.flush_reports()?;
     if let Some(path) = run.snapshot_to_save.filter(|_| status.success()) {
         server.snapshot().save(path)?;
     }
     Ok(status)
+}
+
+/// A test that passes because a fault missed its mark should not look like one that withstood it.
+fn report_strikes(faults: &Faults) {
+    for injected in faults.list() {
+        let (fault, strikes) = (injected.fault(), injected.strikes());
+        let text =
+            format!("the fault {fault} struck {strikes} request{}", if strikes == 1 { "" } else { "s" });
+        if log::is_json() {
+            tracing::warn!("{text}");
+        } else {
+            _ = writeln!(io::stderr(), "keelson: {text}");
+        }
+    }
 }
 
 fn follow_parent() {

@@ -13,7 +13,7 @@ use super::snapshot::Origin;
 use super::{TestServer, TestService};
 use crate::config::Storage;
 use crate::pki::Pki;
-use crate::{Config, Error, Server, kubeconfig, local};
+use crate::{Config, Error, Fault, Faults, Server, kubeconfig, local};
 
 /// It comes before a test server's flags, which may choose a port.
 pub(crate) const FREE_PORT: &str = "--secure-port=0";
@@ -35,6 +35,8 @@ pub struct TestServerBuilder {
     pub(super) origin: Option<Origin>,
     manifests: Vec<Source>,
     lacks_socket: bool,
+    faults: Vec<Fault>,
+    fault_seed: u64,
 }
 
 impl TestServerBuilder {
@@ -84,6 +86,17 @@ impl TestServerBuilder {
         Self { lacks_socket: true, ..self }
     }
 
+    /// Adds a fault, as [`TestServer::faults`] can later. It does not strike the manifests.
+    pub fn fault(mut self, fault: Fault) -> Self {
+        self.faults.push(fault);
+        self
+    }
+
+    /// Decides which requests a fault with a [rate](Fault::rate) strikes. It is 0 unless this is called.
+    pub fn fault_seed(self, seed: u64) -> Self {
+        Self { fault_seed: seed, ..self }
+    }
+
     /// Begins with the objects of a file that [`Snapshot::save`](super::Snapshot::save) or `keelson backup` wrote.
     pub fn snapshot_file(self, path: impl AsRef<Path>) -> Self {
         Self { origin: Some(Origin::File(path.as_ref().into())), ..self }
@@ -99,6 +112,12 @@ impl TestServerBuilder {
     /// For flags that are read already, which take the place of the builder's.
     pub(crate) fn start_with(mut self, config: Config) -> Result<TestServer, Error> {
         let mut config = self.config(config)?;
+        let faults = config.port.faults.insert(Faults::new(self.fault_seed)).clone();
+        for fault in &self.faults {
+            faults
+                .add(fault.clone())
+                .map_err(|why| Error::verbatim(format_args!("the fault {fault}: {why}")))?;
+        }
         let pki = Pki::in_memory();
         let (roots, admin) = local::issue_credentials(&pki, &mut config)?;
         config.held_files = pki.into_held_files();
@@ -115,7 +134,15 @@ impl TestServerBuilder {
         let kubeconfig =
             (!self.lacks_socket).then(|| kubeconfig::for_administrator(&server.url(), &roots, &admin));
         let settings = Self { origin: None, ..self };
-        Ok(TestServer { server, service, kubeconfig, kubeconfig_file: OnceLock::new(), settings, host })
+        Ok(TestServer {
+            server,
+            service,
+            faults,
+            kubeconfig,
+            kubeconfig_file: OnceLock::new(),
+            settings,
+            host,
+        })
     }
 
     fn config(&self, mut config: Config) -> Result<Config, Error> {

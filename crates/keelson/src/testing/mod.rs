@@ -23,7 +23,7 @@ use self::host::Host;
 use self::manifests::Source;
 pub use self::service::TestService;
 pub use self::snapshot::Snapshot;
-use crate::{Error, Server};
+use crate::{Error, Faults, Server};
 
 /// A real API server for one test.
 ///
@@ -43,6 +43,7 @@ use crate::{Error, Server};
 pub struct TestServer {
     server: Server,
     service: TestService,
+    faults: Faults,
     /// `None` without a socket.
     kubeconfig: Option<String>,
     kubeconfig_file: OnceLock<TempPath>,
@@ -120,6 +121,19 @@ impl TestServer {
             reporting.flush().await;
             Ok(())
         })
+    }
+
+    /// For adding and clearing faults while it runs, and counting what they struck.
+    ///
+    /// ```
+    /// # let server = keelson::TestServer::start()?;
+    /// let conflicts = server.faults().add(keelson::Fault::conflict().resource("configmaps").times(2))?;
+    /// assert_eq!(conflicts.strikes(), 0);
+    /// conflicts.clear();
+    /// # Ok::<(), keelson::Error>(())
+    /// ```
+    pub fn faults(&self) -> &Faults {
+        &self.faults
     }
 
     /// All of its objects as they are now, and its settings, from which copies start.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
+use keelson_kinds::Resource;
 use keelson_object::{FieldError, FieldPath, Status, Str, Value, time};
 
 use crate::{Request, Warnings, metadata, metadata_mut};
@@ -96,9 +97,7 @@ pub(super) fn succeed(request: &Request, live: &Value, object: &mut Value) -> Re
         return Err(Status::invalid(resource.qualified(), &request.name, &[error]));
     }
     if revision != 0 && live.resource_version().get().parse() != Ok(revision) {
-        let why =
-            "the object has been modified; please apply your changes to the latest version and try again";
-        return Err(Status::conflict(resource.qualified(), &request.name, why));
+        return Err(modified_meanwhile(resource, &request.name));
     }
 
     let metadata = metadata_mut(object);
@@ -134,4 +133,10 @@ pub(super) fn drop_repeated_owners(object: &mut Value, warnings: &Warnings) {
             repeated.join(", ")
         ));
     }
+}
+
+/// The answer to a write that is based on an old version.
+pub fn modified_meanwhile(resource: &Resource, name: &str) -> Status {
+    let why = "the object has been modified; please apply your changes to the latest version and try again";
+    Status::conflict(resource.qualified(), name, why)
 }

@@ -10,7 +10,7 @@ mod seed;
 
 pub(crate) use commit::Draft;
 use finishing::Finishing;
-pub use identity::generate_name;
+pub use identity::{generate_name, modified_meanwhile};
 use jiff::Timestamp;
 use keelson_kinds::{Role, Storage};
 use keelson_object::{Status, Value, ownership};

@@ -180,6 +180,10 @@ impl Seat {
 }
 
 impl TooMany {
+    pub(crate) fn retry_after(seconds: u32) -> Self {
+        Self(RetryAfter(seconds))
+    }
+
     pub(crate) fn response(self) -> Response {
         let mut response =
             response::text(StatusCode::TOO_MANY_REQUESTS, "Too many requests, please try again later.\n");

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use keelson_metrics::Counter;
 use keelson_object::schema::Shared;
 use keelson_object::{Status, protobuf};
@@ -12,6 +13,7 @@ use keelson_types::meta::v1 as meta;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use crate::drain::WatchEnd;
+use crate::faults::Expiry;
 use crate::flow::Seat;
 use crate::media::Format;
 use crate::render::Presenter;
@@ -33,6 +35,8 @@ pub(super) struct Feed {
     sent: Counter,
     /// Held for the initial events, but not past this time, however slowly they are read.
     seat: Option<Box<(Seat, Instant)>>,
+    /// On a test server, the faults that may end it.
+    pub(super) expiry: Option<Box<Expiry>>,
 }
 
 impl Feed {
@@ -57,6 +61,7 @@ impl Feed {
             has_ended: false,
             sent,
             seat: None,
+            expiry: None,
         }
     }
 
@@ -103,9 +108,13 @@ impl Feed {
     }
 
     async fn advance(&mut self, frames: &mut Vec<Bytes>) -> Result<(), Status> {
+        // History cannot move on under the initial events, which come from a snapshot.
+        let expiry =
+            self.expiry.as_deref_mut().and_then(|it| Some(Box::pin(it.after(self.watching.reached()?))));
         tokio::select! {
             biased;
             () = &mut self.end.turn => self.has_ended = true,
+            Some(expired) = OptionFuture::from(expiry) => return Err(expired),
             () = &mut self.alarm => {
                 self.has_ended = Some(self.alarm.deadline()) == self.deadline;
                 self.alarm.as_mut().reset(next_alarm(self.deadline));

@@ -17,11 +17,13 @@ use crate::flow::Seat;
 use crate::media::Format;
 use crate::render::Presenter;
 use crate::response::{self, Response};
+use crate::target::Target;
 use crate::upgrade::OnUpgrade;
 
 pub(crate) async fn start(
     api: &Api,
     exchange: &Exchange<'_>,
+    target: &Target<'_>,
     request: &Request,
     upgrade: Option<OnUpgrade>,
     seat: Seat,
@@ -37,6 +39,8 @@ pub(crate) async fn start(
     let mut feed =
         Feed::new(watching, presenter, options.allow_bookmarks, lifetime, api.drain.watch_end(), sent);
     feed.occupy(seat, patience);
+    feed.expiry =
+        api.serving.faults.as_ref().map(|faults| Box::new(faults.expiry(&request.user, exchange, target)));
 
     if let Some(upgrade) = upgrade.filter(|_| crate::websocket::is_asked_for(exchange)) {
         return websocket::accept(exchange, upgrade, feed, format, patience);
