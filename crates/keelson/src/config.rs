@@ -72,7 +72,7 @@ pub struct Config {
     pub(crate) controllers: Option<Vec<String>>,
     /// How many pretend nodes there are.
     pub(crate) nodes: u16,
-    /// It is a [`crate::LocalCluster`] or a test server, and no cluster's API server.
+    /// It is a [`crate::LocalCluster`], a test server or envtest's, and no cluster's API server.
     pub(crate) is_for_developer: bool,
 
     pub(crate) release: ReleaseFlags,

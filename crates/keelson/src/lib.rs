@@ -25,6 +25,7 @@
 mod config;
 mod egress;
 mod encryption;
+mod envtest;
 mod error;
 mod etcd;
 mod files;

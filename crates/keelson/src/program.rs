@@ -11,7 +11,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use crate::flags::{self, Options};
 use crate::run::{SWEEP, run_command, sweep};
 use crate::transfer::Transfer;
-use crate::{Error, LocalCluster, Server, egress, files, log};
+use crate::{Error, LocalCluster, Server, egress, envtest, files, log};
 
 const DEFAULT_DIR: &str = ".keelson";
 
@@ -69,13 +69,29 @@ fn obey(arguments: &[OsString]) -> Result<(), Error> {
             Options { printout: Some(text), .. } => text,
             Options { transfer, config, .. } => return transfer.migrate(config),
         },
-        Some(("up", rest)) => return run_server(flags::parse(rest)?, true),
-        _ => return run_server(flags::parse(&arguments)?, false),
+        Some(("envtest", rest)) => match flags::parse_command("envtest", rest)? {
+            Options { printout: Some(text), .. } => text,
+            Options { envtest, .. } => envtest::assets::make(envtest)?,
+        },
+        Some((envtest::AS_ETCD, [flag])) if flag == "--help" => envtest::etcd::HELP.into(),
+        Some((envtest::AS_ETCD, rest)) => return envtest::etcd::run(rest),
+        Some((envtest::AS_API_SERVER, rest)) => {
+            return run_server(envtest::api_server::parse(rest)?, Mode::Envtest);
+        }
+        Some(("up", rest)) => return run_server(flags::parse(rest)?, Mode::Up),
+        _ => return run_server(flags::parse(&arguments)?, Mode::Plain),
     };
     print(&text)
 }
 
-fn run_server(mut options: Options, is_up: bool) -> Result<(), Error> {
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Plain,
+    Up,
+    Envtest,
+}
+
+fn run_server(mut options: Options, mode: Mode) -> Result<(), Error> {
     if let Some(text) = &options.printout {
         return print(text);
     }
@@ -84,7 +100,10 @@ fn run_server(mut options: Options, is_up: bool) -> Result<(), Error> {
     options.config.port.set_verbosity = Some(log::set_verbosity);
     raise_file_limit();
     let runtime = tokio::runtime::Runtime::new().map_err(Error::cannot_run)?;
-    let outcome = runtime.block_on(serve(options, is_up));
+    let outcome = match mode {
+        Mode::Envtest => runtime.block_on(envtest::while_test_runs(serve(options, mode))),
+        Mode::Plain | Mode::Up => runtime.block_on(serve(options, mode)),
+    };
     runtime.shutdown_background();
     outcome
 }
@@ -96,13 +115,13 @@ pub(crate) fn raise_file_limit() {
     }
 }
 
-async fn serve(Options { config, dir, .. }: Options, is_up: bool) -> Result<(), Error> {
+async fn serve(Options { config, dir, .. }: Options, mode: Mode) -> Result<(), Error> {
     let (started, mut signals) = (Instant::now(), Signals::listen().map_err(Error::cannot_run)?);
     let announce = |server: &Server| {
         tracing::info!(url = server.url(), after = %format_args!("{:.1?}", started.elapsed()), "ready");
         notify(NotifyState::Ready);
     };
-    if is_up {
+    if mode == Mode::Up {
         let has_nodes = config.nodes > 0;
         let cluster = LocalCluster::start(dir.unwrap_or_else(|| DEFAULT_DIR.into()), config).await?;
         announce(cluster.server());
@@ -111,6 +130,8 @@ async fn serve(Options { config, dir, .. }: Options, is_up: bool) -> Result<(), 
     } else if dir.is_some() {
         Err(Error::new("--dir belongs to `keelson up`", "run that, or give --data-dir"))
     } else {
+        let config =
+            if mode == Mode::Envtest { envtest::api_server::complete(config).await? } else { config };
         let server = Server::start(config).await?;
         announce(&server);
         signals.stop_with(server.shutdown()).await
@@ -141,7 +162,7 @@ fn greet(cluster: &LocalCluster, has_nodes: bool) {
     say("Ctrl-C stops the server, and keeps its data.");
 }
 
-fn shell_word(text: &str) -> String {
+pub(crate) fn shell_word(text: &str) -> String {
     if text.chars().all(|character| character.is_ascii_alphanumeric() || "/._-".contains(character)) {
         return text.into();
     }

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 pub(crate) use self::completion::completion;
 use self::help::help;
 use self::manual::manual;
+use crate::envtest::Envtest;
 use crate::grant::Grant;
 use crate::log::Log;
 use crate::run::Run;
@@ -25,6 +26,7 @@ pub(crate) struct Options {
     pub(crate) dir: Option<PathBuf>,
     pub(crate) log: Log,
     pub(crate) grant: Grant,
+    pub(crate) envtest: Envtest,
     pub(crate) transfer: Transfer,
     pub(crate) run: Run,
     /// What to print, in place of doing anything.
@@ -35,7 +37,7 @@ pub(crate) struct Options {
 
 /// Reads a server's flags.
 pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Options, Error> {
-    parse_with(|name| table::flags().find(|flag| flag.name == name), arguments, false)
+    parse_with(|name| table::flags().find(|flag| flag.name == name), arguments, None)
 }
 
 /// Reads the flags of a command that has its own.
@@ -45,20 +47,29 @@ pub(crate) fn parse_command(command: &str, arguments: &[String]) -> Result<Optio
             table::COMMANDS.iter().filter(|known| known.name == command).flat_map(table::Command::all_flags);
         own.chain(table::flags().filter(|flag| flag.name == "help")).find(|flag| flag.name == name)
     };
-    let takes_file = table::COMMANDS.iter().any(|it| it.name == command && it.arguments.starts_with("FILE"));
-    parse_with(find, arguments, takes_file)
+    let operand: Option<Operand> = match command {
+        "backup" | "restore" => Some(|options| &mut options.transfer.file),
+        "envtest" => Some(|options| &mut options.envtest.folder),
+        _ => None,
+    };
+    parse_with(find, arguments, operand)
 }
+
+/// Where the path goes that a command takes without a flag.
+type Operand = fn(&mut Options) -> &mut Option<PathBuf>;
 
 fn parse_with(
     find: impl Fn(&str) -> Option<&'static row::Flag>,
     arguments: impl IntoIterator<Item = impl AsRef<str>>,
-    takes_file: bool,
+    operand: Option<Operand>,
 ) -> Result<Options, Error> {
     let mut options = Options::default();
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
-        if takes_file && options.transfer.file.is_none() && !argument.as_ref().starts_with('-') {
-            options.transfer.file = values::path(argument.as_ref());
+        if let Some(path @ None) = operand.map(|operand| operand(&mut options))
+            && !argument.as_ref().starts_with('-')
+        {
+            *path = values::directory(argument.as_ref()).map_err(Error::verbatim)?;
             continue;
         }
         let Some((name, attached)) = split(argument.as_ref())? else { continue };

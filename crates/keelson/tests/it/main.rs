@@ -14,6 +14,7 @@ mod connections;
 mod custom_resources;
 mod data_directory;
 mod encryption;
+mod envtest;
 mod faults;
 mod flags;
 mod flow_control;

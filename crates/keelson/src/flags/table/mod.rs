@@ -8,6 +8,7 @@ mod authorization;
 mod cluster;
 mod egress;
 mod encryption;
+mod envtest;
 mod etcd;
 mod flow_control;
 mod kubeconfig;
@@ -90,6 +91,13 @@ pub(super) const COMMANDS: &[Command] = &[
         about: "Run a command with KUBECONFIG set to a throwaway server, and exit as it does.",
         flags: run::FLAGS,
         shared: ALL,
+    },
+    Command {
+        name: "envtest",
+        arguments: "DIR [FLAG...]",
+        about: "Make controller-runtime's envtest run on keelson. Give the output to `eval`.",
+        flags: envtest::FLAGS,
+        shared: &[],
     },
     Command {
         name: "kubeconfig",
