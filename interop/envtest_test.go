@@ -203,8 +203,8 @@ func TestControllerRuntimeSuites(t *testing.T) {
 	source, err := exec.Command("go", "list", "-m", "-f={{.Dir}}", module).Output()
 	check(t, err)
 	// The packages under client, cache and envtest that start a server. The cache's specs spend their time
-	// waiting for client-go's polls, so they run in four parts at once.
-	parts := []string{"Multi-Namespace Informer Cache", "ReaderFailOnMissingInformer", "without global DeepCopy"}
+	// waiting for client-go's polls, so they run in three parts at once.
+	parts := []string{"Multi-Namespace Informer Cache", "without global DeepCopy"}
 	// Those that expect a cancelled call to fail lose a race, on any server, if the informer syncs first.
 	const racy = "-ginkgo.flake-attempts=3"
 	suites := map[string][][]string{"client": {nil}, "client/apiutil": {nil}, "envtest": {nil},
