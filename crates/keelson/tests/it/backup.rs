@@ -93,8 +93,7 @@ async fn a_backup_is_for_those_who_may_do_everything() {
         .admin
         .create(&format!("{rbac}/clusterroles"), &value!({"metadata": {"name": "reader"}, "rules": rules}))
         .await;
-    // This server keeps its objects in memory, so passing the check leads to a 400.
-    for (role, code) in [("view", 403), ("reader", 403), ("cluster-admin", 400)] {
+    for (role, code) in [("view", 403), ("reader", 403), ("cluster-admin", 200)] {
         let binding = value!({
             "metadata": {"generateName": "b"},
             "roleRef": {"kind": "ClusterRole", "name": role},
