@@ -11,7 +11,7 @@ pub(crate) mod write;
 pub use members::{member, members, with_resource_version};
 pub use read::type_meta;
 pub use text::pretty;
-pub(crate) use text::{raw, to_text};
+pub(crate) use text::{MAX_INDENTATION, raw, to_text};
 pub use write::encode;
 
 use crate::decoding::{DecodeError, Decoded, MAX_DEPTH, MAX_DOCUMENT_DEPTH};

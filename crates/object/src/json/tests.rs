@@ -50,3 +50,13 @@ fn the_type_is_read_whatever_else_is_there() {
     );
     assert!(type_meta(br#"{"apiVersion":1}"#).is_err());
 }
+
+#[test]
+fn a_deep_value_is_not_indented_without_bound() {
+    let compact = format!("{}0{}{}", "[".repeat(190), ",0".repeat(100_000), "]".repeat(190));
+    let mut out = Vec::new();
+    pretty(compact.as_bytes(), &mut out);
+    assert!(out.len() < MAX_INDENTATION + 2 * compact.len(), "{}", out.len());
+    out.retain(|byte| !byte.is_ascii_whitespace());
+    assert!(out == compact.as_bytes());
+}

@@ -6,12 +6,19 @@ use super::scan::string_end;
 use crate::decoding::{DecodeError, MAX_RAW_DEPTH, Place, too_deep};
 use crate::{RawJson, Value};
 
-/// Appends well-formed `json`, indented by two spaces.
+/// The bytes that one document may spend on indenting. Deep down, two bytes of JSON take four hundred.
+pub(crate) const MAX_INDENTATION: usize = 16 << 20;
+
+/// Appends well-formed `json`, indented by two spaces. Past 16 MiB of those, the rest is one line.
 pub fn pretty(json: &[u8], out: &mut Vec<u8>) {
-    fn new_line(depth: usize, out: &mut Vec<u8>) {
-        out.push(b'\n');
-        out.resize(out.len() + 2 * depth, b' ');
-    }
+    let mut spent = 0;
+    let mut new_line = |depth: usize, out: &mut Vec<u8>| {
+        if spent < MAX_INDENTATION {
+            spent += 2 * depth;
+            out.push(b'\n');
+            out.resize(out.len() + 2 * depth, b' ');
+        }
+    };
     let mut depth = 0usize;
     let mut just_opened = false;
     for token in tokens(json) {

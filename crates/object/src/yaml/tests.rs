@@ -90,3 +90,14 @@ fn any_string_comes_back() {
         assert_eq!(parse(encoded(&value).as_bytes()), Ok(value), "{text:?}");
     }
 }
+
+#[test]
+fn a_deep_value_is_not_indented_without_bound() {
+    let odd = value!({("k".repeat(2000)): ["a, b]", "\u{85}", "y", 1.5, {}, []]});
+    for bulk in [Value::from(vec![0; 60_000]), "a\n".repeat(60_000).into()] {
+        let deep = (0..190).fold(value!([bulk, (odd.clone())]), |inner, _| value!({"a": inner}));
+        let text = encoded(&deep);
+        assert!(text.len() < 200_000, "{}", text.len());
+        assert_eq!(parse(text.as_bytes()), Ok(deep));
+    }
+}

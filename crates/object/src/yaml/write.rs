@@ -8,9 +8,56 @@ use crate::{Value, json};
 /// YAML limits a key to 1024 characters unless `?` announces it, and an escape takes up to six.
 const MAX_SIMPLE_KEY: usize = 128;
 
-/// Appends `value` as a document that ends with a newline.
+/// Appends `value` as a document that ends with a newline. If it would take too much indentation, its
+/// members are in flow style, a line each.
 pub fn encode(value: &Value, out: &mut Vec<u8>) {
-    node(value, After::Nothing, 0, out);
+    let style = if indentation(value, 0) > json::MAX_INDENTATION { Style::Flow } else { Style::Block };
+    node(value, After::Nothing, 0, style, out);
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Block,
+    Flow,
+}
+
+/// At least what block style spends on a value whose lines start at `indent`.
+fn indentation(value: &Value, indent: usize) -> usize {
+    let below = |part| indent + indentation(part, indent + 2);
+    match value {
+        Value::Map(map) => map.iter().map(|(_, member)| below(member)).sum(),
+        Value::List(items) => items.iter().map(below).sum(),
+        Value::Raw(_) => indentation(&value.unpacked(), indent),
+        Value::Str(text) => indent * memchr::memchr_iter(b'\n', text.as_bytes()).count(),
+        _ => 0,
+    }
+}
+
+fn flow(value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Map(map) => {
+            out.push(b'{');
+            for (name, member) in map.iter() {
+                out.extend_from_slice(if name.len() > MAX_SIMPLE_KEY { b"? " } else { b"" });
+                quoted(name, out);
+                out.extend_from_slice(b": ");
+                flow(member, out);
+                out.push(b',');
+            }
+            json::write::close(b'}', out);
+        }
+        Value::List(items) => {
+            out.push(b'[');
+            for item in items {
+                flow(item, out);
+                out.push(b',');
+            }
+            json::write::close(b']', out);
+        }
+        Value::Raw(raw) if let Ok(value) = json::parse(raw.as_str().as_bytes()) => flow(&value, out),
+        Value::Str(text) => quoted(text, out),
+        _ => json::encode(value, out),
+    }
 }
 
 /// What the current line holds so far.
@@ -22,7 +69,7 @@ enum After {
 }
 
 /// `indent` is that of the dash or key that the value belongs to.
-fn node(value: &Value, after: After, indent: usize, out: &mut Vec<u8>) {
+fn node(value: &Value, after: After, indent: usize, style: Style, out: &mut Vec<u8>) {
     let inner = if after == After::Nothing { 0 } else { indent + 2 };
     let start_member = |index: usize, indent: usize, out: &mut Vec<u8>| match (index, after) {
         (0, After::Nothing) => {}
@@ -34,11 +81,16 @@ fn node(value: &Value, after: After, indent: usize, out: &mut Vec<u8>) {
         _ => pad(indent, out),
     };
     match value {
+        _ if style == Style::Flow && after != After::Nothing => {
+            out.push(b' ');
+            flow(value, out);
+            out.push(b'\n');
+        }
         Value::Map(map) if !map.is_empty() => {
             for (index, (name, value)) in map.iter().enumerate() {
                 start_member(index, inner, out);
                 key(name, inner, out);
-                node(value, After::Key, inner, out);
+                node(value, After::Key, inner, style, out);
             }
         }
         Value::List(items) if !items.is_empty() => {
@@ -46,11 +98,11 @@ fn node(value: &Value, after: After, indent: usize, out: &mut Vec<u8>) {
             for (index, item) in items.iter().enumerate() {
                 start_member(index, inner, out);
                 out.push(b'-');
-                node(item, After::Dash, inner, out);
+                node(item, After::Dash, inner, style, out);
             }
         }
         Value::Raw(raw) if let Ok(value) = json::parse(raw.as_str().as_bytes()) => {
-            node(&value, after, indent, out)
+            node(&value, after, indent, style, out)
         }
         _ => {
             if after != After::Nothing {
@@ -83,9 +135,10 @@ fn key(name: &str, indent: usize, out: &mut Vec<u8>) {
 }
 
 fn string(text: &str, out: &mut Vec<u8>) {
-    if can_be_plain(text) {
-        return out.extend_from_slice(text.as_bytes());
-    }
+    if can_be_plain(text) { out.extend_from_slice(text.as_bytes()) } else { quoted(text, out) }
+}
+
+fn quoted(text: &str, out: &mut Vec<u8>) {
     out.push(b'"');
     for c in text.chars() {
         // Writing to a vector cannot fail.
