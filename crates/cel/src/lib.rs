@@ -36,5 +36,5 @@ pub use library::history::Addition;
 pub use library::semver::Version as SemanticVersion;
 pub use pattern::Pattern;
 pub use program::{Environment, Program};
-pub use ration::{if_cheap, is_cut_short};
+pub use ration::{if_cheap, is_cut_short, may_be_dear};
 pub use types::{ListType, Type};

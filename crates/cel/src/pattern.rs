@@ -6,10 +6,10 @@
 use std::fmt::Write;
 use std::sync::OnceLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::{Match, Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use crate::ration;
+use crate::{ration, visits};
 
 const MAX_LENGTH: usize = 100_000;
 /// The most that repeat counts may be, alone or multiplied by nesting.
@@ -27,6 +27,8 @@ pub struct Pattern {
     length: usize,
     /// About how many bytes it compiles to.
     weight: u64,
+    /// The most bytes that a match can have.
+    longest: usize,
     compiled: OnceLock<Option<Regex>>,
 }
 
@@ -52,6 +54,7 @@ impl Pattern {
             respelled: respelled.into(),
             length: pattern.chars().count(),
             weight,
+            longest: tree.properties().maximum_len().unwrap_or(usize::MAX),
             compiled: OnceLock::new(),
         })
     }
@@ -63,8 +66,9 @@ impl Pattern {
 
     pub(crate) fn find_all<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
         let matches = self.regex_for(text).into_iter().flat_map(|regex| regex.find_iter(text));
-        // The search for each match may have read on to the end of the text.
-        matches.take_while(|_| ration::draw_for_bytes(text.len()).is_ok()).map(|found| found.as_str())
+        // The search for each match may have read on for as long as a better one was possible.
+        let reread = |found: &Match<'_>| self.longest.min(text.len() - found.end());
+        matches.take_while(move |found| visits::count_one(reread(found)).is_ok()).map(|found| found.as_str())
     }
 
     /// In characters, as it was written.

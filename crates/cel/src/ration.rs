@@ -35,6 +35,11 @@ pub fn is_cut_short() -> bool {
     LEFT.get() == Some(0)
 }
 
+/// For work that knows itself to be dear. Gives whether it may go on, which it may outside a trial.
+pub fn may_be_dear() -> bool {
+    draw(u64::MAX).is_ok()
+}
+
 /// Pays for work that is about to be done.
 pub(crate) fn draw(units: u64) -> Result<(), EvalError> {
     LEFT.set(LEFT.get().map(|left| left.saturating_sub(units)));

@@ -56,7 +56,13 @@ impl JsonPath {
 
     /// The first value that the path finds. A step that does not fit what it meets finds nothing at all.
     pub(crate) fn first<'v>(&'v self, object: &'v Value) -> Option<&'v Value> {
-        self.search(smallvec![object], &mut { MAX_VISITS })?.first().copied()
+        self.first_within(object, &mut { MAX_VISITS })
+    }
+
+    /// As [`Self::first`], on an allowance that several searches share.
+    pub(crate) fn first_within<'v>(&'v self, object: &'v Value, visits: &mut usize) -> Option<&'v Value> {
+        spend(visits, 1)?;
+        self.search(smallvec![object], visits)?.first().copied()
     }
 
     fn search<'v>(&'v self, mut found: Found<'v>, visits: &mut usize) -> Option<Found<'v>> {
@@ -64,14 +70,14 @@ impl JsonPath {
             let mut next = Found::new();
             if let Step::Union(paths) = step {
                 for path in paths {
-                    *visits = visits.checked_sub(found.len())?;
+                    spend(visits, found.len())?;
                     next.extend(path.search(found.clone(), visits)?);
                 }
             }
             for value in found {
                 let before = next.len();
                 step.apply(value, &mut next, visits)?;
-                *visits = visits.checked_sub(1 + next.len() - before)?;
+                spend(visits, 1 + next.len() - before)?;
             }
             found = next;
         }
@@ -102,7 +108,7 @@ impl Step {
             }
             Self::Filter(path, comparison) => {
                 for item in value.as_list()? {
-                    *visits = visits.checked_sub(1)?;
+                    spend(visits, 1)?;
                     let left = path.search(smallvec![item], visits)?;
                     let passes = match comparison {
                         Some((holds, right)) if !left.is_empty() => {
@@ -122,13 +128,18 @@ impl Step {
     }
 }
 
+fn spend(visits: &mut usize, count: usize) -> Option<()> {
+    *visits = visits.saturating_sub(count);
+    (*visits > 0).then_some(())
+}
+
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
     let members = value.as_map().into_iter().flat_map(|members| members.iter().map(|(_, member)| member));
     members.chain(value.as_list().unwrap_or_default())
 }
 
 fn descend<'v>(value: &'v Value, found: &mut Found<'v>, visits: &mut usize) -> Option<()> {
-    *visits = visits.checked_sub(1)?;
+    spend(visits, 1)?;
     found.extend(children(value).next().map(|_| value));
     children(value).try_for_each(|child| descend(child, found, visits))
 }

@@ -77,11 +77,20 @@ fn a_pattern_has_only_so_many_wide_classes() {
 
 #[test]
 fn a_search_that_rereads_its_text_for_each_match_is_dear() {
-    let text = Value::from("a".repeat(2000));
+    let text = Value::from("a".repeat(3000));
     let environment = Environment::for_rule(&Type::STRING, false);
     let run = || outcome(&environment, "size(self.findAll('.*b|a'))", &Bindings::new().value("self", &text));
     assert_eq!(keelson_cel::if_cheap(run), None);
-    assert_eq!(run(), "2000");
+    assert_eq!(run(), "3000");
+}
+
+#[test]
+fn only_a_search_that_may_reread_its_text_runs_out() {
+    let text = Value::from("a".repeat(10_000) + &"-".repeat(1 << 20));
+    let environment = Environment::for_rule(&Type::STRING, false);
+    let run = |source| outcome(&environment, source, &Bindings::new().value("self", &text));
+    assert!(run("size(self.findAll('b+|a'))").contains("out of cost budget"));
+    assert_eq!(run("size(self.findAll('b{9}|a'))"), "10000");
 }
 
 #[test]

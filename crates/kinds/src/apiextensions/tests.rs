@@ -106,3 +106,13 @@ fn a_default_counts_for_each_place_that_it_fills() {
     assert!(root.has_room_for_defaults(&value!({"k": [{}, {"a": ""}, {"a": ""}], "l": [{}]})));
     assert!(!root.has_room_for_defaults(&value!({"k": [{}, {"a": null}], "l": [{}]})));
 }
+
+#[test]
+fn branches_over_a_long_list_are_dear_and_then_refused() {
+    let branches = vec![value!({"not": {"maximum": 0}}); 100];
+    let root = Node::read(&value!({"type": "array", "items": {"type": "integer", "allOf": branches}}));
+    let check = |items| root.validate_value(&vec![1; items].into(), None, Location::ROOT);
+    assert_eq!(keelson_cel::if_cheap(|| check(10)), Some(Vec::new()));
+    assert_eq!((keelson_cel::if_cheap(|| check(100)), check(100)), (None, Vec::new()));
+    assert!(matches!(&check(100_000)[..], [only] if only.detail.contains("steps")));
+}

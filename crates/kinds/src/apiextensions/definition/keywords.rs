@@ -184,6 +184,11 @@ fn validate_keyed_list(list: &Node, at: Location<'_>, errors: &mut Errors) {
     if list.list_keys.is_empty() {
         errors.required(keys_at, "must not be empty if x-kubernetes-list-type is map");
     }
+    // Each item is told from the others by all of them, whether it has them or not.
+    const MAX_KEYS: usize = 64;
+    if list.list_keys.len() > MAX_KEYS {
+        return errors.invalid(keys_at, format!("must have at most {MAX_KEYS} entries"));
+    }
     let Some(items) = &list.items else {
         let rule = "must be a single schema if x-kubernetes-list-type is map";
         return if list.keywords.union(list.empty_keywords).contains(Keyword::Items) {
@@ -199,7 +204,7 @@ fn validate_keyed_list(list: &Node, at: Location<'_>, errors: &mut Errors) {
     }
     let required: Seen<_> = items.required.iter().collect();
     let mut seen = Seen::default();
-    for name in list.list_keys.iter().take(MAX_ERRORS) {
+    for name in &list.list_keys {
         if is_object && !seen.insert(name) {
             errors.invalid(keys_at, "must not contain duplicate entries");
         }

@@ -65,6 +65,11 @@ impl Kind for Definitions {
         errors: &mut Errors,
     ) {
         let spec = definition.spec();
+        // Each version is compiled and described from the whole definition.
+        const MAX_VERSIONS: usize = 100;
+        if spec.versions().len() > old.map_or(0, |old| old.spec().versions().len()).max(MAX_VERSIONS) {
+            return errors.too_many(spec.versions(), spec.versions().len(), MAX_VERSIONS);
+        }
         validate_identity(spec, errors);
         versions::validate(spec, errors);
         schemas::validate(spec, old.map(Definition::spec), context, errors);

@@ -9,6 +9,9 @@ use crate::Column;
 use crate::json_path::{self, JsonPath};
 use crate::table::{UNKNOWN, duration};
 
+/// For all the searches of one row. A byte of a cell's text counts as a visit. Later cells are empty.
+const MAX_VISITS: usize = 2_000_000;
+
 pub(super) struct Columns {
     headings: Vec<Column>,
     paths: Vec<JsonPath>,
@@ -38,10 +41,14 @@ impl Columns {
     }
 
     pub(super) fn cells(&self, object: &Value, now: Timestamp) -> Vec<Value> {
-        let columns = self.headings.iter().zip(&self.paths);
-        columns
-            .map(|(column, path)| path.first(object).map(|it| cell(&column.cell_type, it, now)).into())
-            .collect()
+        let mut visits = MAX_VISITS;
+        let fill = |(column, path): (&Column, &JsonPath)| {
+            let found = path.first_within(object, &mut visits);
+            let cell = found.map_or(Value::Null, |it| cell(&column.cell_type, it, now));
+            visits = visits.saturating_sub(cell.as_str().map_or(0, str::len));
+            cell
+        };
+        self.headings.iter().zip(&self.paths).map(fill).collect()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Checking a value against a schema's OpenAPI keywords.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::fmt::Display;
 
@@ -13,6 +14,13 @@ use crate::table::join;
 /// How much of a pattern or a list of choices a message quotes.
 const MAX_QUOTED_BYTES: usize = 4096;
 
+/// Branches multiply the work: each is tried on each item. A step is a value or a name that is looked at,
+/// or 64 bytes of text. This many take seconds.
+const MAX_STEPS: usize = if cfg!(test) { 1_000_000 } else { 100_000_000 };
+/// Up to here, a check need not leave the runtime's workers.
+const CHEAP_STEPS: usize = 200_000;
+const STEPS_PER_ERROR: usize = 32;
+
 /// The keywords under which an object can keep members that have no schema.
 const OPEN: Keywords = Keywords::of(&[Keyword::PreserveUnknownFields, Keyword::EmbeddedResource]);
 
@@ -24,8 +32,13 @@ impl Node {
         old: Option<&Value>,
         at: Location<'_>,
     ) -> Vec<FieldError> {
-        let mut check = Check { errors: Vec::new(), passed: 0, top: at };
+        let steps = &Cell::new(0);
+        let mut check = Check { errors: Vec::new(), passed: 0, top: at, steps };
         check.ratcheted(self, value, old, at);
+        if !check.may_go_on() {
+            let why = format!("checking it against the schema takes more than {MAX_STEPS} steps");
+            return vec![FieldError::new(Reason::Forbidden, at.path(), why)];
+        }
         if let (Value::List(_), false) = (value, check.errors.is_empty()) {
             // Clients know an item of the outermost value as `default.[0]`.
             let (actual, known_as) = (format!("{}[", at.path()), format!("{}.[", at.path()));
@@ -46,9 +59,20 @@ struct Check<'a> {
     passed: usize,
     /// Where the check began, which is the field that a failed `allOf`, `anyOf`, `oneOf` or `not` names.
     top: Location<'a>,
+    /// The work so far, in all branches.
+    steps: &'a Cell<usize>,
 }
 
 impl Check<'_> {
+    fn spend(&self, steps: usize) {
+        self.steps.set(self.steps.get() + steps);
+    }
+
+    /// Once it is false, what the check has found means nothing.
+    fn may_go_on(&self) -> bool {
+        self.steps.get() <= CHEAP_STEPS || (self.steps.get() <= MAX_STEPS && keelson_cel::may_be_dear())
+    }
+
     fn ratcheted(&mut self, node: &Node, value: &Value, old: Option<&Value>, at: Location<'_>) {
         if old.is_some_and(|old| old.shares(value)) && !node.keywords_within.meets(OPEN) {
             return;
@@ -64,6 +88,15 @@ impl Check<'_> {
     }
 
     fn value(&mut self, node: &Node, value: &Value, old: Option<&Value>, at: Location<'_>) {
+        if !self.may_go_on() {
+            return;
+        }
+        self.spend(match value {
+            Value::Str(text) => 1 + text.len() / 64,
+            Value::List(items) => 1 + items.len(),
+            Value::Map(members) => 1 + members.len() + node.required.len(),
+            _ => 1,
+        });
         self.json_type(node, value, at);
         if node.junctors.is_some() && !value.is_null() {
             self.junctors(node, value, at);
@@ -222,10 +255,10 @@ impl Check<'_> {
     }
 
     fn junctors(&mut self, node: &Node, value: &Value, at: Location<'_>) {
-        let top = self.top;
+        let (top, steps) = (self.top, self.steps);
         let attempts = |junctor| {
             node.branches(junctor).iter().map(move |branch| {
-                let mut check = Check { errors: Vec::new(), passed: 0, top };
+                let mut check = Check { errors: Vec::new(), passed: 0, top, steps };
                 check.value(branch, value, None, at);
                 check
             })
@@ -282,7 +315,9 @@ impl Check<'_> {
 
     fn add(&mut self, error: impl FnOnce() -> FieldError) {
         if self.errors.len() < MAX_ERRORS {
-            self.errors.push(error());
+            let error = error();
+            self.spend(STEPS_PER_ERROR + error.detail.len() / 8);
+            self.errors.push(error);
         }
     }
 }
