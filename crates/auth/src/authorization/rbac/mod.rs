@@ -87,12 +87,12 @@ impl Rbac {
 
     pub(super) fn resolve(&self, user: &UserInfo, namespace: &str, held: &mut Resolution) {
         let policy = self.policy.read();
-        let mut seen = HashSet::new();
+        let (mut seen, mut is_new) = (HashSet::new(), policy::skipping_repeats());
         for binding in
             policy.bindings(user, namespace).filter(|&binding| seen.insert(std::ptr::from_ref(binding)))
         {
             match policy.role(binding) {
-                Some(rules) => held.roles.push(rules.clone()),
+                Some(rules) => held.roles.extend(is_new(rules).then(|| rules.clone())),
                 None => held.errors.push(binding.role_not_found().to_string()),
             }
         }

@@ -1,6 +1,6 @@
 //! Roles by name, and bindings by namespace and subject, so that a request meets only its own.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use keelson_object::{Qualified, Status, Str, Value};
@@ -49,11 +49,24 @@ enum SubjectKind {
     ServiceAccount,
 }
 
+/// Passes over a role that a user has been seen to hold, so that many bindings do not multiply its rules.
+/// The first few are not noted, which spares nearly every request the set.
+pub(super) fn skipping_repeats() -> impl FnMut(&Rules) -> bool {
+    const UNNOTED: usize = 32;
+    let (mut count, mut seen) = (0, BTreeSet::new());
+    move |rules| {
+        count += 1;
+        count <= UNNOTED || seen.insert(Arc::as_ptr(rules).addr())
+    }
+}
+
 impl Policy {
     /// The first binding that allows the access.
     pub(super) fn allowing(&self, access: &Access<'_>) -> Option<&Binding> {
-        let allows = |rules: &Rules| rules.iter().any(|rule| rule.allows(access));
-        self.bindings(access.user, access.namespace()).find(|binding| self.role(binding).is_some_and(allows))
+        let mut is_new = skipping_repeats();
+        let mut allows = |rules: &Rules| is_new(rules) && rules.iter().any(|rule| rule.allows(access));
+        self.bindings(access.user, access.namespace())
+            .find(|binding| self.role(binding).is_some_and(&mut allows))
     }
 
     /// The cluster's bindings for a user, then the namespace's. One that names the user twice comes twice.

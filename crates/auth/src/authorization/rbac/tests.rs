@@ -138,6 +138,22 @@ fn a_request_meets_only_its_own_bindings() {
 }
 
 #[test]
+fn many_bindings_do_not_multiply_a_role() {
+    let rbac = Rbac::default();
+    let role = keelson_object::value!({"rules": [{"verbs": ["get"], "nonResourceURLs": ["/"]}]});
+    for name in ["r", "last"] {
+        rbac.policy.write().set_role("", name, Some(Rule::of_role(&role)));
+    }
+    for index in 0..1000 {
+        bind(&rbac, "", &index.to_string(), ("ClusterRole", "r"), &[("Group", "g")]);
+    }
+    bind(&rbac, "", "z", ("ClusterRole", "last"), &[("Group", "g")]);
+    let mut held = Resolution::default();
+    rbac.resolve(&user("ann", &["g"]), "", &mut held);
+    assert_eq!(held.rules().count(), 32 + 2);
+}
+
+#[test]
 fn the_default_policy() {
     let rbac = Rbac::default();
     for object in bootstrap_policy(&Default::default()) {
