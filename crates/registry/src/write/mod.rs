@@ -1,6 +1,7 @@
 //! The write path: create, update, patch and apply, for any resource.
 
 mod action;
+mod bulk;
 mod commit;
 mod finishing;
 mod identity;

@@ -5,7 +5,7 @@ use keelson_kinds::Storage;
 use keelson_object::ownership::{Converter, SingleVersion};
 use keelson_object::{Status, Value};
 
-use super::{Patch, identity};
+use super::{Patch, bulk, identity};
 use crate::version::{self, Versions};
 use crate::{Preconditions, Registry, Request, Stored, WriteOptions, metadata};
 
@@ -71,6 +71,9 @@ impl Registry {
             Proposal::Create(body) | Proposal::Replace(body) => body.clone(),
             Proposal::Patch(patch) => patch.apply(request, live.as_ref(), &ownership, options).await?,
         };
+        if resource.custom().is_none() {
+            bulk::check(&object, live.as_ref())?;
+        }
         body_type.label(&mut object);
         identity::check_against_request(request, &object)?;
         identity::place_in_namespace(request, &mut object)?;
