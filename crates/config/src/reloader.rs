@@ -3,8 +3,8 @@
 //! It asks `stat` once a second. Unlike inotify, that sees through any chain of symlinks and mounts,
 //! works on network file systems, and draws on no per-user limit.
 
-use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,7 +18,8 @@ const SETTLING: Duration = Duration::from_millis(100);
 /// A reload may also fail for a reason outside its files.
 const RETRY: Duration = Duration::from_secs(60);
 
-/// Owns one thread, which starts with the first file to follow, and ends when this is dropped.
+/// Owns one thread, which starts with the first file to follow, and ends when this is dropped. Each reload
+/// gets another, since it may wait for an issuer or a KMS plugin, and a revocation must not wait behind that.
 #[derive(Debug, Default)]
 pub struct Reloader {
     additions: OnceLock<Sender<Followed>>,
@@ -57,7 +58,7 @@ impl Reloader {
     }
 
     /// Calls `reload` whenever one of `files` changes, or later one that `reload` has read. It runs
-    /// on the reloader's thread, where it may use [`Handle::current`], and block on it.
+    /// on a thread of its own, where it may use [`Handle::current`], and block on it.
     pub fn follow(
         &self,
         files: Files,
@@ -76,30 +77,47 @@ impl Reloader {
 fn start() -> Sender<Followed> {
     let (sender, additions) = channel();
     let runtime = Handle::try_current().ok();
-    let started = thread::Builder::new().name("reloader".into()).spawn(move || {
-        let _entered = runtime.as_ref().map(Handle::enter);
-        run(&additions);
-    });
+    let started =
+        thread::Builder::new().name("reloader".into()).spawn(move || run(&additions, runtime.as_ref()));
     if let Err(error) = started {
         tracing::error!("no file will be reloaded, because a thread cannot be started: {error}");
     }
     sender
 }
 
-fn run(additions: &Receiver<Followed>) {
+fn run(additions: &Receiver<Followed>, runtime: Option<&Handle>) {
     let mut all = Vec::new();
     loop {
         match additions.recv_timeout(INTERVAL) {
-            Ok(followed) => all.push(followed),
-            Err(RecvTimeoutError::Timeout) => all.iter_mut().for_each(Followed::check),
+            Ok(followed) => all.push(Arc::new(Mutex::new(followed))),
+            Err(RecvTimeoutError::Timeout) => all.iter().for_each(|followed| check(followed, runtime)),
             Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }
 
+/// Starts a reload if one is due. What is locked is being reloaded already.
+fn check(followed: &Arc<Mutex<Followed>>, runtime: Option<&Handle>) {
+    if !followed.try_lock().is_ok_and(|followed| followed.is_due()) {
+        return;
+    }
+    let (followed, runtime) = (followed.clone(), runtime.cloned());
+    let started = thread::Builder::new().name("reload".into()).spawn(move || {
+        let _entered = runtime.as_ref().map(Handle::enter);
+        _ = followed.lock().map(|mut followed| followed.reload_if_settled());
+    });
+    if let Err(error) = started {
+        tracing::error!("a reload must wait, because a thread cannot be started: {error}");
+    }
+}
+
 impl Followed {
-    fn check(&mut self) {
-        if !self.files.have_changed() && self.failed_at.is_none_or(|then| then.elapsed() < RETRY) {
+    fn is_due(&self) -> bool {
+        self.files.have_changed() || self.failed_at.is_some_and(|then| then.elapsed() >= RETRY)
+    }
+
+    fn reload_if_settled(&mut self) {
+        if !self.is_due() {
             return;
         }
         self.files.restamp();
@@ -164,5 +182,27 @@ mod tests {
 
         drop(reloader);
         assert_eq!(attempt(), Err(RecvTimeoutError::Disconnected));
+    }
+
+    #[test]
+    fn a_reload_that_waits_holds_up_no_other() {
+        let (folder, reloader, (began, beginnings)) =
+            (tempfile::tempdir().unwrap(), Reloader::default(), channel());
+        let held = ["slow", "other"].map(|name| {
+            let (path, began, (release, released)) =
+                (folder.path().join(name), began.clone(), channel::<()>());
+            let mut files = Files::default();
+            assert!(files.bytes(&path).is_err());
+            reloader.follow(files, move |_| {
+                began.send(name).unwrap();
+                _ = released.recv();
+                Ok(())
+            });
+            (name, release)
+        });
+        for (name, _) in &held {
+            fs::write(folder.path().join(name), "").unwrap();
+            assert_eq!(beginnings.recv_timeout(Duration::from_secs(60)), Ok(*name));
+        }
     }
 }
