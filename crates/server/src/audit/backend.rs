@@ -9,7 +9,7 @@ use keelson_config::{ConfigError, Live, Reloader};
 use keelson_metrics::{Counters, Metrics};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -27,14 +27,40 @@ const BATCHES_IN_FLIGHT: usize = 16;
 /// Where nothing throttles it, a file shows no batches, and so gets all that is waiting.
 const LINES_PER_WRITE: usize = 256;
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
+/// For the events that wait or are under way. One that is larger is taken only while there is no other.
+const BUFFER_BYTES: u32 = 256 << 20;
 
-type Line = Vec<u8>;
+struct Line {
+    text: Vec<u8>,
+    /// In batch mode, its share of [`BUFFER_BYTES`].
+    _room: Option<OwnedSemaphorePermit>,
+}
+
+/// Holds so many events, and so many bytes.
+struct Buffer {
+    lines: mpsc::Sender<Line>,
+    room: Arc<Semaphore>,
+    bytes: u32,
+}
+
+impl Buffer {
+    fn new(events: usize, bytes: u32) -> (Self, mpsc::Receiver<Line>) {
+        let (lines, queue) = mpsc::channel(events);
+        (Self { lines, room: Semaphore::new(bytes as usize).into(), bytes }, queue)
+    }
+
+    fn offer(&self, text: Vec<u8>) -> bool {
+        let share = text.len().min(self.bytes as usize) as u32;
+        let room = self.room.clone().try_acquire_many_owned(share);
+        room.is_ok_and(|room| self.lines.try_send(Line { text, _room: Some(room) }).is_ok())
+    }
+}
 
 pub(super) struct Backend {
     outlet: Arc<Outlet>,
     format: AuditFormat,
     /// In batch mode.
-    buffer: Option<mpsc::Sender<Line>>,
+    buffer: Option<Buffer>,
     runtime: Handle,
 }
 
@@ -127,7 +153,7 @@ impl Backend {
             complaint,
         });
         let buffer = (delivery.mode == AuditMode::Batch).then(|| {
-            let (buffer, queue) = mpsc::channel(delivery.buffer_size as usize);
+            let (buffer, queue) = Buffer::new(delivery.buffer_size as usize, BUFFER_BYTES);
             outlet.tasks.spawn(outlet.clone().drain(queue));
             buffer
         });
@@ -145,13 +171,14 @@ impl Backend {
         };
         match (&self.buffer, &outlet.destination) {
             (Some(buffer), _) => {
-                if buffer.try_send(line).is_err() {
+                if !buffer.offer(line) {
                     outlet.lose(1, "buffered", "the buffer is full");
                 }
             }
             (None, Destination::Webhook { .. }) => {
                 let posting = outlet.clone();
-                let post = async move { posting.post(&[line]).await || !is_strict };
+                let post =
+                    async move { posting.post(&[Line { text: line, _room: None }]).await || !is_strict };
                 receipt.pending = Some(outlet.tasks.spawn_on(post, &self.runtime));
             }
             (None, _) => receipt.has_failed_strictly |= !outlet.write(&line) && is_strict,
@@ -192,7 +219,7 @@ impl Outlet {
                 let place = in_flight.clone().acquire_owned().await;
                 self.tasks.spawn(async move { (outlet.post_in_parts(lines).await, place) });
             } else {
-                _ = spawn_blocking(move || lines.iter().for_each(|line| _ = outlet.write(line))).await;
+                _ = spawn_blocking(move || lines.iter().for_each(|line| _ = outlet.write(&line.text))).await;
             }
         }
     }
@@ -213,7 +240,7 @@ impl Outlet {
             let fitting = rest
                 .iter()
                 .map(|line| {
-                    bytes += line.len();
+                    bytes += line.text.len();
                     bytes
                 })
                 .take_while(|bytes| *bytes <= limit);
@@ -231,7 +258,7 @@ impl Outlet {
             br#"{"kind":"EventList","apiVersion":"audit.k8s.io/v1","metadata":{},"items":["#.to_vec();
         for (index, line) in lines.iter().enumerate() {
             list.extend(if index == 0 { &b"{"[..] } else { b",{" });
-            list.extend(line.get(TYPE.len()..).unwrap_or_default().trim_ascii_end());
+            list.extend(line.text.get(TYPE.len()..).unwrap_or_default().trim_ascii_end());
         }
         list.extend(b"]}\n");
         let (list, mut backoff, mut attempts) = (bytes::Bytes::from(list), *first_backoff, 1);
@@ -264,5 +291,21 @@ impl Outlet {
             );
             *logged = Some(Instant::now());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_takes_room_until_it_is_delivered() {
+        let (buffer, mut queue) = Buffer::new(2, 10);
+        let offer = |bytes| buffer.offer(vec![0; bytes]);
+        assert_eq!([offer(6), offer(5), offer(1), offer(1)], [true, false, true, false]);
+        let under_way = [queue.try_recv().unwrap(), queue.try_recv().unwrap()];
+        assert_eq!([offer(4), offer(100)], [false, false]);
+        drop(under_way);
+        assert_eq!([offer(100), offer(1)], [true, false]);
     }
 }
