@@ -18,6 +18,10 @@ pub fn node_name(user: &UserInfo) -> Option<&str> {
     user.name.strip_prefix("system:node:").filter(|_| user.in_group("system:nodes"))
 }
 
+pub fn is_anonymous(user: &UserInfo) -> bool {
+    user.name == ANONYMOUS || user.in_group(UNAUTHENTICATED)
+}
+
 pub fn account_username(namespace: &str, name: &str) -> Str {
     [ACCOUNT_PREFIX, namespace, ":", name].concat().into()
 }

@@ -23,7 +23,7 @@ pub use authorization::{
 pub use config::{
     AuthenticationConfig, ConfigError, FrontProxyConfig, OidcConfig, ServiceAccountConfig, TokenWebhookConfig,
 };
-pub use identity::{account_groups, account_username, node_name};
+pub use identity::{account_groups, account_username, is_anonymous, node_name};
 pub use reviews::actions;
 pub use service_account::{ExternalSigner, INJECTED_TOKEN_LIFETIME, IssuerDocuments};
 pub use webhook::ReviewVersion;

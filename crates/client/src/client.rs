@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::header::HOST;
 use http::uri::PathAndQuery;
 use http::{HeaderValue, Request, Response};
-use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Either, Full};
 use hyper::body::Incoming;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -124,12 +124,30 @@ impl Client {
     }
 }
 
-pub async fn read_body(body: Incoming, max_bytes: usize) -> Result<Bytes, Error> {
-    match Limited::new(body, max_bytes).collect().await {
-        Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge(max_bytes)),
-        Err(error) => Err(Error::Transport(Error::root_cause(&*error))),
+/// A body that comes in one piece is not copied. Other pieces are joined as they come, because even one
+/// of a single byte keeps alive the buffer that it was read into.
+pub async fn read_body(
+    mut body: impl hyper::body::Body<Data = Bytes, Error = hyper::Error> + Unpin,
+    max_bytes: usize,
+) -> Result<Bytes, Error> {
+    let announced = usize::try_from(body.size_hint().lower()).ok().filter(|bytes| *bytes <= max_bytes);
+    let announced = announced.ok_or(Error::TooLarge(max_bytes))?;
+    let (mut first, mut joined) = (Bytes::new(), Vec::new());
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| Error::Transport(Error::root_cause(&error)))?;
+        let Ok(piece) = frame.into_data() else { continue };
+        let length = first.len() + joined.len();
+        if length + piece.len() > max_bytes {
+            return Err(Error::TooLarge(max_bytes));
+        } else if length == 0 {
+            first = piece;
+        } else if !piece.is_empty() {
+            joined.reserve(announced.saturating_sub(joined.len()));
+            joined.extend_from_slice(&std::mem::take(&mut first));
+            joined.extend_from_slice(&piece);
+        }
     }
+    Ok(if joined.is_empty() { first } else { joined.into() })
 }
 
 #[cfg(test)]

@@ -38,6 +38,8 @@ impl Dialer {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
+        // With the kernel's 75 s, a followed log would outlast its node by over ten minutes.
+        tcp.set_keepalive_interval(Some(KEEPALIVE / 2));
         Self { tcp, tls, timeout, egress: Egress::default() }
     }
 

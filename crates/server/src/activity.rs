@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::response::Body;
+use crate::stall;
 
 pub(crate) struct Activity {
     connected: Instant,
@@ -66,8 +67,16 @@ impl Drop for Open {
 /// A body that keeps its request counted, by its connection and by a drain, until it is dropped.
 pub(crate) struct Counted {
     pub(crate) body: Body,
+    /// How long the client may take nothing of it.
+    pub(crate) patience: Option<Duration>,
     pub(crate) _open: Open,
     pub(crate) _awaited: Option<TaskTrackerToken>,
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        stall::allow(None);
+    }
 }
 
 impl http_body::Body for Counted {
@@ -75,7 +84,10 @@ impl http_body::Body for Counted {
     type Error = Status;
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        Pin::new(&mut self.get_mut().body).poll_frame(cx)
+        let Self { body, patience, .. } = self.get_mut();
+        let frame = Pin::new(body).poll_frame(cx);
+        stall::allow(patience.filter(|_| frame.is_ready()));
+        frame
     }
 
     fn is_end_stream(&self) -> bool {

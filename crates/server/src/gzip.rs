@@ -11,7 +11,7 @@ use http::header::{CONTENT_ENCODING, VARY};
 use keelson_object::Status;
 
 use crate::media::Clause;
-use crate::response::{Body, Response};
+use crate::response::{self, Body, Response};
 
 /// Up to this size, compression costs more than it saves.
 pub(crate) const THRESHOLD: usize = 128 << 10;
@@ -35,12 +35,7 @@ pub(crate) fn compress_if_large(mut response: Response, is_accepted: impl FnOnce
     response.map(|body| {
         Body::Chunks(compress(match body {
             Body::Chunks(chunks) => chunks,
-            Body::Whole(bytes) => {
-                let starts = (0..bytes.len()).step_by(THRESHOLD);
-                let slices =
-                    starts.map(move |start| Ok(bytes.slice(start..bytes.len().min(start + THRESHOLD))));
-                stream::iter(slices).boxed()
-            }
+            Body::Whole(bytes) => response::pieces(bytes, THRESHOLD),
         }))
     })
 }

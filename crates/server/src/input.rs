@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http_body::Body as _;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use keelson_object::protobuf::{self, Envelope};
 use keelson_object::{DecodeError, Decoded, Findings, Reason, Schema, Status, Value, json, yaml};
@@ -20,21 +19,14 @@ const MAX_BODY_BYTES: usize = 3 << 20;
 const QUICK_BODY_BYTES: usize = 32 << 10;
 
 pub(crate) async fn read(body: &mut Incoming) -> Result<Bytes, Status> {
-    let too_large = || Status::too_large(format_args!("limit is {MAX_BODY_BYTES}"));
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
+    let whole = keelson_client::read_body(body, MAX_BODY_BYTES).await.map_err(|error| match error {
+        keelson_client::Error::TooLarge(limit) => Status::too_large(format_args!("limit is {limit}")),
+        error => Status::bad_request(format_args!("the body cannot be read: {error}")),
+    })?;
+    if whole.len() > QUICK_BODY_BYTES {
+        keelson_crew::leave().await;
     }
-    match Limited::new(body, MAX_BODY_BYTES).collect().await {
-        Ok(whole) => {
-            let whole = whole.to_bytes();
-            if whole.len() > QUICK_BODY_BYTES {
-                keelson_crew::leave().await;
-            }
-            Ok(whole)
-        }
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-        Err(error) => Err(Status::bad_request(format_args!("the body cannot be read: {error}"))),
-    }
+    Ok(whole)
 }
 
 /// Takes in a body that was refused or not needed. Many clients send it all before they read, and

@@ -36,6 +36,7 @@ mod response;
 mod revocable;
 mod route;
 mod serving;
+mod stall;
 mod target;
 mod tls;
 mod trace;

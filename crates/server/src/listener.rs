@@ -6,8 +6,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZero;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use http::{Method, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
@@ -28,6 +30,7 @@ use x509_parser::parse_x509_certificate;
 use crate::activity::{Activity, Counted};
 use crate::drain::Endless;
 use crate::revocable::Revocable;
+use crate::stall::{self, Unhurried};
 use crate::tls::{HTTP2, Tls};
 use crate::{Api, response};
 
@@ -35,10 +38,16 @@ const MAX_HEADER_BYTES: u32 = 1 << 20;
 /// hyper's own 100 is too few for a front proxy that sends a header for each group.
 const MAX_HEADERS: usize = 1024;
 const MAX_STREAMS: u32 = 1000;
+/// How much of a request's body a client may send before it is read.
+const STREAM_WINDOW: u32 = 256 << 10;
+const LARGEST_WINDOW: u32 = i32::MAX as u32;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(32);
 /// As long as Go's clients keep a connection that they do not use.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
-const KEEPALIVE: Duration = Duration::from_secs(180);
+const KEEPALIVE: TcpKeepalive =
+    TcpKeepalive::new().with_time(Duration::from_secs(180)).with_interval(Duration::from_secs(15));
+/// The file descriptors that clients leave for the store, webhooks and reloads, or a quarter if that is less.
+const SPARE_DESCRIPTORS: u64 = 1024;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// The kernel lowers this to its own limit.
 const BACKLOG: i32 = 65_535;
@@ -54,11 +63,16 @@ pub(crate) struct Connection {
     pub(crate) api: Arc<Api>,
     pub(crate) peer: Peer,
     pub(crate) remote: SocketAddr,
+    pub(crate) is_http2: bool,
     /// When the client's certificate runs out, in Unix seconds.
     pub(crate) certificate_expiry: Option<i64>,
     activity: Arc<Activity>,
     /// Once cancelled, the client is told to send no more requests here.
     leaving: CancellationToken,
+    /// Once cancelled, a connection that is leaving is dropped.
+    cutting: CancellationToken,
+    /// Has no real limit until the client is [dismissed](Self::dismiss).
+    requests_left: AtomicI64,
 }
 
 impl Listener {
@@ -85,8 +99,14 @@ impl Listener {
     }
 
     async fn accept(self, mut tls: Tls, api: &Arc<Api>) {
-        let mut failing = false;
-        while let Some(accepted) = api.drain.closing.run_until_cancelled(self.socket.accept()).await {
+        let (mut failing, most) = (false, most_connections());
+        let next = async || match api.drain.connections.len() as u64 {
+            open if open < most => self.socket.accept().await,
+            open => {
+                Err(io::Error::other(format!("{open} are open, and the limit on open files allows no more")))
+            }
+        };
+        while let Some(accepted) = api.drain.closing.run_until_cancelled(next()).await {
             match accepted {
                 Ok((stream, remote)) => {
                     failing = false;
@@ -107,6 +127,11 @@ impl Listener {
     }
 }
 
+fn most_connections() -> u64 {
+    let descriptors = rlimit::Resource::NOFILE.get_soft().unwrap_or(u64::MAX);
+    descriptors - SPARE_DESCRIPTORS.min(descriptors / 4)
+}
+
 fn listen(address: SocketAddr, shares_port: bool) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if address.is_ipv6() {
@@ -120,10 +145,17 @@ fn listen(address: SocketAddr, shares_port: bool) -> io::Result<TcpListener> {
     TcpListener::from_std(socket.into())
 }
 
-async fn run(stream: TcpStream, remote: SocketAddr, acceptor: TlsAcceptor, api: Arc<Api>) {
-    if let Err(error) = converse(stream, remote, acceptor, api).await {
-        tracing::debug!(%remote, "connection failed: {error}");
-    }
+fn run(
+    stream: TcpStream,
+    remote: SocketAddr,
+    acceptor: TlsAcceptor,
+    api: Arc<Api>,
+) -> impl Future<Output = ()> {
+    stall::guard(converse(stream, remote, acceptor, api).map(move |outcome| {
+        if let Err(error) = outcome {
+            tracing::debug!(%remote, "connection failed: {error}");
+        }
+    }))
 }
 
 async fn converse(
@@ -133,7 +165,7 @@ async fn converse(
     api: Arc<Api>,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+    SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
     let handshake = timeout(HEADER_TIMEOUT, shake_hands(stream, acceptor));
     let Some(stream) = api.drain.closing.run_until_cancelled(handshake).await else { return Ok(()) };
     let stream =
@@ -144,18 +176,19 @@ async fn converse(
     let peer = api.authenticator.peer(session.peer_certificates().unwrap_or_default());
     let leaf = session.peer_certificates().and_then(|chain| parse_x509_certificate(chain.first()?).ok());
     let certificate_expiry = leaf.map(|(_, leaf)| leaf.validity().not_after.timestamp());
-    // A token of its own, or every poll of every connection would take the same lock.
-    let leaving = api.drain.closing.child_token();
     let connection =
-        Arc::new(Connection { api, peer, remote, certificate_expiry, activity: Activity::new(), leaving });
+        Arc::new(Connection { is_http2, certificate_expiry, ..Connection::new(api, peer, remote) });
     let service = service_fn(|request| connection.clone().answer(request));
 
     let stream = TokioIo::new(Revocable::new(stream, &connection.peer));
     let outcome = if is_http2 {
         let crew = Crew::new(Handle::current());
         let protocol = http2::Builder::new(Streams(crew.clone()))
-            .max_concurrent_streams(
-                connection.api.limits.streams_per_connection.map_or(MAX_STREAMS, NonZero::get),
+            .max_concurrent_streams(connection.most_streams())
+            .initial_stream_window_size(STREAM_WINDOW)
+            // Room for every stream, or the bodies of queued requests would hold up those that have the seats.
+            .initial_connection_window_size(
+                STREAM_WINDOW.saturating_mul(connection.most_streams()).min(LARGEST_WINDOW),
             )
             // The default is 20, which a controller that cancels its work at once would exceed.
             .max_pending_accept_reset_streams(MAX_STREAMS as usize)
@@ -175,7 +208,7 @@ struct Streams(Crew);
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Streams {
     fn execute(&self, stream: F) {
-        self.0.spawn(stream);
+        self.0.spawn(stall::guard(stream));
     }
 }
 
@@ -195,15 +228,7 @@ async fn shake_hands(mut stream: TcpStream, acceptor: TlsAcceptor) -> io::Result
 
 /// Serves HTTP/1 to a client in this process, which is taken to be `peer`.
 pub async fn serve_pipe(pipe: DuplexStream, peer: Peer, api: Arc<Api>) {
-    let (remote, leaving) = ((Ipv4Addr::LOCALHOST, 0).into(), api.drain.closing.child_token());
-    let connection = Arc::new(Connection {
-        api,
-        peer,
-        remote,
-        certificate_expiry: None,
-        activity: Activity::new(),
-        leaving,
-    });
+    let connection = Arc::new(Connection::new(api, peer, (Ipv4Addr::LOCALHOST, 0).into()));
     let service = service_fn(|request| connection.clone().answer(request));
     _ = http1_protocol().serve_connection(TokioIo::new(pipe), service).with_upgrades().await;
 }
@@ -217,6 +242,32 @@ fn http1_protocol() -> http1::Builder {
 }
 
 impl Connection {
+    fn new(api: Arc<Api>, peer: Peer, remote: SocketAddr) -> Self {
+        Self {
+            // Tokens of its own, or every poll of every connection would take the same lock.
+            leaving: api.drain.closing.child_token(),
+            cutting: api.drain.cutting.child_token(),
+            api,
+            peer,
+            remote,
+            is_http2: false,
+            certificate_expiry: None,
+            activity: Activity::new(),
+            requests_left: i64::MAX.into(),
+        }
+    }
+
+    fn most_streams(&self) -> u32 {
+        self.api.limits.streams_per_connection.map_or(MAX_STREAMS, NonZero::get)
+    }
+
+    /// Tells the client to send no more, and drops it if it sends more than can have been under way.
+    /// hyper alone would go on serving a client that never acknowledges the GOAWAY.
+    pub(crate) fn dismiss(&self) {
+        self.requests_left.fetch_min(2 * i64::from(self.most_streams()), Ordering::Relaxed);
+        self.leaving.cancel();
+    }
+
     /// Not an async function, so that the request counts as open before its task first runs.
     fn answer(
         self: Arc<Self>,
@@ -232,6 +283,9 @@ impl Connection {
         if rotates || refusal.is_some() {
             self.leaving.cancel();
         }
+        if self.requests_left.fetch_sub(1, Ordering::Relaxed) == 0 {
+            self.cutting.cancel();
+        }
         async move {
             let mut response = match refusal {
                 Some(refusal) => refusal,
@@ -243,7 +297,9 @@ impl Connection {
             };
             self.api.serving.browsers.add_headers(origin, response.headers_mut());
             let awaited = response.extensions().get::<Endless>().is_none().then_some(awaited);
-            Ok(response.map(|body| Counted { body, _open: open, _awaited: awaited }))
+            let patience =
+                response.extensions().get::<Unhurried>().is_none().then_some(self.api.limits.request_timeout);
+            Ok(response.map(|body| Counted { body, patience, _open: open, _awaited: awaited }))
         }
     }
 
@@ -263,11 +319,10 @@ impl Connection {
         }
         // The open requests go on, and a watch among them may last for an hour.
         wind_down(protocol.as_mut());
-        let cutting = self.api.drain.cutting.child_token();
         tokio::select! {
             biased;
             outcome = protocol => outcome,
-            () = cutting.cancelled() => Ok(()),
+            () = self.cutting.cancelled() => Ok(()),
             () = self.activity.idle(HEADER_TIMEOUT, IDLE_TIMEOUT) => Ok(()),
         }
     }

@@ -87,6 +87,13 @@ async fn process(
         .authenticate(&connection.peer, exchange.path, &mut exchange.headers, warnings)
         .await;
     record.user = sender.as_ref().ok().cloned();
+    // One HTTP/2 connection can ask for much work at little cost, so a stranger does not get to keep one.
+    if connection.is_http2
+        && sender.as_deref().ok().is_none_or(keelson_auth::is_anonymous)
+        && api.gates().is_on(Gate::UnauthenticatedHTTP2DOSMitigation)
+    {
+        connection.dismiss();
+    }
     if let Some(tracer) = &api.tracer {
         tracer.begin(record, exchange);
     }

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use futures_util::stream::{BoxStream, Stream, StreamExt};
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body::{Frame, SizeHint};
@@ -40,6 +40,15 @@ pub(crate) fn empty(code: StatusCode) -> Response {
     let mut response = Response::new(Body::Whole(Bytes::new()));
     *response.status_mut() = code;
     response
+}
+
+/// A whole body as chunks of `size`. They are copies, so that one that is never sent holds only itself.
+pub(crate) fn pieces(whole: Bytes, size: usize) -> BoxStream<'static, Result<Bytes, Status>> {
+    let starts = (0..whole.len()).step_by(size);
+    stream::iter(
+        starts.map(move |start| Ok(Bytes::copy_from_slice(&whole[start..whole.len().min(start + size)]))),
+    )
+    .boxed()
 }
 
 /// For an answer to HEAD. In HTTP/2 the library would send the body, which clients take as an error.

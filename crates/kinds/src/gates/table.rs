@@ -95,6 +95,7 @@ gates! {
         TokenRequestServiceAccountUIDValidation: 34 Beta On;
         TopologyAwareHints: 28 Beta On, 33 Stable Always;
         TranslateStreamCloseWebsocketRequests: 29 Alpha Off, 30 Beta On;
+        UnauthenticatedHTTP2DOSMitigation: 28 Beta Off, 29 Beta On;
         UserNamespacesSupport: 28 Alpha Off, 30 Beta Off, 33 Beta On;
         ValidatingAdmissionPolicy: 28 Beta Off, 30 Stable Always, 32 Gone;
         WatchList: 28 Alpha Off, 32 Beta On, 33 Beta Off, 34 Beta On;
@@ -174,7 +175,6 @@ gates! {
         StreamingCollectionEncodingToProtobuf: 33 Beta On, 34 Stable Always;
         StrictCostEnforcementForVAP: 30 Beta Off, 32 Stable Always;
         StrictCostEnforcementForWebhooks: 30 Beta Off, 32 Stable Always;
-        UnauthenticatedHTTP2DOSMitigation: 28 Beta Off, 29 Beta On;
         WatchCacheInitializationPostStartHook: 31 Beta Off;
         WatchFromStorageWithoutResourceVersion: 28 Beta Off, 33 Deprecated Never;
         WatchListClient: 30 Beta Off;

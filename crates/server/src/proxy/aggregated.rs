@@ -64,6 +64,7 @@ pub(crate) async fn forward(
         let message = format!("{remote}: it answered with a redirect, which is not permitted");
         return Err(Status::new(Reason::Unknown, message).with_code(StatusCode::BAD_GATEWAY.as_u16()));
     }
+    let response = if is_stream { crate::stall::unhurried(response) } else { response };
     Ok(if is_stream || is_watch { crate::drain::endless(response) } else { response })
 }
 

@@ -29,7 +29,7 @@ use self::relay::Relay;
 use crate::exchange::Exchange;
 use crate::response::{self, Response};
 use crate::upgrade::OnUpgrade;
-use crate::{Api, drain, websocket};
+use crate::{Api, drain, stall, websocket};
 
 const WORKLOAD_CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -68,7 +68,7 @@ pub(crate) async fn connect(
     inbound: Inbound<'_>,
 ) -> Result<Response, Status> {
     let answer = api.stopping.run_until_cancelled(dispatch(api, exchange, request, inbound)).await;
-    answer.unwrap_or_else(|| Err(stopped())).map(drain::endless)
+    answer.unwrap_or_else(|| Err(stopped())).map(drain::endless).map(stall::unhurried)
 }
 
 async fn dispatch(

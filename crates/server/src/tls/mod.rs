@@ -130,7 +130,10 @@ impl ClientCertVerifier for KeyHolder {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        &self.authorities
+        // A handshake message holds 64 KiB. Without hints, a client shows whichever certificate it has.
+        const MAX_HINT_BYTES: usize = 60 << 10;
+        let bytes: usize = self.authorities.iter().map(|name| 2 + name.as_ref().len()).sum();
+        if bytes > MAX_HINT_BYTES { &[] } else { &self.authorities }
     }
 
     fn verify_client_cert(
