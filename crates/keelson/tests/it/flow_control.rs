@@ -7,6 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
 
+use crate::harness::frames::{self, Frames};
 use crate::harness::{Answer, CONFIG_MAPS, Cluster, Protocol, config_map, soon, text};
 use crate::metrics::{await_sample, sample};
 
@@ -283,4 +284,44 @@ async fn without_fairness_reads_and_writes_have_a_limit_each() {
     cluster.admin.create(CONFIG_MAPS, &config_map("by-the-administrator", "")).await;
     stalled.finish().await;
     write("bob").await.expect(404);
+}
+
+#[tokio::test]
+async fn queued_bodies_do_not_hold_up_the_others_on_their_connection() {
+    let cluster = open_cluster(&SMALL).await;
+    tighten(&cluster, queuing(10)).await;
+    let stalled = Stalled::begin(&cluster, "ann").await;
+    await_sample(&cluster, EXECUTING, 1.0).await;
+    let padded = format!("{}{}", Stalled::BODY, " ".repeat(600_000));
+    let queued = (0..8).map(|_| {
+        cluster
+            .admin
+            .request("POST", CONFIG_MAPS)
+            .header("impersonate-user", "bob")
+            .body(padded.clone())
+            .send()
+    });
+    let (answers, ()) = tokio::join!(futures_util::future::join_all(queued), async {
+        await_sample(&cluster, WAITING, 8.0).await;
+        cluster.admin.request("POST", CONFIG_MAPS).body(padded.clone()).send().await.expect(201);
+        assert_eq!(sample(&cluster, WAITING).await, 8.0);
+        stalled.finish().await;
+    });
+    assert!(answers.iter().all(|answer| answer.code == 201));
+}
+
+#[tokio::test]
+async fn a_large_object_holds_its_seat_until_it_is_sent() {
+    let cluster = open_cluster(&SMALL).await;
+    tighten(&cluster, value!({"type": "Reject"})).await;
+    cluster.admin.create(CONFIG_MAPS, &config_map("a", &"x".repeat(1_000_000))).await;
+    let path = format!("{CONFIG_MAPS}/a");
+    let mut deaf = Frames::open(&cluster.endpoint, 0).await;
+    assert!(deaf.send(&frames::head(1, "GET", &path, &[("impersonate-user", "ann")])).await);
+    deaf.next_of(&[frames::HEADERS]).await.unwrap();
+    get_as(&cluster, "bob", &path).await.expect(429);
+    drop(deaf);
+    await_sample(&cluster, EXECUTING, 0.0).await;
+    let answer = get_as(&cluster, "bob", &path).await.expect(200);
+    assert_eq!(answer.header("content-length"), answer.body.len().to_string());
 }

@@ -86,24 +86,26 @@ impl Endpoint {
                 tokio::spawn(connection);
                 Client::Http1(Mutex::new(sender))
             }
-            Protocol::Http2 => {
-                let (sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.unwrap();
-                tokio::spawn(connection);
-                Client::Http2(sender)
-            }
+            Protocol::Http2 => Client::Http2(Mutex::new(Some(begin_http2(stream).await)), self.clone()),
         }
     }
 }
 
-/// One connection.
+async fn begin_http2(stream: TokioIo<TlsStream<TcpStream>>) -> http2::SendRequest<Full<Bytes>> {
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.unwrap();
+    tokio::spawn(connection);
+    sender
+}
+
+/// One connection. In HTTP/2 the server ends it after a 401 or an anonymous request, and another is made.
 pub(crate) enum Client {
     Http1(Mutex<http1::SendRequest<Full<Bytes>>>),
-    Http2(http2::SendRequest<Full<Bytes>>),
+    Http2(Mutex<Option<http2::SendRequest<Full<Bytes>>>>, Endpoint),
 }
 
 impl Client {
     pub(crate) fn request(&self, method: &str, path: &str) -> Call<'_> {
-        let uri = if let Self::Http2(_) = self { format!("https://localhost{path}") } else { path.into() };
+        let uri = if let Self::Http2(..) = self { format!("https://localhost{path}") } else { path.into() };
         Call { client: self, head: Request::builder().method(method).uri(uri), body: Bytes::new() }
     }
 
@@ -158,7 +160,22 @@ impl Call<'_> {
                 sender.ready().await?;
                 soon(sender.send_request(request)).await
             }
-            Client::Http2(sender) => soon(sender.clone().send_request(request)).await,
+            Client::Http2(kept, endpoint) => {
+                let is_anonymous =
+                    endpoint.identity.is_none() && !request.headers().contains_key("authorization");
+                let mut slot = kept.lock().await;
+                let mut sender = match slot.take() {
+                    Some(sender) => sender,
+                    None => begin_http2(TokioIo::new(endpoint.open(Protocol::Http2).await.unwrap())).await,
+                };
+                *slot = (!is_anonymous).then(|| sender.clone());
+                drop(slot);
+                let response = soon(sender.send_request(request)).await?;
+                if response.status() == 401 {
+                    *kept.lock().await = None;
+                }
+                Ok(response)
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A server in this process, and clients for it.
 
 mod client;
+pub(crate) mod frames;
 mod mock;
 mod process;
 

@@ -43,6 +43,13 @@ impl Process {
         Self { child, endpoint: Endpoint::from_kubeconfig(&kubeconfig), kubeconfig }
     }
 
+    /// The most bytes that it has had resident. Only Linux tells.
+    pub(crate) fn peak_memory(&self) -> Option<usize> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        Some(peak.unwrap().trim().parse::<usize>().unwrap() << 10)
+    }
+
     pub(crate) fn signal(&self, name: &str) {
         let script = format!("kill -s {name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());

@@ -40,6 +40,21 @@ async fn a_change_is_put_to_the_plugins_and_to_the_webhooks_that_missed_it() {
 }
 
 #[tokio::test]
+async fn admission_sees_the_old_object_as_it_is_stored() {
+    let (site, mut mock) = Site::start(&[]).await;
+    let stored = site.cluster.admin.create(CONFIG_MAPS, &config_map("a", "old")).await;
+    site.configure(MUTATING, &[("first", ""), ("second", "")]).await;
+    site.configure(VALIDATING, &[("last", "")]).await;
+    let (path, change) = (format!("{CONFIG_MAPS}/a"), patching("[{op: add, path: /data/text, value: new}]"));
+    let (answer, ()) = tokio::join!(site.send("PATCH", &path, "{metadata: {labels: {a: b}}}"), async {
+        for response in [&change, "", ""] {
+            assert_eq!(Review::next(&mut mock).await.respond(response).get("oldObject"), Some(&stored));
+        }
+    });
+    assert_eq!(text(&answer.expect(200).json(), "data.text"), "new");
+}
+
+#[tokio::test]
 async fn a_patch_that_does_not_fit_fails_its_request_under_any_policy() {
     let (site, mut mock) = Site::start(&[]).await;
     site.configure(MUTATING, &[("main", "failurePolicy: Ignore")]).await;
