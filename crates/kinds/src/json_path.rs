@@ -54,6 +54,12 @@ impl JsonPath {
         }
     }
 
+    /// The keys that it begins with. It finds nothing outside of where they lead.
+    pub(crate) fn leading_keys(&self) -> Vec<Str> {
+        let key = |step: &Step| if let Step::Member(key) = step { Some(key.clone()) } else { None };
+        self.0.iter().map_while(key).collect()
+    }
+
     /// The first value that the path finds. A step that does not fit what it meets finds nothing at all.
     pub(crate) fn first<'v>(&'v self, object: &'v Value) -> Option<&'v Value> {
         self.first_within(object, &mut { MAX_VISITS })

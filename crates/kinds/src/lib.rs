@@ -56,7 +56,7 @@ pub use flowcontrol::{default_flow_schemas, default_priority_levels};
 pub use gates::{Gate, Gates};
 pub use release::Release;
 pub use resource::{Conversion, Custom, Lazy, Resource, Role, Storage, Subresource, Verb, lazy};
-pub use rules::{Behaviour, Column, Context, Policy, Row, Rules};
+pub use rules::{Behaviour, Column, Context, Excerpt, Policy, Row, Rules};
 pub use scheduling::is_system_priority_class;
 pub use storage::storage_class::is_default_storage_class;
 pub use table::duration;

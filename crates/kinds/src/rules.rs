@@ -57,12 +57,18 @@ pub trait Rules: Send + Sync {
 
     fn columns(&self) -> &[Column];
 
-    /// The part of the schema that a row needs, if that is much less than the whole.
-    fn printed(&self) -> Option<&Schema> {
-        None
-    }
+    /// `None` if a row needs the whole object.
+    fn excerpt(&self) -> Option<Excerpt<'_>>;
 
     fn row(&self, object: &Value, now: Timestamp) -> Row;
+}
+
+/// The part of a stored object that its row in a table needs.
+pub enum Excerpt<'a> {
+    /// The fields that this schema has.
+    Message(&'a Schema),
+    /// The values at these paths.
+    Json(&'a [Vec<Str>]),
 }
 
 /// How a kind departs from the usual course of the verbs.

@@ -11,7 +11,7 @@ use crate::equivalence::equivalent;
 use crate::gates::fields::Withheld;
 use crate::kind::{Kind, Paths, ViewOf};
 use crate::validation::{Errors, Warnings, metadata};
-use crate::{Behaviour, Column, Context, Gates, Row, Rules};
+use crate::{Behaviour, Column, Context, Excerpt, Gates, Row, Rules};
 
 const STATUS: &str = "status";
 
@@ -155,10 +155,10 @@ impl<K: Kind> Rules for Adapter<K> {
         &self.columns
     }
 
-    fn printed(&self) -> Option<&Schema> {
+    fn excerpt(&self) -> Option<Excerpt<'_>> {
         let paths = || [&["metadata.name", "metadata.creationTimestamp"], K::PRINTED].concat();
-        (!K::PRINTED.is_empty())
-            .then(|| *self.printed.get_or_init(|| keelson_types::excerpt(self.traits.schema, paths())))
+        let cut = || keelson_types::excerpt(self.traits.schema, paths());
+        (!K::PRINTED.is_empty()).then(|| Excerpt::Message(self.printed.get_or_init(cut)))
     }
 
     fn row(&self, object: &Value, now: Timestamp) -> Row {

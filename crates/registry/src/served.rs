@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use keelson_kinds::{Resource, Row, Storage};
+use keelson_kinds::{Excerpt, Resource, Row, Storage};
 use keelson_object::schema::Shared;
-use keelson_object::{Details, Schema, Status, Str, TypeMeta, Value, json, protobuf, value};
+use keelson_object::{DecodeError, Details, Schema, Status, Str, TypeMeta, Value, json, protobuf, value};
 use keelson_types::meta;
 
 use crate::{codec, metadata_mut, version};
@@ -114,6 +114,22 @@ impl Served {
         shown.into()
     }
 
+    /// The JSON of its PartialObjectMetadata, which is of this type.
+    pub fn write_partial_json(&self, type_meta: TypeMeta<'_>, out: &mut Vec<u8>) -> Result<(), Status> {
+        if let Form::Json { text, .. } = &self.0
+            && let Some(metadata) = json::member(text, "metadata")
+        {
+            let TypeMeta { api_version, kind } = type_meta;
+            let head = [r#"{"kind":""#, kind, r#"","apiVersion":""#, api_version, r#"","metadata":"#];
+            head.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+            out.extend_from_slice(metadata);
+            out.push(b'}');
+            return Ok(());
+        }
+        let schema = &meta::v1::PARTIAL_OBJECT_METADATA;
+        protobuf::to_json(&self.partial_message(), schema, Some(type_meta), out).map_err(Status::internal)
+    }
+
     pub fn write_json(&self, out: &mut Vec<u8>) -> Result<(), Status> {
         match &self.0 {
             Form::Message { resource, message } => {
@@ -144,16 +160,17 @@ impl Served {
     /// The object's row in a table, which is made in the storage version of `resource`.
     pub fn row(&self, resource: &Arc<Resource>, now: Timestamp) -> Result<Row, Status> {
         let rules = &resource.stored().rules;
-        let of_whole = || Ok(rules.row(&version::to_stored(resource, self.to_value())?, now));
-        let Some(printed) = rules.printed().filter(|_| Arc::ptr_eq(resource, resource.stored())) else {
-            return of_whole();
-        };
-        let row =
-            rules.row(&protobuf::decode_stored(&self.message(), printed).map_err(Status::internal)?, now);
-        debug_assert!(
-            of_whole().is_ok_and(|whole| whole == row),
-            "a column reads a field that PRINTED lacks"
-        );
-        Ok(row)
+        let row_of =
+            |part: Result<_, DecodeError>| part.map(|part| rules.row(&part, now)).map_err(Status::internal);
+        let of_whole = || version::to_stored(resource, self.to_value()).map(|whole| rules.row(&whole, now));
+        match (rules.excerpt(), &self.0) {
+            (Some(Excerpt::Json(paths)), Form::Json { text, .. }) => row_of(json::excerpt(text, paths)),
+            (Some(Excerpt::Message(schema)), _) if Arc::ptr_eq(resource, resource.stored()) => {
+                let row = row_of(protobuf::decode_stored(&self.message(), schema))?;
+                debug_assert!(of_whole().is_ok_and(|whole| whole == row), "a column reads more than PRINTED");
+                Ok(row)
+            }
+            _ => of_whole(),
+        }
     }
 }

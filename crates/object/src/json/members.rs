@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use super::scan::{string_end, value_end};
+use super::{parse, write};
+use crate::{DecodeError, Str, Value};
 
 /// The text of one member's value.
 pub fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
@@ -12,6 +14,26 @@ pub fn member<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
 /// Each key, without its quotes but not unescaped, and the text of its value.
 pub fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     places(object, 0).filter_map(|(key, value)| Some((object.get(key)?, object.get(value)?)))
+}
+
+/// A tree of only the values at these paths. Each is a list of keys.
+pub fn excerpt(json: &[u8], paths: &[impl AsRef<[Str]>]) -> Result<Value, DecodeError> {
+    let steps = paths.iter().map(|path| path.as_ref().split_first());
+    // A key is compared as it is written, so one with an escape is left to the parser.
+    let steps: Option<Vec<_>> =
+        steps.map(|step| step.filter(|(key, _)| write::is_plain(key.as_bytes()))).collect();
+    let Some(mut steps) = steps.filter(|_| json.starts_with(b"{")) else { return parse(json) };
+    let (mut members, mut found) = (members(json), Vec::new());
+    while !steps.is_empty()
+        && let Some((written, value)) = members.next()
+    {
+        let (keys, within): (Vec<_>, Vec<_>) =
+            steps.extract_if(.., |(key, _)| key.as_bytes() == written).unzip();
+        if let Some(&key) = keys.first() {
+            found.push((key.clone(), excerpt(value, &within)?));
+        }
+    }
+    Ok(Value::Map(found.into_iter().collect()))
 }
 
 /// Copies an object with another `metadata.resourceVersion`, or with none if `version` is empty.
@@ -36,7 +58,7 @@ pub fn with_resource_version(object: &[u8], version: &str) -> Vec<u8> {
             copy.push(b',');
         }
     }
-    super::write::close(b'}', &mut copy);
+    write::close(b'}', &mut copy);
     copy.extend_from_slice(text(metadata.end..object.len()));
     copy
 }
@@ -58,7 +80,21 @@ fn places(json: &[u8], start: usize) -> impl Iterator<Item = (Range<usize>, Rang
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::json::{parse, to_vec};
+    use crate::json::to_vec;
+
+    #[test]
+    fn an_excerpt_has_all_that_its_paths_lead_to() {
+        let text = br#"{"a":{"\u003c":1,"b":2},"c":{"d":[3],"e":{"f":4},"g":5},"h":6}"#;
+        for (paths, wanted) in [
+            (&["c.e", "c.d.x", "c.e.f", "z"][..], r#"{"c":{"d":[3],"e":{"f":4}}}"#),
+            (&["h", "a.<"], r#"{"a":{"\u003c":1,"b":2},"h":6}"#),
+            (&["a.z"], r#"{"a":{}}"#),
+        ] {
+            let paths =
+                Vec::from_iter(paths.iter().map(|path| Vec::from_iter(path.split('.').map(Str::new))));
+            assert_eq!(to_vec(&excerpt(text, &paths).unwrap()), wanted.as_bytes());
+        }
+    }
 
     #[test]
     fn a_version_is_spliced_where_the_encoder_would_put_it() {

@@ -8,7 +8,7 @@ mod tests;
 mod text;
 pub(crate) mod write;
 
-pub use members::{member, members, with_resource_version};
+pub use members::{excerpt, member, members, with_resource_version};
 pub use read::type_meta;
 pub use text::pretty;
 pub(crate) use text::{MAX_INDENTATION, raw, to_text};

@@ -90,7 +90,7 @@ const fn may_need_escape(byte: u8) -> bool {
 
 /// Looks at blocks of a fixed size, overlapping if need be, which compiles to vector instructions.
 #[inline]
-fn is_plain(text: &[u8]) -> bool {
+pub(super) fn is_plain(text: &[u8]) -> bool {
     fn block<const N: usize>(block: &[u8; N]) -> bool {
         !block.iter().fold(false, |any, byte| any | may_need_escape(*byte))
     }

@@ -117,8 +117,7 @@ impl Presenter {
     }
 
     fn write_metadata(&self, object: &Served, out: &mut Vec<u8>) -> Result<(), Status> {
-        let (message, type_meta) = (object.partial_message(), Some(self.meta_type(PARTIAL)));
-        protobuf::to_json(&message, &meta::PARTIAL_OBJECT_METADATA, type_meta, out).map_err(Status::internal)
+        object.write_partial_json(self.meta_type(PARTIAL), out)
     }
 
     fn meta_type(&self, kind: &'static str) -> TypeMeta<'static> {

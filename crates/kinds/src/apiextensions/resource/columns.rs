@@ -15,6 +15,7 @@ const MAX_VISITS: usize = 2_000_000;
 pub(super) struct Columns {
     headings: Vec<Column>,
     paths: Vec<JsonPath>,
+    pub(super) leading_keys: Vec<Vec<Str>>,
 }
 
 impl Columns {
@@ -29,11 +30,11 @@ impl Columns {
             "description": "The time since the object was created.",
         });
         let all = [&name].into_iter().chain(declared.items()).chain(declared.is_empty().then_some(&age));
-        let (headings, paths) = all
+        let (headings, paths): (_, Vec<_>) = all
             .map(Declared::new)
             .map_while(|it| Some((heading(it), JsonPath::parse(it.json_path().get())?)))
             .unzip();
-        Self { headings, paths }
+        Self { headings, leading_keys: paths.iter().map(JsonPath::leading_keys).collect(), paths }
     }
 
     pub(super) fn headings(&self) -> &[Column] {

@@ -21,7 +21,7 @@ use super::schema::{Keyword, Node, OVERSIZED_DEFAULTS, StrayNulls};
 use crate::json_path::{self, JsonPath};
 use crate::shared::put_back;
 use crate::validation::{Errors, NameRule, Seen, Warnings, metadata};
-use crate::{Behaviour, Column, Context, Gate, Row, Rules};
+use crate::{Behaviour, Column, Context, Excerpt, Gate, Row, Rules};
 
 const STATUS: &str = "status";
 
@@ -217,6 +217,10 @@ impl Rules for CustomRules {
 
     fn columns(&self) -> &[Column] {
         self.columns.headings()
+    }
+
+    fn excerpt(&self) -> Option<Excerpt<'_>> {
+        Some(Excerpt::Json(&self.columns.leading_keys))
     }
 
     fn row(&self, object: &Value, now: Timestamp) -> Row {
