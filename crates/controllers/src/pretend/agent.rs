@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use keelson_kinds::Resource;
@@ -35,6 +35,9 @@ pub(super) const REPLICA_SETS: Kind = Kind("apps", "replicasets");
 pub(super) const SERVICES: Kind = Kind("", "services");
 pub(super) const STATEFUL_SETS: Kind = Kind("apps", "statefulsets");
 const EVENTS: Kind = Kind("", "events");
+
+const MANY_PODS: usize = 50;
+const LONGEST_REST: Duration = Duration::from_secs(2);
 
 /// What a loop does for each object of its kind.
 pub(super) trait Duty: Send + Sync + 'static {
@@ -109,12 +112,17 @@ impl<D: Duty> Controller for (Arc<Agent>, D) {
     async fn reconcile(&self, target: &Target) -> Result<(), Status> {
         let (agent, duty) = self;
         agent.stalled.lock().remove(target);
-        match target.get(agent.objects()).map(|stored| stored.to_value()) {
-            Some(object) if !(D::IS_MANAGERS && agent.sees_manager(&object)) => {
-                duty.perform(agent, &object).await
-            }
-            _ => Ok(()),
+        let Some(object) = target.get(agent.objects()).map(|stored| stored.to_value()) else { return Ok(()) };
+        if D::IS_MANAGERS && agent.sees_manager(&object) {
+            return Ok(());
         }
+        let began = Instant::now();
+        let outcome = duty.perform(agent, &object).await;
+        // These look at all of an object's Pods. A run for each Pod's change would make the cost quadratic.
+        if D::IS_MANAGERS && agent.count(PODS) > MANY_PODS {
+            tokio::time::sleep((began.elapsed() * 4).min(LONGEST_REST)).await;
+        }
+        outcome
     }
 }
 

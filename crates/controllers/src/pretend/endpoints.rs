@@ -11,7 +11,7 @@ use keelson_types::meta::v1::OwnerReference;
 use keelson_types::view::View;
 
 use super::agent::{
-    Agent, Duty, Kind, NODES, PODS, SERVICES, Wiring, controlled_by, controller_of, versions,
+    Agent, Duty, Kind, NODES, PODS, SERVICES, Wiring, controlled_by, controller_of, reference_to, versions,
 };
 use super::status::{holds, is_deleting};
 use super::workloads::revisions::hash;
@@ -95,7 +95,9 @@ fn endpoint(agent: &Agent, service: &Value, pod: &Value, address: &str) -> Value
     let stored = node.and_then(|node| agent.lookup(NODES).get("", node));
     value!({
         "addresses": [address],
-        "conditions": {"ready": takes_traffic(service, pod), "serving": holds(pod, "Ready"), "terminating": is_deleting(pod)},
+        "conditions": {
+            "ready": takes_traffic(service, pod), "serving": holds(pod, "Ready"), "terminating": is_deleting(pod),
+        },
         "hostname": hostname(service, pod), "nodeName": node, "targetRef": target(pod),
         "zone": stored.as_ref().and_then(|node| node.label("topology.kubernetes.io/zone")),
     })
@@ -114,7 +116,8 @@ impl Duty for Legacy {
                 let members = members.iter().filter(|(pod, _)| takes_traffic(service, pod) == is_ready);
                 let describe = |&(pod, address): &(&Value, &str)| {
                     let node = Pod::new(pod).spec().node_name().non_empty();
-                    value!({"ip": address, "hostname": hostname(service, pod), "nodeName": node, "targetRef": target(pod)})
+                    let host = hostname(service, pod);
+                    value!({"ip": address, "hostname": host, "nodeName": node, "targetRef": target(pod)})
                 };
                 members.map(describe).collect()
             };
@@ -178,8 +181,9 @@ fn hostname<'a>(service: &Value, pod: &'a Value) -> Option<&'a str> {
 }
 
 fn target(pod: &Value) -> Value {
-    let about = metadata(pod);
-    value!({"kind": "Pod", "namespace": about.namespace().get(), "name": about.name().get(), "uid": about.uid().get()})
+    let mut reference = reference_to(pod);
+    reference.ensure_map().remove("apiVersion");
+    reference
 }
 
 /// The metadata of an object that lists the Service's endpoints.
@@ -190,5 +194,6 @@ fn described(service: &Value, name: &str, (label, manager): (&str, &str)) -> Val
     if Service::new(service).spec().cluster_ip() == "None" {
         labels.ensure_map().insert("service.kubernetes.io/headless", "");
     }
-    value!({"namespace": about.namespace().get(), "name": name, "labels": labels, "ownerReferences": [controlled_by(service)]})
+    let (namespace, owner) = (about.namespace().get(), controlled_by(service));
+    value!({"namespace": namespace, "name": name, "labels": labels, "ownerReferences": [owner]})
 }

@@ -154,6 +154,7 @@ fn made_up(agent: &Agent, claim: &Value) -> Option<Value> {
         return None;
     }
     let defined = class.and_then(|name| agent.lookup(CLASSES).value("", name)).unwrap_or_default();
+    let policy = StorageClass::new(&defined).reclaim_policy().option().unwrap_or("Delete");
     let name = made_up_name(claim);
     Some(value!({
         "metadata": {"name": &name, "annotations": {"pv.kubernetes.io/provisioned-by": DRIVER}},
@@ -161,7 +162,7 @@ fn made_up(agent: &Agent, claim: &Value) -> Option<Value> {
             "capacity": {STORAGE: spec.resources().requests().at(STORAGE).text()},
             "accessModes": spec.access_modes().value(), "volumeMode": spec.volume_mode().value(),
             "storageClassName": class, "claimRef": reference_to(claim),
-            "persistentVolumeReclaimPolicy": StorageClass::new(&defined).reclaim_policy().option().unwrap_or("Delete"),
+            "persistentVolumeReclaimPolicy": policy,
             "csi": {"driver": DRIVER, "volumeHandle": &name},
         },
     }))

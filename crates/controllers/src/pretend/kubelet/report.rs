@@ -149,7 +149,8 @@ fn status(pod: Pod<'_>, container: Container<'_>, old: ContainerStatus<'_>, stat
         State::Waiting { reason, message } => value!({"waiting": {"reason": reason, "message": message}}),
         State::Running { .. } => {
             last = if restarts && !was_crashing { Some(exit(0)) } else { last };
-            value!({"running": {"startedAt": started.clone().filter(|_| !restarts).unwrap_or_else(|| now().into())}})
+            let since = started.clone().filter(|_| !restarts).unwrap_or_else(|| now().into());
+            value!({"running": {"startedAt": since}})
         }
         State::Crashing(code) => {
             last = if restarts { Some(exit(code)) } else { last };

@@ -22,7 +22,7 @@ use super::status::{condition, count, holds, is_deleting};
 /// Nothing paces these loops, so a mistyped count would fill the memory at once.
 const MAX_PODS: usize = 20_000;
 /// The Pods that one run creates. They wake their owner for the next.
-const BURST: usize = 100;
+const BURST: usize = 500;
 
 /// What admission judges a Pod by. A refused one is tried again when any of these changes.
 const ADMISSION: &[Kind] = &[
