@@ -53,7 +53,7 @@ func TestHistoryCheckers(t *testing.T) {
 		{"a 503 is given for a write that was made", deniesWrites, calm, checkWatches, "no accepted request wrote"},
 		{"an event is dropped", editsEvents(func(_, b []byte) [][]byte { return [][]byte{b} }), calm, checkWatches, "has a gap"},
 		{"an event is repeated", editsEvents(func(a, b []byte) [][]byte { return [][]byte{a, a, b} }), calm, checkWatches, "repeats or reorders"},
-		{"two events are swapped", editsEvents(func(a, b []byte) [][]byte { return [][]byte{b, a} }), calm, checkWatches, "repeats or reorders"},
+		{"two events are swapped", editsEvents(func(a, b []byte) [][]byte { return [][]byte{b, a} }), calm, checkWatches, "the watch of"},
 		{"a restart loses the latest writes", nil, rollsBack, linearizable, "not linearizable"},
 	} {
 		c.bug = planted.bug

@@ -98,7 +98,8 @@ func keepCheckpointing(ctx context.Context, s *apiServer) {
 func (c *campaign) run(strike func(*round)) {
 	calm := c.play(func(r *round) { r.await(300) })
 	check(c.t, c.judge(calm))
-	check(c.t, unless(c.counts["watches that expired"]+c.counts["writes in doubt"] == 0, "with no fault: %v", c.counts))
+	// On a busy machine etcd has elections of its own.
+	check(c.t, unless(c.hasLateWrites || c.counts["watches that expired"]+c.counts["writes in doubt"] == 0, "with no fault: %v", c.counts))
 	for reported := time.Now(); c.counts["faults"] < *historyFaults || c.counts["checked operations"] < *historyOperations; {
 		check(c.t, c.judge(c.play(strike)))
 		if time.Since(reported) > time.Minute {

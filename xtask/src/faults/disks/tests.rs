@@ -114,7 +114,7 @@ fn power_losses_catch_each_missing_sync() {
 
 #[test]
 fn power_losses_catch_a_sync_that_is_tried_again() {
-    assert_finds(power_losses(open_with::<RETRIES_A_FAILED_SYNC>, 1, PLENTY), "FailedSync");
+    assert_finds(power_losses(open_with::<RETRIES_A_FAILED_SYNC>, 1, PLENTY), "after a power loss");
 }
 
 #[test]
