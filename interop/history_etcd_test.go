@@ -38,7 +38,7 @@ var etcdFaults = []etcdFault{
 }
 
 func TestHistoryOnEtcd(t *testing.T) {
-	skipUnlessCampaign(t)
+	prepareCampaign(t)
 	c := startEtcdCampaign(t)
 	var deck []int
 	c.run(func(r *round) {

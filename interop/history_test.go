@@ -15,8 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 )
 
 var (
@@ -46,10 +48,12 @@ func newCampaign(t *testing.T, servers ...*apiServer) *campaign {
 		counts: map[string]int{}, endings: map[string]map[int]version{}}
 }
 
-func skipUnlessCampaign(t *testing.T) {
+func prepareCampaign(t *testing.T) {
 	if *historyFaults == 0 {
 		t.Skip("`cargo xtask faults` runs this")
 	}
+	// client-go would log each connection that a fault breaks.
+	klog.SetLogger(logr.Discard())
 }
 
 func serveOnDisk(t *testing.T, data string) *apiServer {
@@ -57,7 +61,7 @@ func serveOnDisk(t *testing.T, data string) *apiServer {
 }
 
 func TestHistoryOnDisk(t *testing.T) {
-	skipUnlessCampaign(t)
+	prepareCampaign(t)
 	s := serveOnDisk(t, t.TempDir())
 	c := newCampaign(t, s)
 	go keepCheckpointing(t.Context(), s)

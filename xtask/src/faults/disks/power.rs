@@ -14,16 +14,13 @@ use super::life::{Answer, Holdings, Life};
 use super::medium::{Medium, Step};
 use crate::faults::Counts;
 
-const LIVES_PER_DISK: usize = 8;
-
 pub(in crate::faults) fn power_losses(open: Open, seed: u64, wanted: u64) -> Result<Counts> {
     let (mut seeds, mut counts) = (Rng::with_seed(seed), Counts::default());
     while counts.of("power losses") < wanted {
         let mut life = Life::new(Medium::default(), vec![Holdings::none()]);
-        for number in 0..LIVES_PER_DISK {
+        for (number, trouble) in troubles(&mut seeds).into_iter().enumerate() {
             if counts.of("power losses") < wanted {
                 let (mut random, at_birth) = (seeds.fork(), life.drive.state().medium.clone());
-                let trouble = random_trouble(&mut random);
                 let next = live(open, &mut life, trouble, &mut random, &mut counts)
                     .and_then(|()| cut_everywhere(open, &life, at_birth, &mut random, &mut counts));
                 life = next.with_context(|| format!("in life {number} of a disk, with {trouble:?}"))?;
@@ -33,19 +30,17 @@ pub(in crate::faults) fn power_losses(open: Open, seed: u64, wanted: u64) -> Res
     Ok(counts)
 }
 
-fn random_trouble(random: &mut Rng) -> Option<Trouble> {
-    match random.u8(..8) {
-        0..3 => Some(Trouble::FailedSync {
-            after: random.u32(..30),
-            is_full: random.bool(),
-            seed: random.u64(..),
-        }),
-        3 => Some(Trouble::DeviceError { after: random.u32(..150) }),
-        4..6 => {
-            Some(Trouble::Full { room: random.u32(..24).saturating_sub(8), copies_on_write: random.bool() })
-        }
-        _ => None,
+/// One for each life of a disk, so that even a short campaign meets every kind.
+fn troubles(random: &mut Rng) -> Vec<Option<Trouble>> {
+    let mut troubles = vec![None, None, Some(Trouble::DeviceError { after: random.u32(..150) })];
+    for is_full in [false, false, true] {
+        troubles.push(Some(Trouble::FailedSync { after: random.u32(..30), is_full, seed: random.u64(..) }));
     }
+    for copies_on_write in [false, true] {
+        troubles.push(Some(Trouble::Full { room: random.u32(..24).saturating_sub(8), copies_on_write }));
+    }
+    random.shuffle(&mut troubles);
+    troubles
 }
 
 pub(super) fn live(
