@@ -37,6 +37,19 @@ def test_an_older_release_and_flags(core, capsys):
     assert "--contention-profiling has no effect" in capsys.readouterr().err
 
 
+def test_pretend_nodes(core):
+    with keelson.Server(nodes=2) as server:
+        assert len(core(server).list_node().items) == 2
+
+
+def test_faults(core):
+    with keelson.Server(faults=["conflict,resource=namespaces,times=1"], fault_seed=7) as server:
+        api, patch = core(server), {"metadata": {"labels": {"a": "b"}}}
+        with pytest.raises(client.ApiException, match="409"):
+            api.patch_namespace("default", patch)
+        assert api.patch_namespace("default", patch).metadata.labels["a"] == "b"
+
+
 def test_copies_of_a_snapshot_share_nothing(core, manifest, tmp_path):
     snapshot = keelson.save_snapshot(tmp_path / "snapshot", manifests=[manifest])
     for _ in range(2):
