@@ -12,7 +12,6 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
 use hyper::body::Incoming;
 use keelson_config::Files;
 use keelson_object::{Value, json, yaml};
-use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
@@ -249,7 +248,7 @@ impl<'a> Section<'a> {
     fn identity(self) -> Result<Option<CertifiedKey>, String> {
         let Some(chain) = self.certificates("client-certificate")? else { return Ok(None) };
         let key = self.content("client-key")?.and_then(|pem| PrivateKeyDer::from_pem_slice(&pem).ok());
-        let signer = key.and_then(|key| any_supported_type(&key).ok());
+        let signer = key.and_then(crate::signer);
         let signer =
             signer.filter(|signer| signer.public_key() == chain.first().and_then(handshake::public_key));
         Ok(Some(CertifiedKey::new(chain, signer.ok_or("client-key must be the key of client-certificate")?)))

@@ -11,6 +11,7 @@ pub mod grpc;
 pub mod handshake;
 mod kubeconfig;
 mod origin;
+mod provider;
 mod tls;
 
 pub use client::{Body, Client, Options, read_body};
@@ -18,4 +19,5 @@ pub use egress::{Egress, Networks};
 pub use error::Error;
 pub use kubeconfig::{Credentials, Keyring, Remote};
 pub use origin::{Origin, Scheme};
+pub use provider::{provider, signer};
 pub use tls::{Identity, Tls, Trust};

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use keelson_config::Live;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs};
+use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -95,7 +95,7 @@ fn config(trust: &Trust, identity: Option<&Identity>, protocol: &[u8]) -> Result
         Trust::Reloaded(authorities) => Trust::Authorities(authorities.get().to_vec()),
         fixed => fixed.clone(),
     };
-    let provider = Arc::new(aws_lc_rs::default_provider());
+    let provider = Arc::new(crate::provider()?);
     let mut roots = RootCertStore::empty();
     if let Trust::Authorities(authorities) = &trust {
         authorities.iter().try_for_each(|authority| roots.add(authority.clone()))?;

@@ -6,7 +6,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use keelson_client::handshake::public_key;
 use keelson_client::{Identity, Trust};
 use keelson_config::{ConfigError, Files, Reloader};
-use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
@@ -81,7 +80,7 @@ fn read_pair(
 ) -> Result<CertifiedKey, ConfigError> {
     let chain = read_chain(files, certificate_flag, certificate)?;
     let der = PrivateKeyDer::from_pem_slice(&files.read(key_flag, key)?).ok();
-    let signer = der.and_then(|der| aws_lc_rs::sign::any_supported_type(&der).ok()).ok_or_else(|| {
+    let signer = der.and_then(keelson_client::signer).ok_or_else(|| {
         let remedy = "give an RSA, ECDSA or Ed25519 key in PEM, without a passphrase";
         ConfigError::new(key_flag, format_args!("{key:?} holds no usable key"), remedy)
     })?;

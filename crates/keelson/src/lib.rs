@@ -16,6 +16,7 @@
 //! | Cargo feature | Gives |
 //! |---|---|
 //! | `kube` | `TestServer::client` and `TestServer::kube_config`. Choose a version feature of `k8s-openapi` yourself |
+//! | `aws-lc-rs` (default), `ring` | The provider of `rustls`. Take the one that the rest of your build has, since `rustls` cannot choose between two. With neither, the process's default is used |
 //! | `mimalloc` (default) | The program's allocator. The library never uses it |
 //!
 //! The library installs no allocator, no `tracing` subscriber, no signal handler and no default `rustls` provider.

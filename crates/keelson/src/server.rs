@@ -46,6 +46,7 @@ impl Server {
             return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
         }
         config.settle_nodes()?;
+        keelson_client::provider().map_err(Error::verbatim)?;
         let (catalog, reloader) = (release::catalog(&config)?, Reloader::holding(config.held_files.clone()));
         config.notices.extend(release::idle_api(&catalog));
         crate::egress::select(&mut config, &reloader)?;

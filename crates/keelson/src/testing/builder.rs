@@ -31,7 +31,7 @@ pub(crate) const FREE_PORT: &str = "--secure-port=0";
 #[derive(Clone, Debug, Default)]
 #[must_use = "no server runs until `start` is called"]
 pub struct TestServerBuilder {
-    pub(super) flags: Vec<String>,
+    flags: Vec<String>,
     pub(super) origin: Option<Origin>,
     manifests: Vec<Source>,
     lacks_socket: bool,

@@ -13,7 +13,6 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use keelson_store::Image;
 use serde::Serialize;
 use tempfile::TempPath;
 
@@ -138,8 +137,7 @@ impl TestServer {
 
     /// All of its objects as they are now, and its settings, from which copies start.
     pub fn snapshot(&self) -> Snapshot {
-        let objects = self.server.registry.objects();
-        Snapshot::new(Image::of(objects.store()), self.settings.clone())
+        Snapshot::of(self.server.registry.objects(), self.settings.clone())
     }
 }
 

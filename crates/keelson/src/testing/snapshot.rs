@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use keelson_registry::{Backend, codec_for};
+use keelson_kinds::Gates;
+use keelson_registry::{Backend, Objects, codec_for};
 use keelson_store::{Backup, Image};
 
 use crate::{Config, Error, TestServer, TestServerBuilder, release};
@@ -29,20 +30,21 @@ use crate::{Config, Error, TestServer, TestServerBuilder, release};
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     image: Image,
+    gates: Gates,
     settings: TestServerBuilder,
 }
 
 /// Where a server's first objects come from.
 #[derive(Clone, Debug)]
 pub(super) enum Origin {
-    /// With the flags of the server that it was taken of.
-    Image(Image, Vec<String>),
+    /// With the release and the gates of the server that it was taken of.
+    Image(Image, Gates),
     File(PathBuf),
 }
 
 impl Snapshot {
-    pub(super) fn new(image: Image, settings: TestServerBuilder) -> Self {
-        Self { image, settings }
+    pub(super) fn of(objects: &Objects, settings: TestServerBuilder) -> Self {
+        Self { image: Image::of(objects.store()), gates: *objects.gates(), settings }
     }
 
     /// Starts a copy.
@@ -53,7 +55,7 @@ impl Snapshot {
     /// For a copy with further manifests or flags.
     pub fn builder(&self) -> TestServerBuilder {
         let mut builder = self.settings.clone();
-        builder.origin = Some(Origin::Image(self.image.clone(), builder.flags.clone()));
+        builder.origin = Some(Origin::Image(self.image.clone(), self.gates));
         builder
     }
 
@@ -74,9 +76,7 @@ impl Origin {
     pub(super) fn image(&self, config: &Config) -> Result<Image, Error> {
         let codec = || Ok::<_, Error>(codec_for(&release::catalog(config)?, &Backend::Memory));
         match self {
-            Self::Image(image, flags) if Config::from_flags(flags)?.gates == config.gates => {
-                Ok(image.clone())
-            }
+            Self::Image(image, gates) if *gates == config.gates => Ok(image.clone()),
             // Defaults and stored versions differ between releases.
             Self::Image(image, _) => {
                 let mut backup = Vec::new();

@@ -11,7 +11,7 @@ use keelson_auth::ClientTrust;
 use keelson_client::{Identity, handshake};
 use keelson_config::Live;
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs};
+use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::version::{TLS12, TLS13};
@@ -87,7 +87,7 @@ impl TlsOptions {
     }
 
     fn acceptor(&self, certificates: Certificates) -> Result<TlsAcceptor, Error> {
-        let mut provider = aws_lc_rs::default_provider();
+        let mut provider = keelson_client::provider()?;
         provider.cipher_suites.retain(|suite| {
             let is_listed = self.suites.iter().any(|listed| listed.offered == Some(suite.suite()));
             suite.tls13().is_some() || self.suites.is_empty() || is_listed

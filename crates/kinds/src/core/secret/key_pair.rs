@@ -1,7 +1,7 @@
 //! Whether a TLS Secret's certificate and key belong together.
 
-use rustls::crypto::aws_lc_rs::sign::any_supported_type;
-use rustls::pki_types::PrivateKeyDer;
+use aws_lc_rs::encoding::AsDer;
+use aws_lc_rs::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RsaKeyPair};
 use x509_parser::pem::Pem;
 use x509_parser::public_key::PublicKey;
 
@@ -22,11 +22,23 @@ pub(super) fn check(certificate: &[u8], key: &[u8]) -> Verdict {
     if matches!(certified.parsed(), Ok(PublicKey::RSA(rsa)) if !LOADABLE_RSA_BITS.contains(&rsa.key_size())) {
         return Ok(());
     }
-    let key =
-        PrivateKeyDer::try_from(key.contents.as_slice()).ok().and_then(|key| any_supported_type(&key).ok());
-    let key = key.ok_or("tls: the private key in tls.key cannot be read")?;
-    let belongs = key.public_key().is_none_or(|public| public.as_ref() == certified.raw);
-    must(belongs, "tls: tls.key is not the key of tls.crt")
+    let public = public_key(&key.contents).ok_or("tls: the private key in tls.key cannot be read")?;
+    must(public == certified.raw, "tls: tls.key is not the key of tls.crt")
+}
+
+/// As a certificate holds it.
+fn public_key(private: &[u8]) -> Option<Vec<u8>> {
+    let curves = [
+        &signature::ECDSA_P256_SHA256_ASN1_SIGNING,
+        &signature::ECDSA_P384_SHA384_ASN1_SIGNING,
+        &signature::ECDSA_P521_SHA512_ASN1_SIGNING,
+    ];
+    let rsa = || RsaKeyPair::from_pkcs8(private).or_else(|_| RsaKeyPair::from_der(private)).ok();
+    let ecdsa = || curves.iter().find_map(|curve| EcdsaKeyPair::from_private_key_der(curve, private).ok());
+    let public = (rsa().map(|pair| pair.public_key().as_der()))
+        .or_else(|| Some(ecdsa()?.public_key().as_der()))
+        .or_else(|| Some(Ed25519KeyPair::from_pkcs8(private).ok()?.public_key().as_der()));
+    Some(public?.ok()?.as_ref().to_vec())
 }
 
 fn blocks(text: &[u8]) -> impl Iterator<Item = Pem> {
