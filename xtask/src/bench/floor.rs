@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -27,9 +27,9 @@ const LOG_BYTES: usize = 8 << 20;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Floor {
     /// Takes a request and sends an answer, each of the row's size.
-    Send,
+    Answer,
     /// Also makes the request durable first, with one sync for all that wait.
-    Sync,
+    Commit,
     /// Sends on a new connection each time.
     Connect,
     /// Sends each event to every watcher.
@@ -40,7 +40,7 @@ impl Floor {
     pub(super) async fn measure(self, load: Load, cost: &Cost, options: &Options) -> Result<Duration> {
         let mut answer = vec![b'x'; cost.received.max(1) - 1];
         answer.push(b'\n');
-        let (length, log) = (answer.len(), (self == Self::Sync).then(|| Log::new(options)).transpose()?);
+        let (length, log) = (answer.len(), (self == Self::Commit).then(|| Log::new(options)).transpose()?);
         let bare = Arc::new(Bare { answer: answer.into(), log, events: broadcast::Sender::new(IN_FLIGHT) });
         let server = Mock::start(b"h2", move |request| bare.clone().serve(request))?;
         let client = server.connect().await?;
@@ -52,7 +52,7 @@ impl Floor {
         }
         let request = async |_| {
             let received = match self {
-                Self::Send | Self::Sync => client.open(call.clone()).await?.length().await?,
+                Self::Answer | Self::Commit => client.open(call.clone()).await?.length().await?,
                 Self::Connect => client.reconnected().await?.open(call.clone()).await?.length().await?,
                 Self::FanOut { burst } => {
                     try_join_all((0..burst).map(|_| client.expect(Call::get("/emit")))).await?;
@@ -91,7 +91,8 @@ impl Bare {
             "/watch" => {
                 let next =
                     async |mut events: broadcast::Receiver<Bytes>| Some((events.recv().await.ok()?, events));
-                Ok(mock::streamed(stream::unfold(self.events.subscribe(), next)))
+                let waiting = stream::unfold(self.events.subscribe(), next).ready_chunks(IN_FLIGHT);
+                Ok(mock::streamed(waiting.map(|events| events.concat().into())))
             }
             "/emit" => mock::answer("text/plain", self.events.send(self.answer.clone())?.to_string()),
             _ => {

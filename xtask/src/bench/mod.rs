@@ -18,6 +18,7 @@ mod watcher;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -53,10 +54,12 @@ fn measure(options: &Options) -> Result<Report> {
     let (runtime, mut failures) = (load::runtime()?, Vec::new());
     let contenders: Vec<_> = [&keelson].into_iter().chain(&stock).collect();
     for group in groups::GROUPS.iter().filter(|group| options.wants_any(&format!("{}/", group.name))) {
+        let began = Instant::now();
         for turn in contenders.chunks(if group.is_long { contenders.len() } else { 1 }) {
             let outcomes = runtime.block_on(join_all(turn.iter().map(|contender| contender.run(group))));
             failures.extend(outcomes.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")));
         }
+        eprintln!("{} took {} s", group.name, began.elapsed().as_secs());
     }
     let report = Report::new(options, stock.as_ref(), &keelson, failures);
     let file = options.scratch.join(format!("results-{}.json", std::process::id()));

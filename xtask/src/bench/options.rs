@@ -32,7 +32,7 @@ pub(crate) fn command() -> clap::Command {
             .value_delimiter(','),
             number("pods", 200, "10000", "How many Pods to hold and list. Other counts shrink with it"),
             number("nodes", 50, "5000", "The size of scale and crowd. Each Node has 30 Pods"),
-            number("seconds", 1, "3", "How long a row repeats its request"),
+            number("seconds", 1, "2", "How long a row repeats its request"),
             number("minutes", 1, "60", "The length of churn and wear"),
             number("seed", 0, "1", "Where the objects' variety comes from"),
             path("keelson", "PROGRAM", "Another binary than this checkout's"),

@@ -20,6 +20,7 @@ use keelson_replay::Connection;
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
+use tokio::sync::Mutex;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_tungstenite::WebSocketStream;
@@ -29,10 +30,12 @@ use super::Stream;
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(120);
 
+type Sender = http2::SendRequest<Full<Bytes>>;
+
 /// Clones share the connection.
 #[derive(Clone)]
 pub(crate) struct Client {
-    sender: http2::SendRequest<Full<Bytes>>,
+    sender: Arc<Mutex<Sender>>,
     address: SocketAddr,
     trusted: CertificateDer<'static>,
     authorization: String,
@@ -121,6 +124,7 @@ impl Client {
             .handshake(TokioIo::new(stream))
             .await?;
         tokio::spawn(connection);
+        let sender = Arc::new(Mutex::new(sender));
         Ok(Self {
             sender,
             address,
@@ -139,7 +143,7 @@ impl Client {
     pub(crate) async fn open(&self, call: Call) -> Result<Stream> {
         let request = self.addressed(self.request(call)?)?;
         let response =
-            tokio::time::timeout(ANSWER_LIMIT, self.sender.clone().send_request(request)).await??;
+            tokio::time::timeout(ANSWER_LIMIT, self.sender().await?.send_request(request)).await??;
         Ok(Stream::new(response, self.traffic.clone()))
     }
 
@@ -172,6 +176,15 @@ impl Client {
     /// Of this client, and all that were made from it.
     pub(crate) fn traffic(&self) -> &Traffic {
         &self.traffic
+    }
+
+    /// Stock closes a connection that has been idle for 90 seconds.
+    async fn sender(&self) -> Result<Sender> {
+        let mut sender = self.sender.lock().await;
+        if sender.is_closed() {
+            *sender = self.reconnected().await?.sender.lock().await.clone();
+        }
+        Ok(sender.clone())
     }
 
     fn request(&self, call: Call) -> Result<Request<Bytes>> {
@@ -216,8 +229,8 @@ impl Connection for Client {
         let request = self.addressed(request)?;
         // Stock closes a connection on which someone was not authenticated.
         let mut sender = match request.headers().get(AUTHORIZATION) {
-            Some(given) if *given == self.authorization => self.sender.clone(),
-            _ => self.reconnected().await?.sender,
+            Some(given) if *given == self.authorization => self.sender().await?,
+            _ => self.reconnected().await?.sender().await?,
         };
         let exchange = async {
             let (head, body) = sender.send_request(request).await?.into_parts();

@@ -18,7 +18,7 @@ pub(super) async fn measure(contender: &Contender<'_>) -> Result<()> {
         check_route(&run.client.object(Call::post(routes::path(definition, "v1") + query, &route)).await?)
     };
     // The first use counts too, since that is when a server may compile the schema.
-    let definitions = if contender.wants("crds/install") { options.share(24) } else { 1 };
+    let definitions = if contender.wants("crds/install") { options.share(16) } else { 1 };
     run.cpu("crds/install", Load::exactly(definitions).needed(), async |index| {
         run.client
             .expect(Call::post(DEFINITIONS, &routes::definition(index, &mut options.random(index))))
@@ -26,7 +26,7 @@ pub(super) async fn measure(contender: &Contender<'_>) -> Result<()> {
         until(async || create(index, 0, "?dryRun=All").await).await
     })
     .await?;
-    let count = options.share(2000);
+    let count = options.share(1500);
     run.cpu("crds/create", Load::exactly(count).needed(), async |index| create(0, index, "").await).await?;
 
     for (id, version, format) in [

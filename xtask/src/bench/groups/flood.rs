@@ -1,12 +1,12 @@
 //! One user's Lease renewals, while another floods the server with lists of all Pods.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use http::StatusCode;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::pods::ALL;
 use crate::bench::check::{check_list, check_running};
@@ -20,7 +20,7 @@ use crate::cluster::{Call, Client, OTHER_TOKEN};
 /// For the flood to fill its queues.
 const WARM_UP: Duration = Duration::from_secs(2);
 /// By default long enough for seats to be borrowed.
-const ROW_LENGTHS: u32 = 4;
+const ROW_LENGTHS: u32 = 6;
 const PERIOD: Duration = Duration::from_millis(20);
 /// So that a slow renewal seldom holds up the next of its Lease.
 const HOLDERS: usize = 250;
@@ -44,27 +44,26 @@ pub(super) async fn measure(run: &Run<'_>) -> Result<()> {
     run.contender.record("pods/flood-lists", each_list)
 }
 
-/// Gives the mean time from one finished list to the next.
+/// Gives the time in which a list's worth of bytes came. The lists that are under way at the end are dropped.
 async fn list_for(client: &Client, expected: usize, length: Duration) -> Result<Duration> {
-    let (began, lists) = (Instant::now(), Cell::new(0));
-    let lister = async |_| {
-        while began.elapsed() < length {
-            let list = client.open(Call::get(ALL)).await?;
-            let (status, bytes) = (list.status(), list.length().await?);
-            if status == StatusCode::TOO_MANY_REQUESTS {
+    let received = Cell::new(0);
+    let lister = async |_| -> Result<()> {
+        loop {
+            let (mut list, mut bytes) = (client.open(Call::get(ALL)).await?, 0);
+            if list.status() == StatusCode::TOO_MANY_REQUESTS {
                 sleep(PAUSE_AFTER_REFUSAL).await;
                 continue;
             }
+            ensure!(list.status().is_success(), "a list got {}", list.status());
+            while let Some(chunk) = list.chunk().await? {
+                bytes += chunk.len();
+                received.update(|all| all + chunk.len());
+            }
             // Its resourceVersion may have gained digits.
-            ensure!(
-                status.is_success() && bytes.abs_diff(expected) < 8,
-                "a list ended with {status} and {bytes} bytes"
-            );
-            lists.set(lists.get() + 1);
+            ensure!(bytes.abs_diff(expected) < 8, "a list has {bytes} bytes, not {expected}");
         }
-        Ok(())
     };
-    try_join_all((0..IN_FLIGHT).map(lister)).await?;
-    ensure!(lists.get() > 0, "the flood got no list");
-    Ok(began.elapsed() / lists.get())
+    timeout(length, try_join_all((0..IN_FLIGHT).map(lister))).await.ok().transpose()?;
+    ensure!(received.get() > 0, "the flood got nothing");
+    Ok(length.mul_f64(expected as f64 / received.get() as f64))
 }

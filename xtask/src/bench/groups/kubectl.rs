@@ -15,7 +15,7 @@ use crate::bench::report::Figure;
 use crate::bench::run::Run;
 use crate::cluster::USER_TOKEN;
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 pub(super) async fn measure(contender: &Contender<'_>) -> Result<()> {
     let (run, options) = (contender.start().await?, contender.options);

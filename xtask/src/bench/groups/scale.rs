@@ -22,7 +22,7 @@ const PODS_PER_NAMESPACE: usize = 1500;
 /// Stock needs 4.5 GiB for so many.
 const MOST_NODES_OF_STOCK: usize = 1000;
 /// Of each phase of the kubelets' work.
-const ROW_LENGTHS: u32 = 7;
+const ROW_LENGTHS: u32 = 10;
 const ALL: &str = "/api/v1/pods?resourceVersion=0";
 /// Nothing listens there, and nothing is asked that would make a server dial it.
 const KUBELET_PORT: u16 = 1;

@@ -7,7 +7,7 @@ use super::{NAMESPACE, prose, word};
 
 const FILTERS: [&str; 8] =
     ["requestHeaders", "responseHeaders", "mirror", "redirect", "rewrite", "sharing", "login", "extension"];
-const DESCRIPTION_BYTES: usize = 410;
+const DESCRIPTION_BYTES: usize = 445;
 
 pub(crate) fn path(index: usize, version: &str) -> String {
     format!("/apis/{}/{version}/namespaces/{NAMESPACE}/routes", group(index))
@@ -111,6 +111,7 @@ fn filters() -> Value {
         "x-kubernetes-validations": rules([
             "has(self.add) || has(self.set) || has(self.remove)",
             "self.mode == 'Replace' ? !has(self.add) : true",
+            "self.mode == 'Merge' || !has(self.remove)",
         ]),
     });
     let mut properties: Map = FILTERS.into_iter().map(|filter| (filter, &edits)).collect();
@@ -135,6 +136,8 @@ fn reference(kind: &str) -> Value {
             "kind": {"type": "string", "maxLength": 63, "default": kind},
             "name": name(),
             "namespace": name(),
+            "group": name(),
+            "section": name(),
             "port": {"type": "integer", "format": "int32", "minimum": 1, "maximum": 65535},
         },
         "x-kubernetes-validations": rules(["self.kind != 'Service' || has(self.port)"]),

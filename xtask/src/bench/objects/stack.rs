@@ -138,7 +138,7 @@ fn structure(nodes: usize, depth: usize, random: &mut Rng) -> (Value, Value) {
         sample.assign(name.as_str(), (index == 0 || random.bool()).then_some(value));
     }
     let mut node = value!({"type": "object", "required": [&names[0]], "properties": properties});
-    if random.u8(..8) == 0 {
+    if random.u8(..7) == 0 {
         let rule = format!("has(self.{}) ? has(self.{}) : true", names[1], names[0]);
         node.ensure_map()
             .insert("x-kubernetes-validations", value!([{"rule": rule, "message": "needs its companion"}]));
