@@ -5,6 +5,8 @@
 //! A custom resource is JSON in both forms, and gains only its resourceVersion.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -17,7 +19,7 @@ use keelson_types::meta;
 
 use crate::at_rest::{self, Earlier, Form};
 use crate::sharing::ADDRESS_LEASES;
-use crate::{Catalog, custom, metadata, metadata_mut, version};
+use crate::{Catalog, custom, metadata, metadata_mut, repetition, version};
 
 /// Among a custom resource's fields, the edition under which its entry was made. No selector can name it.
 const EDITION: &str = "edition";
@@ -34,6 +36,8 @@ pub(crate) struct ObjectCodec {
     earlier: Earlier,
     /// How etcd is written to, if that is the back end.
     format: Option<Format>,
+    /// Stands for the defaults and the selectable fields of the built-in kinds.
+    rules: u64,
 }
 
 /// For copying objects into a back end without serving them.
@@ -45,7 +49,9 @@ impl ObjectCodec {
     pub(crate) fn new(catalog: &Catalog, backend: &Backend) -> Self {
         let stored = catalog.built_in().iter().filter_map(|it| Some((it.prefix()?.clone(), it.clone())));
         let format = if let Backend::Etcd(settings) = backend { Some(settings.format) } else { None };
-        Self { by_prefix: stored.collect(), earlier: Earlier::of(catalog), format }
+        let rules = (env!("CARGO_PKG_VERSION"), format!("{:?}", catalog.gates()));
+        let rules = BuildHasherDefault::<DefaultHasher>::new().hash_one(rules);
+        Self { by_prefix: stored.collect(), earlier: Earlier::of(catalog), format, rules }
     }
 
     /// The form in which a write would store an object.
@@ -181,6 +187,14 @@ impl Codec for ObjectCodec {
 
     fn stamp(&self, _collection: &str, bytes: &[u8], revision: Revision) -> Bytes {
         stamped(bytes, itoa::Buffer::new().format(revision.0))
+    }
+
+    fn rules(&self, collection: &str) -> Option<u64> {
+        self.by_prefix.contains_key(collection).then_some(self.rules)
+    }
+
+    fn repeated(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        if is_json(bytes) { Vec::new() } else { repetition::in_message(bytes) }
     }
 
     fn indexed_field(&self, collection: &str) -> Option<&'static str> {

@@ -1,5 +1,6 @@
 //! What is stored, without admission: the base that authorizers, plugins and loops read from.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock, Weak};
 
 use keelson_kinds::{Gates, Resource};
@@ -32,7 +33,7 @@ pub struct Objects {
 pub struct Stored {
     pub(crate) resource: Arc<Resource>,
     pub(crate) entry: Arc<Entry>,
-    /// For a custom resource, the message that [`Lifecycle`] reads.
+    /// The message that [`Lifecycle`] reads, if the entry does not have it in one piece.
     lifecycle: OnceLock<Vec<u8>>,
 }
 
@@ -202,40 +203,40 @@ impl Stored {
     }
 
     /// The protobuf message or, of a custom resource, the JSON.
-    pub fn message(&self) -> &[u8] {
-        &self.entry.bytes
+    pub fn message(&self) -> Cow<'_, [u8]> {
+        self.entry.bytes.whole()
     }
 
     /// A custom resource may be in any of its versions, and as an older schema had it, unless it
     /// comes from [`Registry::refreshed`].
     pub fn to_value(&self) -> Value {
         if codec::is_current(&self.resource, &self.entry) {
-            codec::decode(&self.resource, self.message())
+            codec::decode(&self.resource, &self.message())
         } else {
-            codec::parse_json(self.message())
+            codec::parse_json(&self.message())
         }
     }
 
     /// Decodes the `ObjectMeta` alone.
     pub fn metadata(&self) -> Value {
         match self.resource.custom() {
-            Some(_) => codec::custom_metadata(self.message(), |_| true),
-            None => codec::decode_as(&meta::v1::OBJECT_META, protobuf::metadata(self.message())),
+            Some(_) => codec::custom_metadata(&self.message(), |_| true),
+            None => codec::decode_as(&meta::v1::OBJECT_META, protobuf::metadata(&self.message())),
         }
     }
 
     pub fn lifecycle(&self) -> Lifecycle<'_> {
         if self.resource.custom().is_none() {
-            return Lifecycle::of(self.message());
+            return Lifecycle::of(self.entry.bytes.whole_in(&self.lifecycle));
         }
         let governs =
             |key: &[u8]| matches!(key, b"uid" | b"deletionTimestamp" | b"ownerReferences" | b"finalizers");
-        let encode = || codec::partial_message(codec::custom_metadata(self.message(), governs));
+        let encode = || codec::partial_message(codec::custom_metadata(&self.message(), governs));
         Lifecycle::of(self.lifecycle.get_or_init(encode))
     }
 
     pub(crate) fn serve_as(&self, resource: &Arc<Resource>) -> Result<Served, Status> {
-        Served::from_message(resource, self.entry.bytes.clone())
+        Served::from_entry(resource, self.entry.clone())
     }
 }
 

@@ -1,13 +1,15 @@
 //! An object on its way to a client.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use jiff::Timestamp;
 use keelson_kinds::{Excerpt, Resource, Row, Storage};
 use keelson_object::schema::Shared;
 use keelson_object::{DecodeError, Details, Schema, Status, Str, TypeMeta, Value, json, protobuf, value};
+use keelson_store::{Body, Entry};
 use keelson_types::meta;
 
 use crate::{codec, metadata_mut, version};
@@ -20,7 +22,7 @@ pub struct Served(Form);
 enum Form {
     Message {
         resource: Arc<Resource>,
-        message: Bytes,
+        message: Message,
     },
     /// A custom resource.
     Json {
@@ -33,12 +35,28 @@ enum Form {
     },
 }
 
+/// An entry's bytes, which are put in one piece when they are first read.
+#[derive(Clone)]
+struct Message {
+    entry: Arc<Entry>,
+    joined: OnceLock<Vec<u8>>,
+}
+
+impl Deref for Message {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.entry.bytes.whole_in(&self.joined)
+    }
+}
+
 impl Served {
-    /// A stored message, in the version of `resource`.
-    pub(crate) fn from_message(resource: &Arc<Resource>, message: Bytes) -> Result<Self, Status> {
+    /// A stored object, in the version of `resource`.
+    pub(crate) fn from_entry(resource: &Arc<Resource>, entry: Arc<Entry>) -> Result<Self, Status> {
         if resource.custom().is_some() {
-            return Ok(Self(Form::Json { resource: resource.clone(), text: message }));
+            return Ok(Self(Form::Json { resource: resource.clone(), text: entry.bytes.to_bytes() }));
         }
+        let message = Message { entry, joined: OnceLock::new() };
         let Storage::Converted(conversion) = &resource.storage else {
             return Ok(Self(Form::Message { resource: resource.clone(), message }));
         };
@@ -49,7 +67,9 @@ impl Served {
     /// An object of `resource` that is not stored as such. It need not be normalized.
     pub(crate) fn of(resource: &Arc<Resource>, object: Value) -> Result<Self, Status> {
         match resource.custom() {
-            Some(_) => Self::from_message(resource, json::to_vec(&object).into()),
+            Some(_) => {
+                Ok(Self(Form::Json { resource: resource.clone(), text: json::to_vec(&object).into() }))
+            }
             None => Self::from_tree(object, &resource.schema),
         }
     }
@@ -80,9 +100,8 @@ impl Served {
 
     pub fn to_value(&self) -> Value {
         match &self.0 {
-            Form::Message { resource, message } | Form::Json { resource, text: message } => {
-                codec::decode(resource, message)
-            }
+            Form::Message { resource, message } => codec::decode(resource, message),
+            Form::Json { resource, text } => codec::decode(resource, text),
             Form::Tree { object, .. } => object.clone(),
         }
     }
@@ -98,6 +117,11 @@ impl Served {
                 Cow::Owned(message)
             }
         }
+    }
+
+    /// [`Self::message`] as it is held, if it is: it can be measured and copied with no step between.
+    pub fn held_message(&self) -> Option<&Body> {
+        if let Form::Message { message, .. } = &self.0 { Some(&message.entry.bytes) } else { None }
     }
 
     /// The protobuf message of the object's PartialObjectMetadata.

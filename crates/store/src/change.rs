@@ -113,8 +113,7 @@ impl Event {
 
 /// The object of a `Deleted` event at `revision`.
 pub(crate) fn departed(collection: &Collection, old: &Entry, revision: Revision) -> Entry {
-    let bytes = collection.shared().codec.stamp(collection.name(), &old.bytes, revision);
-    Entry::new(old.key.clone(), revision, bytes, old.attributes.clone())
+    collection.entry(old.key.clone(), revision, &old.bytes.whole(), old.attributes.clone())
 }
 
 /// Drops the oldest encodings. They are of use only until all watchers have passed, so they get a

@@ -13,7 +13,7 @@ use crate::entry::{NAME_FIELD, NAMESPACE_FIELD};
 use crate::index::Shared;
 use crate::snapshot::Entries;
 use crate::watch::Watchers;
-use crate::{Entry, Error, Filter, Key, Revision, Snapshot, Watch};
+use crate::{Attributes, Entry, Error, Filter, Key, Loaded, Revision, Snapshot, Watch};
 
 /// A handle that is cheap to clone. No read waits for the disk.
 #[derive(Clone)]
@@ -21,6 +21,7 @@ pub struct Collection(Arc<Inner>);
 
 struct Inner {
     name: Str,
+    rules: Option<u64>,
     shared: Arc<Shared>,
     state: RwLock<State>,
     /// Held across a change, so that a new observer neither misses it nor sees it twice.
@@ -84,6 +85,7 @@ impl Collection {
         };
         Self(Arc::new(Inner {
             name: name.into(),
+            rules: shared.codec.rules(name),
             shared,
             state: RwLock::new(state),
             observers: Mutex::default(),
@@ -218,8 +220,25 @@ impl Collection {
             .then_some(state.forgotten)
     }
 
+    pub(crate) fn rules(&self) -> Option<u64> {
+        self.0.rules
+    }
+
+    /// What it is to hold for an object in either form.
+    pub(crate) fn entry(&self, key: Key, revision: Revision, bytes: &[u8], attributes: Attributes) -> Entry {
+        let codec = &*self.0.shared.codec;
+        let bytes = codec.stamp(self.name(), bytes, revision);
+        Entry::held(codec, key, revision, Loaded { bytes, attributes })
+    }
+
     pub(crate) fn load(&self, entry: Arc<Entry>) {
-        self.0.state.write().entries.insert(entry);
+        self.edit_entries(&mut self.0.state.write(), |entries| entries.insert(entry));
+    }
+
+    fn edit_entries<T>(&self, state: &mut State, edit: impl FnOnce(&mut Entries) -> T) {
+        let before = state.entries.bytes;
+        edit(&mut state.entries);
+        self.0.shared.live_bytes.fetch_add(state.entries.bytes.wrapping_sub(before), Ordering::Relaxed);
     }
 
     /// Makes one revision's durable changes visible, each with its tree if there is one.
@@ -228,10 +247,10 @@ impl Collection {
         let mut concerned = Vec::new();
         let mut state = self.0.state.write();
         for (change, _) in changes {
-            match change.new_entry() {
-                Some(entry) => state.entries.insert(entry.clone()),
-                None => state.entries.remove(&change.entry.key),
-            };
+            self.edit_entries(&mut state, |entries| match change.new_entry() {
+                Some(entry) => entries.insert(entry.clone()),
+                None => entries.remove(&change.entry.key),
+            });
             if !state.faults.is_empty() {
                 self.edit_faults(&mut state, |faults| drop(faults.remove(&change.entry.key)));
             }
@@ -268,7 +287,7 @@ impl Collection {
             }
         }
         let mut state = self.0.state.write();
-        state.entries = entries;
+        self.edit_entries(&mut state, |old| *old = entries);
         self.edit_faults(&mut state, |old| *old = faults);
         state.break_history(revision);
         drop(state);

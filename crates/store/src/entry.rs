@@ -4,11 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::Bytes;
 use keelson_object::Str;
 use parking_lot::Mutex;
 
-use crate::Seal;
+use crate::{Body, Codec, Loaded, Seal};
 
 pub(crate) const NAME_FIELD: &str = "metadata.name";
 pub(crate) const NAMESPACE_FIELD: &str = "metadata.namespace";
@@ -19,7 +18,7 @@ pub struct Entry {
     /// The revision that last wrote it.
     pub revision: Revision,
     /// The object as it is served, with its resourceVersion.
-    pub bytes: Bytes,
+    pub bytes: Body,
     pub attributes: Attributes,
     pub(crate) seal: Seal,
     /// Boxed, because nearly all entries have none.
@@ -32,16 +31,22 @@ pub struct Entry {
 struct Renditions(Vec<(u64, Arc<Entry>)>);
 
 impl Entry {
-    pub fn new(key: Key, revision: Revision, bytes: Bytes, attributes: Attributes) -> Self {
+    pub fn new(key: Key, revision: Revision, bytes: impl Into<Body>, attributes: Attributes) -> Self {
         Self {
             key,
             revision,
-            bytes,
+            bytes: bytes.into(),
             attributes,
             seal: Seal::PLAIN,
             renditions: Mutex::default(),
             is_past: false.into(),
         }
+    }
+
+    /// One that the store is to hold, and that so shares what it can with others.
+    pub(crate) fn held(codec: &dyn Codec, key: Key, revision: Revision, loaded: Loaded) -> Self {
+        let repeated = codec.repeated(&loaded.bytes);
+        Self::new(key, revision, Body::sharing(loaded.bytes, repeated), loaded.attributes)
     }
 
     /// The key under which it is stored.
@@ -81,7 +86,7 @@ impl Entry {
         }
     }
 
-    /// About how much memory it holds, without its renditions.
+    /// About how much memory it holds if nothing is shared, without its renditions.
     pub(crate) fn footprint(&self) -> usize {
         size_of::<Self>() + self.bytes.len() + self.attributes.size()
     }
@@ -211,6 +216,15 @@ impl Attributes {
         Self { packed: packed.into(), fields_start }
     }
 
+    /// The labels and the fields, as they are packed.
+    pub(crate) fn to_packed(&self) -> [&str; 2] {
+        self.packed.split_at_checked(self.fields_start).unwrap_or_default().into()
+    }
+
+    pub(crate) fn from_packed(parts @ [labels, _]: [&str; 2]) -> Self {
+        Self { packed: parts.concat().into(), fields_start: labels.len() }
+    }
+
     pub(crate) fn size(&self) -> usize {
         self.packed.len()
     }
@@ -259,6 +273,8 @@ fn unpack<'a>(packed: &mut &'a str) -> Option<&'a str> {
 
 #[cfg(test)]
 mod tests {
+    use bytes::Bytes;
+
     use super::*;
 
     #[test]
@@ -275,7 +291,12 @@ mod tests {
     #[test]
     fn history_pays_for_every_rendition_that_it_holds() {
         let entry = || {
-            Arc::new(Entry::new(Key::new("", "a"), Revision(2), vec![0; 1000].into(), Attributes::default()))
+            Arc::new(Entry::new(
+                Key::new("", "a"),
+                Revision(2),
+                Bytes::from(vec![0; 1000]),
+                Attributes::default(),
+            ))
         };
         let (past, one) = (entry(), entry().final_footprint());
         past.keep_rendition(1, entry(), 1);

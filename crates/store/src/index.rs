@@ -11,9 +11,9 @@ use tokio::sync::Notify;
 
 use crate::change::EncodingBudget;
 use crate::collection::Contents;
-use crate::journal::Record;
+use crate::journal::{Record, Summary};
 use crate::writer::Deadlines;
-use crate::{Codec, Collection, Entry, Error, Key, Loaded, OpenError, Options, Revision, Sealing};
+use crate::{Attributes, Codec, Collection, Entry, Error, Key, OpenError, Options, Revision, Sealing};
 
 pub(crate) struct Index {
     pub(crate) shared: Arc<Shared>,
@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     reloads: AtomicU64,
     /// How many collections have an unreadable object.
     pub(crate) faulty_collections: AtomicUsize,
+    /// The size of all objects together.
+    pub(crate) live_bytes: AtomicUsize,
     closed: AtomicBool,
     advanced: Notify,
 }
@@ -51,6 +53,7 @@ impl Index {
             abandoned: AtomicU64::default(),
             reloads: AtomicU64::default(),
             faulty_collections: AtomicUsize::default(),
+            live_bytes: AtomicUsize::default(),
             closed: AtomicBool::default(),
             advanced: Notify::new(),
         };
@@ -169,11 +172,19 @@ impl Loader {
         let (shared, path) = (&self.index.shared, || format!("{}/{key}", record.collection));
         let opened = (shared.sealing.open_blocking(record.collection, &key, stored))
             .map_err(|cause| OpenError::Undecryptable { key: path(), cause: cause.to_string() })?;
-        let Loaded { bytes, attributes } = (shared.codec.load(record.collection, &opened.plain, revision))
-            .map_err(|cause| OpenError::Undecodable { key: path(), cause })?;
         let collection = self.index.collection(record.collection);
-        self.deadlines.lock().set(&collection, &key, revision, record.deadline);
-        collection.load(Arc::new(Entry::new(key, revision, bytes, attributes).under(opened.seal)));
+        let entry = match record.summary.filter(|summary| Some(summary.rules) == collection.rules()) {
+            Some(Summary { attributes, .. }) => {
+                collection.entry(key, revision, &opened.plain, Attributes::from_packed(attributes))
+            }
+            None => {
+                let loaded = (shared.codec.load(record.collection, &opened.plain, revision))
+                    .map_err(|cause| OpenError::Undecodable { key: path(), cause })?;
+                Entry::held(&*shared.codec, key, revision, loaded)
+            }
+        };
+        self.deadlines.lock().set(&collection, &entry.key, revision, record.deadline);
+        collection.load(Arc::new(entry.under(opened.seal)));
         Ok(())
     }
 

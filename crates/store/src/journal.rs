@@ -18,6 +18,14 @@ pub(crate) struct Record<'a> {
     pub(crate) deadline: Option<Deadline>,
     /// `None` for a deletion.
     pub(crate) bytes: Option<&'a [u8]>,
+    pub(crate) summary: Option<Summary<'a>>,
+}
+
+/// What spares a restart the decoding of an object, as long as the codec has the same rules.
+#[derive(Clone, Copy)]
+pub(crate) struct Summary<'a> {
+    pub(crate) rules: u64,
+    pub(crate) attributes: [&'a str; 2],
 }
 
 /// When an entry expires, in milliseconds since 1970, so that it holds across restarts.

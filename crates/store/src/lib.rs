@@ -5,6 +5,7 @@
 //! A write travels `store` > `writer` > `journal` (`embedded`) > `collection` > observers > `watch`.
 //! On [`etcd`] it travels `store` > etcd > `etcd::feed` > `collection`, and on from there.
 
+mod body;
 mod change;
 mod cipher;
 mod collection;
@@ -25,6 +26,7 @@ mod watch;
 mod write;
 mod writer;
 
+pub use body::Body;
 pub use change::{Event, EventKind};
 pub use cipher::{Cipher, DEFAULT_PREFIX, ENCRYPTED, Opened, Place, Seal, Sealing, Unopened};
 pub use collection::{Collection, Observed, Subscription};

@@ -1,13 +1,18 @@
 //! Bounds the history of all collections together, in bytes and in age.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crate::change::Change;
 use crate::index::Shared;
 use crate::{Collection, Options, Revision};
 
+/// A larger store changes faster and takes longer to list, so its history may reach this part of its size.
+const SHARE: usize = 4;
+
 pub(crate) struct Retention {
+    least_byte_limit: usize,
     byte_limit: usize,
     age_limit: Duration,
     bytes: usize,
@@ -24,7 +29,8 @@ struct Kept {
 impl Retention {
     pub(crate) fn new(options: &Options, shared: &Shared) -> Self {
         let byte_limit = options.history_bytes - shared.encodings.limit();
-        Self { byte_limit, age_limit: options.history_age, bytes: 0, oldest_first: VecDeque::new() }
+        let age_limit = options.history_age;
+        Self { least_byte_limit: byte_limit, byte_limit, age_limit, bytes: 0, oldest_first: VecDeque::new() }
     }
 
     /// All history has been dropped.
@@ -36,6 +42,8 @@ impl Retention {
     pub(crate) fn keep(&mut self, collection: Collection, change: &Change) {
         let (revision, bytes) = (change.entry.revision, change.footprint());
         self.bytes += bytes;
+        self.byte_limit =
+            self.least_byte_limit.max(collection.shared().live_bytes.load(Ordering::Relaxed) / SHARE);
         self.oldest_first.push_back(Kept { collection, revision, bytes, since: Instant::now() });
     }
 

@@ -1,5 +1,6 @@
 //! The handle that the rest of the server holds.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,7 +51,8 @@ pub enum Backend {
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The memory for past versions and cached event encodings, in bytes.
+    /// The memory for past versions and cached event encodings, in bytes. A large store keeps more
+    /// past versions: up to a quarter of what its objects take.
     pub history_bytes: usize,
     /// How long a change is kept if there is room. A paged list has this long to finish.
     pub history_age: Duration,
@@ -84,6 +86,17 @@ pub trait Codec: Send + Sync {
     /// The reverse of [`Self::load`].
     fn stored(&self, _collection: &str, served: &Bytes) -> Bytes {
         served.clone()
+    }
+
+    /// Stands for all that [`Self::load`] depends on. What was written to the collection under the same
+    /// number is served after a restart as it was before, and is not loaded.
+    fn rules(&self, _collection: &str) -> Option<u64> {
+        None
+    }
+
+    /// The parts of a served object that others may have too, in order. They are held once.
+    fn repeated(&self, _bytes: &[u8]) -> Vec<Range<usize>> {
+        Vec::new()
     }
 
     /// The one selectable field by which the collection's entries and watchers are indexed.

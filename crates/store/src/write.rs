@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use keelson_object::Value;
 
-use crate::journal::Deadline;
+use crate::journal::{Deadline, Summary};
 use crate::{Attributes, Collection, Entry, Error, Key, Revision, Seal};
 
 /// How a group of writes ended, on any back end.
@@ -112,6 +112,12 @@ impl Write {
 
     pub(crate) fn seal(&self) -> Seal {
         self.sealed.as_ref().map_or(Seal::PLAIN, |(_, seal)| *seal)
+    }
+
+    /// An encrypted object has none, since it would give its labels away.
+    pub(crate) fn summary(&self) -> Option<Summary<'_>> {
+        let (Action::Put { attributes, .. }, None) = (&self.action, &self.sealed) else { return None };
+        Some(Summary { rules: self.collection.rules()?, attributes: attributes.to_packed() })
     }
 
     /// What is to be stored, or `None` for a deletion.

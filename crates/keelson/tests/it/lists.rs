@@ -4,11 +4,12 @@ use std::io::Read;
 use std::time::Duration;
 
 use http_body_util::BodyExt;
+use keelson::{Config, LocalCluster};
 use keelson_object::protobuf::{self, Envelope};
-use keelson_object::{Value, json, yaml};
+use keelson_object::{Value, json, value, yaml};
 use keelson_types::schema_of;
 
-use crate::harness::{CONFIG_MAPS, Client, Cluster, PROTOBUF, Protocol, config_map, text};
+use crate::harness::{CONFIG_MAPS, Client, Cluster, Endpoint, PROTOBUF, Protocol, config_map, text};
 
 const JSON: &str = "application/json";
 const YAML: &str = "application/yaml";
@@ -111,4 +112,42 @@ async fn a_list_that_is_not_read_in_time_is_broken_off() {
     tokio::time::sleep(Duration::from_millis(300)).await;
     assert!(response.collect().await.is_err());
     cluster.admin.get("/livez").send().await.expect(200);
+}
+
+#[tokio::test]
+async fn objects_with_managed_fields_in_common_keep_their_own_through_a_restart() {
+    let (directory, mut created) = (tempfile::tempdir().unwrap(), Vec::new());
+    for is_first_run in [true, false] {
+        let config = Config::from_flags(["--secure-port=0"]).unwrap();
+        let local = LocalCluster::start(directory.path(), config).await.unwrap();
+        let admin = Endpoint::from_kubeconfig(local.kubeconfig()).connect(Protocol::Http2).await;
+        for (name, keys) in [("a", 40), ("b", 40), ("c", 41)].into_iter().filter(|_| is_first_run) {
+            let owner =
+                value!({"apiVersion": "other.example/v1", "kind": "Owner", "name": name, "uid": name});
+            let data = Value::Map((0..keys).map(|key| (format!("setting-{key}"), name)).collect());
+            let metadata = value!({"name": name, "labels": {"name": name}, "ownerReferences": [owner]});
+            let object = admin.create(CONFIG_MAPS, &value!({"metadata": metadata, "data": data})).await;
+            let fields = object.at(["metadata", "managedFields"]).unwrap().to_string();
+            assert!(fields.contains(&format!(r#"\"uid\":\"{name}\""#)), "{fields}");
+            assert_eq!(fields.matches("f:setting-").count(), keys);
+            created.push(object);
+        }
+        let own = |object: &Value| {
+            ["metadata", "data"].map(|part| json::parse(&json::to_vec(object.get(part).unwrap())).unwrap())
+        };
+        for format in [JSON, PROTOBUF] {
+            let mut listed = fetch(&admin, format, "identity").await.0;
+            listed.retain(|item| text(item, "metadata.name").len() == 1);
+            assert_eq!(
+                Vec::from_iter(listed.iter().map(own)),
+                Vec::from_iter(created.iter().map(own)),
+                "{format}"
+            );
+        }
+        let selected = admin.get(&format!("{CONFIG_MAPS}?labelSelector=name=b")).send().await.json();
+        let selected = selected.get("items").and_then(Value::as_list).unwrap();
+        assert_eq!(Vec::from_iter(selected.iter().map(own)), [own(&created[1])]);
+        drop(admin);
+        local.shutdown().await;
+    }
 }

@@ -15,6 +15,9 @@ const METADATA: u32 = 1;
 const ITEMS: u32 = 2;
 /// In ObjectMeta.
 const RESOURCE_VERSION: u32 = 6;
+const MANAGED_FIELDS: u32 = 17;
+/// In ManagedFieldsEntry.
+const FIELDS_V1: usize = 7;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TypeMeta<'a> {
@@ -129,6 +132,16 @@ pub fn partial_metadata(message: &[u8]) -> &[u8] {
 /// A stored object's resourceVersion, or `""`.
 pub fn resource_version(message: &[u8]) -> &str {
     str::from_utf8(split_resource_version(metadata(message)).1).unwrap_or_default()
+}
+
+/// The JSON of each manager's FieldsV1 in a stored object.
+pub fn fields_v1(message: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut fields = Fields(metadata(message));
+    let all = std::iter::from_fn(move || fields.next().ok().flatten());
+    all.filter(|(number, _)| *number == MANAGED_FIELDS).filter_map(|(_, entry)| {
+        let [.., wrapped] = wire::first_fields::<FIELDS_V1>(entry.bytes().ok()?).ok()?;
+        wire::wrapped_text(wrapped?.bytes().ok()?).ok()?
+    })
 }
 
 /// A copy of a stored object with another resourceVersion, or with none for `""`. It has no spare capacity.

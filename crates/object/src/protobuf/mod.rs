@@ -12,8 +12,8 @@ mod wire;
 pub use decode::{decode, decode_stored};
 pub use encode::encode;
 pub use framing::{
-    ENVELOPE_TAIL, Envelope, ListMeta, MAGIC, TypeMeta, envelope_head, item_head, item_len, metadata,
-    partial_metadata, resource_version, watch_event, with_resource_version, wrap,
+    ENVELOPE_TAIL, Envelope, ListMeta, MAGIC, TypeMeta, envelope_head, fields_v1, item_head, item_len,
+    metadata, partial_metadata, resource_version, watch_event, with_resource_version, wrap,
 };
 pub use lifecycle::Lifecycle;
 pub use transcode::to_json;

@@ -10,7 +10,7 @@ use keelson_types::apiextensions::v1::CUSTOM_RESOURCE_DEFINITION;
 use crate::{Stored, codec};
 
 pub(super) fn of(definition: &Stored) -> Value {
-    of_message(definition.message())
+    of_message(&definition.message())
 }
 
 /// The outline of a stored definition, unless it lacks defaults. None of those is inside a schema.

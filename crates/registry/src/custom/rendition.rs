@@ -68,8 +68,11 @@ impl Registry {
         self.convert_all(definition, &mut objects, resource).await?;
         for (entry, object) in entries.into_iter().zip(objects) {
             let text = json::to_vec(&object);
-            let bytes =
-                if entry.bytes == text { entry.bytes.clone() } else { Bytes::from(text.into_boxed_slice()) };
+            let bytes = if entry.bytes.whole() == text {
+                entry.bytes.to_bytes()
+            } else {
+                Bytes::from(text.into_boxed_slice())
+            };
             let attributes = codec::attributes(resource, &object, false);
             let rendition = Arc::new(Entry::new(entry.key.clone(), entry.revision, bytes, attributes));
             entry.keep_rendition(edition, rendition.clone(), definition.first_edition);
@@ -84,14 +87,15 @@ fn read(definition: &Definition, wanted: &Arc<Resource>, entry: &Entry) -> Resul
     let unreadable = |why: &dyn std::fmt::Display| {
         Status::internal(format_args!("{} {}: {why}", wanted.qualified(), entry.key))
     };
-    let api_version = json::member(&entry.bytes, "apiVersion").and_then(|text| json::parse(text).ok());
+    let text = entry.bytes.whole();
+    let api_version = json::member(&text, "apiVersion").and_then(|text| json::parse(text).ok());
     let api_version = api_version.as_ref().and_then(Value::as_str).unwrap_or_default();
     let version =
         if wanted.api_version == api_version { Some(wanted) } else { definition.version(api_version) };
     let version = version.ok_or_else(|| {
         unreadable(&format_args!("it is stored as {api_version}, which its definition lacks"))
     })?;
-    let mut object = json::decode(&entry.bytes, &version.schema).map_err(|error| unreadable(&error))?.value;
+    let mut object = json::decode(&text, &version.schema).map_err(|error| unreadable(&error))?.value;
     version.rules.default(&mut object);
     Ok(object)
 }

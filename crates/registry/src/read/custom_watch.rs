@@ -80,7 +80,7 @@ impl CustomWatch {
                     (true, true) => {}
                     (true, false) => {
                         let revision = event.entry.revision;
-                        let bytes = codec::stamped(&old.bytes, &revision.to_string());
+                        let bytes = codec::stamped(&old.bytes.whole(), &revision.to_string());
                         event.entry =
                             Arc::new(Entry::new(old.key.clone(), revision, bytes, old.attributes.clone()));
                         event.kind = EventKind::Deleted;

@@ -58,9 +58,7 @@ impl Iterator for Items {
 
     fn next(&mut self) -> Option<Self::Item> {
         match &mut self.0 {
-            Source::Stored { resource, page } => {
-                page.next().map(|entry| Served::from_message(resource, entry.bytes.clone()))
-            }
+            Source::Stored { resource, page } => page.next().map(|entry| Served::from_entry(resource, entry)),
             Source::Computed(items) => items.next().map(Ok),
         }
     }

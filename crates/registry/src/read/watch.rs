@@ -70,7 +70,7 @@ impl Watching {
 
     /// The object that an event shows.
     pub fn object(&self, event: &Event) -> Result<Served, Status> {
-        Served::from_message(&self.resource, event.entry.bytes.clone())
+        Served::from_entry(&self.resource, event.entry.clone())
     }
 
     /// The revision up to which every event has been given. There is none during the initial events.

@@ -128,7 +128,7 @@ impl Registry {
         let Ok(collection) = self.objects().collection(&old.resource) else { return false };
         (collection.get(&old.entry.key))
             .filter(|entry| !codec::is_stale(entry) && !collection.needs_resealing(entry))
-            .is_some_and(|entry| codec::stamped(&entry.bytes, "") == codec::message_of(bytes))
+            .is_some_and(|entry| codec::stamped(&entry.bytes.whole(), "") == codec::message_of(bytes))
     }
 
     /// A write that changes nothing commits nothing, as long as what it read is still the latest.

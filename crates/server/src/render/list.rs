@@ -7,7 +7,7 @@ use futures_util::stream::{self, StreamExt};
 use http::StatusCode;
 use keelson_object::protobuf::{self, ListMeta};
 use keelson_object::{Status, TypeMeta, Value, json, value, yaml};
-use keelson_registry::{Items, Listing, Served};
+use keelson_registry::{Body, Items, Listing, Served};
 
 use super::{PARTIAL, Presenter, wrong_shape};
 use crate::gzip;
@@ -130,7 +130,8 @@ impl ListWriter {
             if count % ITEMS_MEASURED_PER_TURN == 0 {
                 tokio::task::yield_now().await;
             }
-            length += protobuf::item_len(self.shown(&item?).len());
+            let item = item?;
+            length += protobuf::item_len(self.held(&item).map_or_else(|| self.shown(&item).len(), Body::len));
         }
         protobuf::envelope_head(type_meta, length, out);
         out.reserve(length.min(CHUNK_BYTES) + protobuf::ENVELOPE_TAIL.len());
@@ -158,6 +159,10 @@ impl ListWriter {
         let is_first = std::mem::take(&mut self.is_first);
         let separator = if is_first { b'[' } else { b',' };
         match wanted.format {
+            Format::Protobuf if let Some(held) = self.held(item) => {
+                protobuf::item_head(held.len(), out);
+                held.append_to(out);
+            }
             Format::Protobuf => {
                 let shown = self.shown(item);
                 protobuf::item_head(shown.len(), out);
@@ -221,6 +226,10 @@ impl ListWriter {
     fn to_json(&self, item: &Served) -> Result<Vec<u8>, Status> {
         let mut compact = Vec::new();
         self.write_json(item, &mut compact).map(|()| compact)
+    }
+
+    fn held<'a>(&self, item: &'a Served) -> Option<&'a Body> {
+        item.held_message().filter(|_| self.presenter.wanted.shape == Shape::Whole)
     }
 
     /// The part of an item's message that is wanted.

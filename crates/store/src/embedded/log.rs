@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BufMut};
 
 use super::Directory;
-use super::row::{self, checksum};
+use super::row::{self, checksum, take_counted};
 use super::trouble::unsynced;
 use crate::disk::File;
 use crate::journal::Record;
@@ -320,9 +320,4 @@ fn frame_body(log: &[u8], offset: usize, salt: u64) -> Option<Range<usize>> {
     let sum = rest.try_get_u32_le().ok()?;
     let start = offset + FRAME_HEAD;
     (checksum(&[frame.get(..FRAME_HEAD - 4)?, rest.get(..length)?]) == sum).then(|| start..start + length)
-}
-
-fn take_counted<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let length = bytes.try_get_u32_le().ok()?;
-    bytes.split_off(..length as usize)
 }

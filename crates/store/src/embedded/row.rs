@@ -1,19 +1,23 @@
 //! A record as a key and a value of bytes, the same in a log and in the checkpoint.
 //!
 //! The key is the collection, the namespace and the name, with a zero between them. The value is a
-//! checksum of all the rest, the revision, the deadline or 0, and then the object in LZ4, if any.
+//! checksum of all the rest, the revision, the deadline or 0, and then, if there are any, a summary
+//! and the object in LZ4.
 
 use std::collections::BTreeMap;
 
-use bytes::{Buf, BufMut};
+use bytes::Buf;
 
 use crate::Revision;
-use crate::journal::{Deadline, Record};
+use crate::journal::{Deadline, Record, Summary};
 
 /// The latest value of each key.
 pub(super) type Rows<'a> = BTreeMap<&'a [u8], &'a [u8]>;
 
 const VALUE_HEAD: usize = 4 + 8 + 8;
+
+/// Stands where the object's length would. The rules follow, and the labels and the fields after their lengths.
+const SUMMARY: &[u8] = &[0xFF; 4];
 
 pub(crate) fn key(record: &Record<'_>) -> Vec<u8> {
     [record.collection, record.namespace, record.name].map(str::as_bytes).join(&0)
@@ -22,11 +26,9 @@ pub(crate) fn key(record: &Record<'_>) -> Vec<u8> {
 pub(crate) fn value(key: &[u8], record: &Record<'_>) -> Vec<u8> {
     let object = record.bytes.map(lz4_flex::block::compress_prepend_size).unwrap_or_default();
     let numbers = [record.revision.0, record.deadline.map_or(0, |deadline| deadline.0)].map(u64::to_le_bytes);
-    let mut value = Vec::with_capacity(VALUE_HEAD + object.len());
-    value.put_u32_le(checksum(&[key, numbers.as_flattened(), &object]));
-    value.put_slice(numbers.as_flattened());
-    value.put_slice(&object);
-    value
+    let summary = record.summary.map(encode_summary).unwrap_or_default();
+    let sum = checksum(&[key, numbers.as_flattened(), &summary, &object]);
+    [&sum.to_le_bytes(), numbers.as_flattened(), &summary, &object].concat()
 }
 
 pub(super) fn is_deletion(value: &[u8]) -> bool {
@@ -38,7 +40,7 @@ pub(super) fn revision(value: &[u8]) -> Option<Revision> {
 }
 
 /// `None` if the row is damaged. The object is expanded into `scratch`.
-pub(crate) fn decode<'a>(key: &'a [u8], mut value: &[u8], scratch: &'a mut Vec<u8>) -> Option<Record<'a>> {
+pub(crate) fn decode<'a>(key: &'a [u8], mut value: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<Record<'a>> {
     if value.try_get_u32_le().ok()? != checksum(&[key, value]) {
         return None;
     }
@@ -46,6 +48,13 @@ pub(crate) fn decode<'a>(key: &'a [u8], mut value: &[u8], scratch: &'a mut Vec<u
     let (collection, namespace, name) = (parts.next()?, parts.next()?, parts.next()?);
     let revision = Revision(value.try_get_u64_le().ok()?);
     let deadline = Some(Deadline(value.try_get_u64_le().ok()?)).filter(|deadline| deadline.0 != 0);
+    let summary = match value.strip_prefix(SUMMARY) {
+        Some(rest) => {
+            value = rest;
+            Some(take_summary(&mut value)?)
+        }
+        None => None,
+    };
     let bytes = match value.try_get_u32_le() {
         Ok(length) => {
             scratch.resize(scratch.len().max(length as usize), 0);
@@ -54,7 +63,24 @@ pub(crate) fn decode<'a>(key: &'a [u8], mut value: &[u8], scratch: &'a mut Vec<u
         }
         Err(_) => None,
     };
-    Some(Record { collection, namespace, name, revision, deadline, bytes })
+    Some(Record { collection, namespace, name, revision, deadline, bytes, summary })
+}
+
+fn encode_summary(Summary { rules, attributes: [labels, fields] }: Summary<'_>) -> Vec<u8> {
+    let length = |text: &str| (text.len() as u32).to_le_bytes();
+    [SUMMARY, &rules.to_le_bytes(), &length(labels), labels.as_bytes(), &length(fields), fields.as_bytes()]
+        .concat()
+}
+
+fn take_summary<'a>(value: &mut &'a [u8]) -> Option<Summary<'a>> {
+    let rules = value.try_get_u64_le().ok()?;
+    let mut text = || str::from_utf8(take_counted(value)?).ok();
+    Some(Summary { rules, attributes: [text()?, text()?] })
+}
+
+pub(super) fn take_counted<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = bytes.try_get_u32_le().ok()?;
+    bytes.split_off(..length as usize)
 }
 
 pub(super) fn checksum(parts: &[&[u8]]) -> u32 {

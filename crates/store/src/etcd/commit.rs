@@ -91,10 +91,9 @@ impl Flight {
         let Write { collection, key, action, .. } = &self.write;
         match action {
             Action::Delete => Some(departed(collection, self.old.as_ref()?, revision)),
-            Action::Put { bytes, attributes } => {
-                let bytes = collection.shared().codec.stamp(collection.name(), bytes, revision);
-                Some(Entry::new(key.clone(), revision, bytes, attributes.clone()).under(self.write.seal()))
-            }
+            Action::Put { bytes, attributes } => Some(
+                collection.entry(key.clone(), revision, bytes, attributes.clone()).under(self.write.seal()),
+            ),
         }
     }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::wire::Range;
 use super::{Override, Settings};
-use crate::{Codec, Entry, Key, Loaded, Opened, Options, Place, Revision, Sealing, Unopened};
+use crate::{Codec, Entry, Key, Opened, Options, Place, Revision, Sealing, Unopened};
 
 pub(crate) struct Layout {
     pub(super) codec: Arc<dyn Codec>,
@@ -65,7 +65,7 @@ impl Layout {
         opened: Result<Opened<'_>, Unopened>,
     ) -> Result<Entry, String> {
         let Opened { plain, seal } = opened.map_err(|cause| cause.to_string())?;
-        let Loaded { bytes, attributes } = self.codec.load(collection, &plain, revision)?;
-        Ok(Entry::new(key.clone(), revision, bytes, attributes).under(seal))
+        let loaded = self.codec.load(collection, &plain, revision)?;
+        Ok(Entry::held(&*self.codec, key.clone(), revision, loaded).under(seal))
     }
 }

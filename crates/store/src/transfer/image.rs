@@ -10,7 +10,7 @@ use super::TransferError;
 use super::archive::{self, Item};
 use crate::index::Loader;
 use crate::journal::Record;
-use crate::{Codec, Entry, Error, Key, Loaded, Revision, Store};
+use crate::{Attributes, Body, Codec, Entry, Error, Key, Revision, Store};
 
 /// Cheap to clone. It shares the objects' bytes, which never change, and nothing else. Times to live are not kept.
 #[derive(Clone)]
@@ -25,7 +25,8 @@ struct Object {
     collection: Str,
     key: Key,
     revision: Revision,
-    served: Loaded,
+    bytes: Body,
+    attributes: Attributes,
 }
 
 impl Image {
@@ -46,7 +47,8 @@ impl Image {
                 collection: collection.name().clone(),
                 key: entry.key.clone(),
                 revision: entry.revision,
-                served: Loaded { bytes: entry.bytes.clone(), attributes: entry.attributes.clone() },
+                bytes: entry.bytes.clone(),
+                attributes: entry.attributes.clone(),
             }));
         }
         Ok(Self { revision, objects: objects.into(), codec: store.codec().clone() })
@@ -66,7 +68,8 @@ impl Image {
             };
             let served =
                 served.map_err(|cause| TransferError::Unfit { key: format!("{collection}/{key}"), cause })?;
-            objects.push(Object { collection: collection.into(), key, revision, served });
+            let Entry { key, bytes, attributes, .. } = Entry::held(&*codec, key, revision, served);
+            objects.push(Object { collection: collection.into(), key, revision, bytes, attributes });
             Ok(())
         })?;
         Ok(Self { revision, objects: objects.into(), codec })
@@ -74,8 +77,8 @@ impl Image {
 
     /// Gives a new store the objects, and returns its revision.
     pub(crate) fn fill(&self, loader: &Loader) -> Revision {
-        for Object { collection, key, revision, served } in &*self.objects {
-            let entry = Entry::new(key.clone(), *revision, served.bytes.clone(), served.attributes.clone());
+        for Object { collection, key, revision, bytes, attributes } in &*self.objects {
+            let entry = Entry::new(key.clone(), *revision, bytes.clone(), attributes.clone());
             loader.add_served(collection, entry);
         }
         self.revision
@@ -86,10 +89,18 @@ impl Image {
         &self,
         visit: &mut dyn FnMut(Record<'_>) -> Result<(), TransferError>,
     ) -> Result<Revision, TransferError> {
-        for Object { collection, key, revision, served } in &*self.objects {
-            let stored = self.codec.stored(collection, &served.bytes);
+        for Object { collection, key, revision, bytes, .. } in &*self.objects {
+            let stored = self.codec.stored(collection, &bytes.to_bytes());
             let (namespace, name, revision) = (key.namespace(), key.name(), *revision);
-            visit(Record { collection, namespace, name, revision, deadline: None, bytes: Some(&stored) })?;
+            visit(Record {
+                collection,
+                namespace,
+                name,
+                revision,
+                deadline: None,
+                bytes: Some(&stored),
+                summary: None,
+            })?;
         }
         Ok(self.revision)
     }

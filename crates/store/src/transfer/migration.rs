@@ -79,6 +79,7 @@ impl Migration<'_> {
                     revision: latest,
                     deadline,
                     bytes: Some(&value),
+                    summary: None,
                 })
             })?);
         }

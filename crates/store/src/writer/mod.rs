@@ -123,6 +123,7 @@ impl Sequencer {
                 revision: Revision(revision),
                 deadline: write.deadline,
                 bytes: write.stored_bytes(),
+                summary: write.summary(),
             })
             .collect();
         if records.is_empty() { Ok(()) } else { self.journal.append(&records) }
@@ -137,8 +138,7 @@ impl Sequencer {
         let change = match action {
             Action::Put { bytes, attributes } => {
                 self.deadlines.set(&collection, &key, revision, deadline);
-                let bytes = self.index.shared.codec.stamp(collection.name(), &bytes, revision);
-                Change::new(old, Entry::new(key, revision, bytes, attributes).under(seal), false)
+                Change::new(old, collection.entry(key, revision, &bytes, attributes).under(seal), false)
             }
             Action::Delete => {
                 let entry = departed(&collection, old.as_ref()?, revision);

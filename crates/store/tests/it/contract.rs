@@ -208,6 +208,22 @@ fn only_those_who_would_miss_something_expire() {
 }
 
 #[test]
+fn history_grows_and_shrinks_with_the_store() {
+    check(short_history(), async |store| {
+        let (pods, bulk) = (store.collection("pods"), store.collection("bulk"));
+        store.commit(put(&bulk, "a", &format!("x y {}", "z".repeat(1 << 20)))).await.unwrap();
+        let start = store.revision();
+        for _ in 0..200 {
+            store.commit(put(&pods, "n/a", "web")).await.unwrap();
+        }
+        assert!(pods.snapshot_at(start).is_ok());
+        store.commit(delete(&bulk, "a")).await.unwrap();
+        store.commit(put(&pods, "n/a", "web")).await.unwrap();
+        assert!(matches!(pods.snapshot_at(start), Err(Error::Expired { .. })));
+    });
+}
+
+#[test]
 fn history_ages_out_while_idle() {
     check(Options { history_age: Duration::from_millis(20), ..Options::default() }, async |store| {
         let pods = store.collection("pods");

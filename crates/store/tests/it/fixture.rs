@@ -69,7 +69,7 @@ pub(crate) fn delete(collection: &Collection, path: &str) -> Write {
 }
 
 pub(crate) fn show(entry: &Entry) -> String {
-    format!("{} {}", entry.key, String::from_utf8_lossy(&entry.bytes))
+    format!("{} {}", entry.key, String::from_utf8_lossy(&entry.bytes.whole()))
 }
 
 pub(crate) fn show_event(event: &Event) -> String {

@@ -10,3 +10,4 @@ mod fixture;
 mod model;
 mod recovery;
 mod relay;
+mod summary;

@@ -53,7 +53,8 @@ impl Holdings {
 
     fn of(store: &Store) -> Self {
         let snapshot = store.collection(COLLECTION).snapshot();
-        let objects = snapshot.iter().map(|entry| (entry.key.clone(), (entry.revision, entry.bytes.clone())));
+        let objects =
+            snapshot.iter().map(|entry| (entry.key.clone(), (entry.revision, entry.bytes.to_bytes())));
         Self { revision: store.revision(), objects: objects.collect() }
     }
 }

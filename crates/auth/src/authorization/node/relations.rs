@@ -77,7 +77,7 @@ impl Relations {
     fn used_by_pod(&self, node: &str, kind: Reference, namespace: &str, name: &str) -> bool {
         // A Pod that uses the object spells its name, unless it is a claim that is named after the Pod.
         let spelling = Finder::new(name);
-        let may_use = |pod: &Stored| name.starts_with(pod.name()) || spelling.find(pod.message()).is_some();
+        let may_use = |pod: &Stored| name.starts_with(pod.name()) || spelling.find(&pod.message()).is_some();
         let mut pods =
             self.pods.with_field(NODE_FIELD, node).filter(|pod| pod.namespace() == namespace && may_use(pod));
         pods.any(|pod| refers(&pod, |found, used| found == kind && used == name))

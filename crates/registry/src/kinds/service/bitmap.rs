@@ -29,7 +29,8 @@ impl Bitmap {
         let collection = objects.store().collection(codec::RANGES);
         let entry = collection.get(&Key::new("", name));
         let expected = entry.as_ref().map_or(Expected::Absent, |entry| Expected::At(entry.revision));
-        let record = entry.map(|entry| codec::decode_as(&RANGE_ALLOCATION, &entry.bytes)).unwrap_or_default();
+        let record =
+            entry.map(|entry| codec::decode_as(&RANGE_ALLOCATION, &entry.bytes.whole())).unwrap_or_default();
         let record = RangeAllocation::new(&record);
         let mut bitmap = Self { collection, name, expected, range, bytes: Vec::new(), is_changed: false };
         if record.range() != bitmap.range() {
