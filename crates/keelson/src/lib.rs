@@ -45,6 +45,7 @@ mod program;
 mod published_trust;
 mod release;
 mod reporting;
+mod resident;
 mod run;
 mod server;
 mod summary;
