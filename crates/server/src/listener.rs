@@ -194,10 +194,10 @@ async fn converse(
             .max_pending_accept_reset_streams(MAX_STREAMS as usize)
             .max_header_list_size(MAX_HEADER_BYTES)
             .serve_connection(stream, service);
-        crew.host(connection.drive(protocol, http2::Connection::graceful_shutdown)).await
+        crew.host(connection.drive(pin!(protocol), http2::Connection::graceful_shutdown)).await
     } else {
         let protocol = http1_protocol().serve_connection(stream, service).with_upgrades();
-        connection.drive(protocol, http1::UpgradeableConnection::graceful_shutdown).await
+        connection.drive(pin!(protocol), http1::UpgradeableConnection::graceful_shutdown).await
     };
     outcome.map_err(io::Error::other)
 }
@@ -303,11 +303,11 @@ impl Connection {
         }
     }
 
-    async fn drive<P>(&self, protocol: P, wind_down: fn(Pin<&mut P>)) -> hyper::Result<()>
+    /// `protocol` is large, and each future that took it by value would hold another copy.
+    async fn drive<P>(&self, mut protocol: Pin<&mut P>, wind_down: fn(Pin<&mut P>)) -> hyper::Result<()>
     where
         P: Future<Output = hyper::Result<()>>,
     {
-        let mut protocol = pin!(protocol);
         tokio::select! {
             biased;
             outcome = &mut protocol => return outcome,
