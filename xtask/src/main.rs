@@ -5,6 +5,7 @@ mod cluster;
 mod codegen;
 mod dist;
 mod faults;
+mod growth;
 mod record;
 mod roundtrip;
 mod stock;
@@ -20,6 +21,7 @@ fn main() -> anyhow::Result<()> {
         .subcommand(codegen::command())
         .subcommand(dist::command())
         .subcommand(faults::command())
+        .subcommand(growth::command())
         .subcommand(record::command())
         .subcommand(roundtrip::command())
         .subcommand(stock::command());
@@ -28,6 +30,7 @@ fn main() -> anyhow::Result<()> {
         Some(("codegen", arguments)) => codegen::run(arguments),
         Some(("dist", arguments)) => dist::run(arguments),
         Some(("faults", arguments)) => faults::run(arguments),
+        Some(("growth", arguments)) => growth::run(arguments),
         Some(("record", arguments)) => record::run(arguments),
         Some(("roundtrip", arguments)) => roundtrip::run(arguments),
         Some(("stock", arguments)) => stock::run(arguments),
