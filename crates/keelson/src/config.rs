@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use keelson_admission::AdmissionConfig;
-use keelson_auth::{AuthenticationConfig, AuthorizationConfig};
+use keelson_auth::{AuthenticationConfig, AuthorizationConfig, Mode};
 use keelson_kinds::Gates;
 use keelson_registry::ConnectionPolicy;
 use keelson_server::{Limits, Serving};
@@ -173,6 +173,37 @@ impl Config {
         self
     }
 
+    /// Judges the settings that depend on each other.
+    pub(crate) fn settle(&mut self) -> Result<(), Error> {
+        if !self.extra_host_names.is_empty() {
+            let cause = "--tls-san is only for the certificate that `keelson up` makes";
+            return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
+        }
+        let limits = &self.limits;
+        if limits.is_fair && limits.reads_in_flight == 0 && limits.writes_in_flight == 0 {
+            let cause = "--max-requests-inflight and --max-mutating-requests-inflight leave no seats";
+            return Err(Error::new(cause, "raise one, or give --enable-priority-and-fairness=false"));
+        }
+        self.refuse_anonymous_under_always_allow();
+        self.settle_nodes()
+    }
+
+    fn refuse_anonymous_under_always_allow(&mut self) {
+        if self.authorization.modes.contains(&Mode::AlwaysAllow)
+            && self.authentication.anonymous != Some(false)
+        {
+            tracing::warn!(
+                "AlwaysAllow lets anyone do anything, so anonymous requests are refused{}",
+                self.authentication
+                    .config_file
+                    .as_ref()
+                    .map_or("", |_| ", unless --authentication-config allows them")
+            );
+            self.authentication.anonymous = self.authentication.anonymous.map(|_| false);
+            self.authentication.anonymous_by_default = false;
+        }
+    }
+
     /// Settles on the address that is given, or bound, or that of the default route, or loopback.
     pub(crate) fn resolve_advertise_address(&mut self) -> Result<IpAddr, Error> {
         let given =
@@ -188,7 +219,7 @@ impl Config {
     }
 
     /// Refuses pretend nodes where they could take a real cluster's Pods.
-    pub(crate) fn settle_nodes(&mut self) -> Result<(), Error> {
+    fn settle_nodes(&mut self) -> Result<(), Error> {
         if self.nodes == 0 {
             return Ok(());
         }

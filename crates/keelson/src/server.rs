@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_admission::Chain;
-use keelson_auth::{Authenticator, Authorizer, Mode};
+use keelson_auth::{Authenticator, Authorizer};
 use keelson_config::Reloader;
 use keelson_controllers::{Controllers, Selection};
 use keelson_kinds::{Gate, Policy};
@@ -41,11 +41,7 @@ pub struct Server {
 impl Server {
     /// Starts on the current Tokio runtime, and returns once the server is ready.
     pub async fn start(mut config: Config) -> Result<Self, Error> {
-        if !config.extra_host_names.is_empty() {
-            let cause = "--tls-san is only for the certificate that `keelson up` makes";
-            return Err(Error::new(cause, "put the names in that of --tls-cert-file"));
-        }
-        config.settle_nodes()?;
+        config.settle()?;
         keelson_client::provider().map_err(Error::verbatim)?;
         let (catalog, reloader) = (release::catalog(&config)?, Reloader::holding(config.held_files.clone()));
         config.notices.extend(release::idle_api(&catalog));
@@ -55,26 +51,7 @@ impl Server {
             Selection::parse(config.controllers.as_deref().unwrap_or_default(), config.nodes > 0)
                 .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
         let advertise_address = config.resolve_advertise_address()?;
-        if config.authorization.modes.contains(&Mode::AlwaysAllow)
-            && config.authentication.anonymous != Some(false)
-        {
-            tracing::warn!(
-                "AlwaysAllow lets anyone do anything, so anonymous requests are refused{}",
-                config
-                    .authentication
-                    .config_file
-                    .as_ref()
-                    .map_or("", |_| ", unless --authentication-config allows them")
-            );
-            config.authentication.anonymous = config.authentication.anonymous.map(|_| false);
-            config.authentication.anonymous_by_default = false;
-        }
         let scraping = metrics::scraping(&config)?;
-        let limits = &config.limits;
-        if limits.is_fair && limits.reads_in_flight == 0 && limits.writes_in_flight == 0 {
-            let cause = "--max-requests-inflight and --max-mutating-requests-inflight leave no seats";
-            return Err(Error::new(cause, "raise one, or give --enable-priority-and-fairness=false"));
-        }
         let identity = keys::serving(&config, &reloader)?;
         config.connections.front_proxy = keys::identity(
             &reloader,
