@@ -1,6 +1,7 @@
 //! Dropping a test server frees all that it took. This counts the whole process, so it has one to itself.
 
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 use std::alloc::System;
 use std::net::TcpStream;
