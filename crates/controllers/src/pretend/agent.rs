@@ -1,24 +1,24 @@
-//! What every pretend loop is made of: what wakes it, and its reads and writes, which pass admission.
+//! What a pretend loop acts through: its queue, and its reads and writes, which pass admission.
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use keelson_kinds::Resource;
 use keelson_object::selector::LabelSelector;
-use keelson_object::{Status, Value, normalize, protobuf, time, value};
+use keelson_object::{Status, Value, normalize, time, value};
 use keelson_registry::{
-    Change, DeleteOptions, Filter, Lookup, Objects, Preconditions, Registry, Request, Stored, Subscription,
-    WriteOptions, metadata,
+    DeleteOptions, Filter, Lookup, Objects, Preconditions, Registry, Request, WriteOptions, metadata,
 };
 use keelson_types::coordination::v1::Lease;
 use keelson_types::core::v1::EventMut;
-use keelson_types::meta::v1::{OWNER_REFERENCE, OwnerReference};
+use keelson_types::meta::v1::OwnerReference;
 use keelson_types::view::{Editor, View};
 use parking_lot::Mutex;
 
-use crate::queue::{Controller, Loop, Queue};
+use super::ownership::reference_to;
+use crate::queue::Queue;
 use crate::target::Target;
 
 /// A built-in resource's group and plural.
@@ -36,98 +36,26 @@ pub(super) const SERVICES: Kind = Kind("", "services");
 pub(super) const STATEFUL_SETS: Kind = Kind("apps", "statefulsets");
 const EVENTS: Kind = Kind("", "events");
 
-const MANY_PODS: usize = 50;
-const LONGEST_REST: Duration = Duration::from_secs(2);
-
-/// What a loop does for each object of its kind.
-pub(super) trait Duty: Send + Sync + 'static {
-    /// Whether it is left to a kube-controller-manager, while one is at work. The two would fight.
-    const IS_MANAGERS: bool = true;
-
-    fn perform(&self, agent: &Agent, object: &Value) -> impl Future<Output = Result<(), Status>> + Send;
-}
-
-/// A loop that is being put together.
-pub(super) struct Wiring {
-    pub(super) agent: Arc<Agent>,
-    pub(super) observers: Vec<Subscription>,
-}
-
 pub(super) struct Agent {
     pub(super) registry: Registry,
     /// The kind that the loop looks after.
     resource: Arc<Resource>,
-    queue: Arc<Queue>,
+    pub(super) queue: Arc<Queue>,
     /// Those that cannot go on until something else changes.
     stalled: Mutex<HashSet<Target>>,
 }
 
-impl Wiring {
-    /// Each object of `kind` wakes the loop when it changes. `name` is its label in the metrics.
+/// Waking.
+impl Agent {
     pub(super) fn new(registry: &Registry, name: &str, kind: Kind) -> Result<Self, Status> {
-        let agent = Arc::new(Agent {
+        Ok(Self {
             registry: registry.clone(),
             resource: registry.objects().catalog().require(kind.0, kind.1)?.clone(),
             queue: Arc::new(Queue::new(registry, name)),
             stalled: Mutex::default(),
-        });
-        Self { agent, observers: Vec::new() }
-            .watch(kind, |agent, change| agent.wake(change.namespace(), change.name()))
-    }
-
-    pub(super) fn watch(
-        mut self,
-        kind: Kind,
-        notice: impl Fn(&Agent, &Change<'_>) + Send + Sync + 'static,
-    ) -> Result<Self, Status> {
-        let agent = self.agent.clone();
-        let resource = self.agent.resource_of(kind)?;
-        self.observers.push(self.agent.objects().observe(resource, move |change| notice(&agent, change))?);
-        Ok(self)
-    }
-
-    /// A dependent of `kind` wakes its controller. One that has none wakes all that might adopt it.
-    pub(super) fn owning(self, kind: Kind) -> Result<Self, Status> {
-        self.watch(kind, |agent, change| {
-            for controller in versions(change).filter_map(|dependent| controller_of(&dependent)) {
-                agent.wake_controller(change.namespace(), &controller);
-            }
-            if change.after().is_some_and(|dependent| controller_of(&dependent).is_none()) {
-                agent.wake_all(change.namespace());
-            }
         })
     }
 
-    /// Any change to these kinds wakes the objects that [await one](Agent::await_change).
-    pub(super) fn retrying_on(self, kinds: &[Kind]) -> Result<Self, Status> {
-        kinds.iter().try_fold(self, |wiring, kind| wiring.watch(*kind, |agent, _| agent.wake_stalled()))
-    }
-
-    pub(super) fn run(self, duty: impl Duty) -> Loop {
-        self.agent.queue.clone().drive(Arc::new((self.agent, duty)), self.observers)
-    }
-}
-
-impl<D: Duty> Controller for (Arc<Agent>, D) {
-    async fn reconcile(&self, target: &Target) -> Result<(), Status> {
-        let (agent, duty) = self;
-        agent.stalled.lock().remove(target);
-        let Some(object) = target.get(agent.objects()).map(|stored| stored.to_value()) else { return Ok(()) };
-        if D::IS_MANAGERS && agent.sees_manager(&object) {
-            return Ok(());
-        }
-        let began = Instant::now();
-        let outcome = duty.perform(agent, &object).await;
-        // These look at all of an object's Pods. A run for each Pod's change would make the cost quadratic.
-        if D::IS_MANAGERS && agent.count(PODS) > MANY_PODS {
-            tokio::time::sleep((began.elapsed() * 4).min(LONGEST_REST)).await;
-        }
-        outcome
-    }
-}
-
-/// Waking.
-impl Agent {
     pub(super) fn wake(&self, namespace: &str, name: &str) {
         self.queue.add(Target::new(&self.resource, namespace, name));
     }
@@ -155,6 +83,10 @@ impl Agent {
         self.stalled.lock().insert(self.subject(object));
     }
 
+    pub(super) fn stop_awaiting(&self, target: &Target) {
+        self.stalled.lock().remove(target);
+    }
+
     pub(super) fn wake_after(&self, object: &Value, delay: Duration) {
         self.queue.add_after(self.subject(object), delay);
     }
@@ -171,7 +103,7 @@ impl Agent {
     }
 
     /// Whether a kube-controller-manager holds its leader's Lease. If so, `object` is woken when that ends.
-    fn sees_manager(&self, object: &Value) -> bool {
+    pub(super) fn sees_manager(&self, object: &Value) -> bool {
         let lease = self.lookup(LEASES).value("kube-system", "kube-controller-manager").unwrap_or_default();
         let spec = Lease::new(&lease).spec();
         let renewed = spec.renew_time().option();
@@ -289,44 +221,13 @@ impl Agent {
         if revised == *object { Ok(revised) } else { target.update_part(&self.registry, part, revised).await }
     }
 
-    fn resource_of(&self, kind: Kind) -> Result<&Arc<Resource>, Status> {
+    pub(super) fn resource_of(&self, kind: Kind) -> Result<&Arc<Resource>, Status> {
         self.objects().catalog().require(kind.0, kind.1)
     }
 
     pub(super) fn target(&self, object: &Value) -> Result<Target, Status> {
         Target::of(self.objects(), object).ok_or_else(|| Status::internal("the object's kind is not served"))
     }
-}
-
-/// The object before and after a change, where it exists.
-pub(super) fn versions(change: &Change<'_>) -> impl Iterator<Item = Stored> + use<> {
-    [change.before(), change.after()].into_iter().flatten()
-}
-
-/// The reference to the owner that controls the object.
-pub(super) fn controller_of(dependent: &Stored) -> Option<Value> {
-    let references = dependent.lifecycle().owner_references();
-    references
-        .flat_map(|message| protobuf::decode_stored(message, &OWNER_REFERENCE))
-        .find(|reference| OwnerReference::new(reference).controller().get())
-}
-
-/// The owner reference by which `owner` controls a dependent.
-pub(super) fn controlled_by(owner: &Value) -> Value {
-    let mut reference = reference_to(owner);
-    let members = reference.ensure_map();
-    members.remove("namespace");
-    members.insert("controller", true);
-    members.insert("blockOwnerDeletion", true);
-    reference
-}
-
-pub(super) fn reference_to(object: &Value) -> Value {
-    let about = metadata(object);
-    value!({
-        "apiVersion": object.get("apiVersion"), "kind": object.get("kind"),
-        "namespace": about.namespace().get(), "name": about.name().get(), "uid": about.uid().get(),
-    })
 }
 
 fn within(namespace: &str) -> Filter {

@@ -9,8 +9,9 @@ use keelson_types::apps::v1::ReplicaSet;
 use keelson_types::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetMut};
 use keelson_types::view::{Editor, View};
 
-use super::agent::{Agent, DEPLOYMENTS, Duty, Kind, PODS, REPLICA_SETS, STATEFUL_SETS, Wiring};
+use super::agent::{Agent, DEPLOYMENTS, Kind, PODS, REPLICA_SETS, STATEFUL_SETS};
 use super::status::{count, holds, is_deleting, set_with};
+use super::wiring::{Duty, Wiring};
 use super::workloads::share;
 use crate::queue::Loop;
 

@@ -10,10 +10,10 @@ use keelson_types::core::v1::{Pod, Service, ServicePort};
 use keelson_types::meta::v1::OwnerReference;
 use keelson_types::view::View;
 
-use super::agent::{
-    Agent, Duty, Kind, NODES, PODS, SERVICES, Wiring, controlled_by, controller_of, reference_to, versions,
-};
+use super::agent::{Agent, Kind, NODES, PODS, SERVICES};
+use super::ownership::{controlled_by, controller_of, reference_to};
 use super::status::{holds, is_deleting};
+use super::wiring::{Duty, Wiring, versions};
 use super::workloads::revisions::hash;
 use crate::queue::Loop;
 

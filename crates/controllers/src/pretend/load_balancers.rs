@@ -7,7 +7,8 @@ use keelson_types::core::v1::{Service, ServiceMut};
 use keelson_types::view::{Editor, View};
 
 use super::addresses::Pool;
-use super::agent::{Agent, Duty, SERVICES, Wiring};
+use super::agent::{Agent, SERVICES};
+use super::wiring::{Duty, Wiring};
 use crate::queue::Loop;
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {

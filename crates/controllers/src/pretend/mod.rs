@@ -8,11 +8,13 @@ mod endpoints;
 mod kubelet;
 mod load_balancers;
 mod nodes;
+mod ownership;
 mod placement;
 mod quotas;
 mod scheduler;
 mod status;
 mod volumes;
+mod wiring;
 mod workloads;
 
 use keelson_object::Status;

@@ -15,8 +15,10 @@ use keelson_types::view::{Editor, View};
 
 use super::ANNOTATION;
 use super::addresses::Pool;
-use super::agent::{Agent, Duty, LEASES, NODES, Wiring, reference_to};
+use super::agent::{Agent, LEASES, NODES};
+use super::ownership::reference_to;
 use super::status::{condition, set_stamped};
+use super::wiring::{Duty, Wiring};
 use crate::queue::Loop;
 
 pub const MAX_NODES: u16 = 5000;

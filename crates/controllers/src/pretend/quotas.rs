@@ -6,7 +6,8 @@ use keelson_registry::Registry;
 use keelson_types::core::v1::{ResourceQuota, ResourceQuotaMut};
 use keelson_types::view::{Editor, View};
 
-use super::agent::{Agent, Duty, QUOTAS, Wiring};
+use super::agent::{Agent, QUOTAS};
+use super::wiring::{Duty, Wiring};
 use crate::queue::Loop;
 use crate::target::observe_all;
 

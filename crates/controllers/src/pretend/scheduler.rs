@@ -11,10 +11,11 @@ use keelson_types::core::v1::{Node, PersistentVolumeClaim, Pod};
 use keelson_types::view::View;
 use parking_lot::Mutex;
 
-use super::agent::{Agent, CLAIMS, Duty, NODES, PODS, Wiring};
+use super::agent::{Agent, CLAIMS, NODES, PODS};
 use super::nodes;
 use super::placement::{REPELLING, UNSCHEDULABLE, selects, tolerates, untolerated};
 use super::status::{condition, count, is_deleting};
+use super::wiring::{Duty, Wiring};
 use crate::queue::Loop;
 
 pub(super) fn prepare(registry: &Registry) -> Result<Loop, Status> {

@@ -11,8 +11,10 @@ use keelson_types::core::v1::{
 use keelson_types::storage::v1::StorageClass;
 use keelson_types::view::{Editor, View};
 
-use super::agent::{Agent, CLAIMS, Duty, Kind, Wiring, reference_to, versions};
+use super::agent::{Agent, CLAIMS, Kind};
+use super::ownership::reference_to;
 use super::status::is_deleting;
+use super::wiring::{Duty, Wiring, versions};
 use crate::queue::Loop;
 
 const VOLUMES: Kind = Kind("", "persistentvolumes");

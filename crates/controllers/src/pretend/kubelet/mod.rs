@@ -11,9 +11,10 @@ use keelson_types::view::{Editor, View};
 use report::Course;
 
 use super::addresses::Pool;
-use super::agent::{Agent, Duty, NODES, PODS, Wiring};
+use super::agent::{Agent, NODES, PODS};
 use super::placement::{EVICTING, untolerated};
 use super::status::{is_deleting, now};
+use super::wiring::{Duty, Wiring};
 use super::{ANNOTATION, nodes};
 use crate::queue::Loop;
 

@@ -13,10 +13,11 @@ use super::revisions::{History, POD_LABEL, REVISIONS};
 use super::{
     create_pods, delete_all, dependents, is_available, is_ready, new_pod, pod_owner, share, template,
 };
-use crate::pretend::agent::{Agent, Duty, Kind, NODES, PODS};
+use crate::pretend::agent::{Agent, Kind, NODES, PODS};
 use crate::pretend::nodes::{self, NOT_READY};
 use crate::pretend::placement::{EVICTING, REPELLING, UNSCHEDULABLE, selects, untolerated};
 use crate::pretend::status::{count, is_deleting};
+use crate::pretend::wiring::Duty;
 use crate::queue::Loop;
 
 /// A daemon runs on a node whatever the node's health.

@@ -13,8 +13,9 @@ use super::{
     BURST, MAX_PODS, count_where, create_pods, delete_all, dependents, is_active, is_ready, length, new_pod,
     pod_owner, template,
 };
-use crate::pretend::agent::{Agent, Duty, Kind, PODS};
+use crate::pretend::agent::{Agent, Kind, PODS};
 use crate::pretend::status::{condition, count, holds, is_deleting, now, set_stamped};
+use crate::pretend::wiring::Duty;
 use crate::queue::Loop;
 
 const INDEX: &str = "batch.kubernetes.io/job-completion-index";

@@ -16,8 +16,10 @@ use keelson_types::core::v1::{Pod, PodTemplateSpec};
 use keelson_types::meta::v1::OwnerReference;
 use keelson_types::view::{IntOrText, View};
 
-use super::agent::{Agent, Kind, PODS, QUOTAS, Wiring, controlled_by, controller_of};
+use super::agent::{Agent, Kind, PODS, QUOTAS};
+use super::ownership::{controlled_by, controller_of};
 use super::status::{condition, count, holds, is_deleting};
+use super::wiring::Wiring;
 
 /// Nothing paces these loops, so a mistyped count would fill the memory at once.
 const MAX_PODS: usize = 20_000;

@@ -12,8 +12,9 @@ use super::{
     BURST, count_where, create_pods, delete_all, dependents, is_active, is_available, is_ready, length,
     new_pod, pod_owner, template,
 };
-use crate::pretend::agent::{Agent, Duty, PODS, REPLICA_SETS};
+use crate::pretend::agent::{Agent, PODS, REPLICA_SETS};
 use crate::pretend::status::{count, holds, is_deleting, remove_condition};
+use crate::pretend::wiring::Duty;
 use crate::queue::Loop;
 
 pub(super) const FAILURE: &str = "ReplicaFailure";

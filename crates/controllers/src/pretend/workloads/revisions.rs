@@ -7,7 +7,8 @@ use keelson_types::apps::v1::{ControllerRevision, ControllerRevisionMut, Statefu
 use keelson_types::view::{Editor, View};
 
 use super::{create, delete_all, dependents, length, template};
-use crate::pretend::agent::{Agent, Kind, controlled_by};
+use crate::pretend::agent::{Agent, Kind};
+use crate::pretend::ownership::controlled_by;
 
 pub(super) const REVISIONS: Kind = Kind("apps", "controllerrevisions");
 /// On a Pod, the revision that it was made from.

@@ -12,8 +12,10 @@ use keelson_types::view::{Editor, View};
 
 use super::revisions::{History, POD_LABEL, REVISIONS, recorded};
 use super::{BURST, count_where, create, delete_all, dependents, is_available, is_ready, new_pod, pod_owner};
-use crate::pretend::agent::{Agent, CLAIMS, Duty, PODS, STATEFUL_SETS, controlled_by};
+use crate::pretend::agent::{Agent, CLAIMS, PODS, STATEFUL_SETS};
+use crate::pretend::ownership::controlled_by;
 use crate::pretend::status::{count, is_deleting};
+use crate::pretend::wiring::Duty;
 use crate::queue::Loop;
 
 pub(in crate::pretend) fn prepare(registry: &Registry) -> Result<Loop, Status> {

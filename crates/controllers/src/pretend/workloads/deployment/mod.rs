@@ -11,8 +11,10 @@ use keelson_types::meta::v1::{LabelSelectorMut, OwnerReference};
 use keelson_types::view::{Editor, View};
 
 use super::{create, dependents, revisions, share, template};
-use crate::pretend::agent::{Agent, DEPLOYMENTS, Duty, PODS, REPLICA_SETS, Wiring, controller_of};
+use crate::pretend::agent::{Agent, DEPLOYMENTS, PODS, REPLICA_SETS};
+use crate::pretend::ownership::controller_of;
 use crate::pretend::status::is_deleting;
+use crate::pretend::wiring::{Duty, Wiring};
 use crate::queue::Loop;
 
 const HASH_LABEL: &str = "pod-template-hash";
