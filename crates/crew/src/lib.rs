@@ -91,6 +91,7 @@ impl Crew {
                 if is_behind() {
                     if roster.fetch_turns(context.waker()) {
                         roster.give_turns(|| true);
+                        // The host's turn may have been among those, and no sleeper is set.
                         context.waker().wake_by_ref();
                         self.0.add(Turn::Next(HOST));
                     }
@@ -231,6 +232,8 @@ impl Work {
         let poll = || self.future.as_mut().poll(&mut Context::from_waker(&waker));
         match (catch_unwind(AssertUnwindSafe(poll)), IS_LEAVING.take()) {
             (Ok(Poll::Pending), Some(true)) => Fate::Leaves,
+            // The host comes after it in each round, and would never have the budget to read or write.
+            (Ok(Poll::Pending), _) if !self.stays && !has_budget_remaining() => Fate::Leaves,
             (Ok(Poll::Pending), _) => Fate::Waits,
             (Ok(Poll::Ready(())) | Err(_), _) => Fate::Ends,
         }

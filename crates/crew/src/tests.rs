@@ -38,6 +38,20 @@ async fn a_busy_host_hands_over_all_but_what_it_keeps() {
 }
 
 #[tokio::test]
+async fn a_member_that_spends_the_whole_budget_does_not_starve_its_host() {
+    hosted(|crew| async move {
+        let (greedy, ended_on) = report(async {
+            for _ in 0..1000 {
+                tokio::task::coop::consume_budget().await;
+            }
+        });
+        crew.spawn(greedy);
+        assert_ne!(ended_on.await.unwrap(), id());
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_member_can_leave_and_can_panic_alone() {
     hosted(|crew| async move {
         let (leaver, left_for) = report(leave());
