@@ -220,6 +220,7 @@ impl Config {
 
     /// Refuses pretend nodes where they could take a real cluster's Pods.
     fn settle_nodes(&mut self) -> Result<(), Error> {
+        self.connections.may_have_pretend_nodes = self.is_for_developer;
         if self.nodes == 0 {
             return Ok(());
         }

@@ -15,7 +15,7 @@ pub const LABEL: &str = "keelson/pretend-node";
 pub const IPV4: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 15);
 pub const IPV6: Ipv6Net = Ipv6Net::new_assert(Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0, 0), 48);
 
-pub fn is_node(node: &Stored) -> bool {
+fn is_node(node: &Stored) -> bool {
     node.label(LABEL) == Some("true")
 }
 
@@ -28,13 +28,16 @@ pub fn is_in_range(address: IpAddr) -> bool {
 
 impl Registry {
     pub(crate) fn is_pretend_node(&self, name: &str) -> bool {
-        Lookup::new(self.objects(), "", "nodes").get("", name).is_some_and(|node| is_node(&node))
+        self.config().connections.may_have_pretend_nodes
+            && Lookup::new(self.objects(), "", "nodes").get("", name).is_some_and(|node| is_node(&node))
     }
 
-    /// A real cluster may use the same ranges. Pretend Nodes outlast the run that registered them.
+    /// A real kubelet may use the same ranges. Pretend Nodes outlast the run that registered them.
     pub(crate) fn is_pretend_address(&self, address: IpAddr) -> bool {
-        is_in_range(address)
-            && (self.config().connections.has_pretend_nodes
+        let policy = &self.config().connections;
+        policy.may_have_pretend_nodes
+            && is_in_range(address)
+            && (policy.has_pretend_nodes
                 || Lookup::new(self.objects(), "", "nodes").all().any(|node| is_node(&node)))
     }
 

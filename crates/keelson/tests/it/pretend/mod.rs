@@ -8,7 +8,7 @@ use std::os::unix::net::UnixListener;
 use keelson::{Config, LocalCluster, Server, TestServer};
 use script::{play, play_file};
 
-use crate::harness::{Cluster, Endpoint, Protocol};
+use crate::harness::{Cluster, Endpoint, Protocol, text};
 
 async fn check(name: &str, flags: &[&str]) {
     let server = TestServer::builder().nodes(3).flags(flags).start().unwrap();
@@ -108,6 +108,29 @@ async fn they_are_off_unless_asked_for() {
                   until nodes metadata.name =
                   until replicasets metadata.name =";
     play(&cluster.admin, "off", script).await;
+}
+
+#[tokio::test]
+async fn a_real_cluster_takes_no_notice_of_the_label() {
+    let directory = tempfile::tempdir().unwrap();
+    let tokens = directory.path().join("tokens.csv");
+    std::fs::write(&tokens, "secret,admin,1,system:masters\n").unwrap();
+    let flags = [
+        format!("--cert-dir={}", directory.path().display()),
+        format!("--token-auth-file={}", tokens.display()),
+        "--bind-address=127.0.0.1".into(),
+        "--secure-port=0".into(),
+    ];
+    let server = Server::start(Config::from_flags(flags).unwrap().in_memory()).await.unwrap();
+    let roots = std::fs::read(directory.path().join("apiserver.crt")).unwrap();
+    let client = Endpoint::anonymous(server.address(), roots).connect(Protocol::Http2).await;
+    let ask = |method, path| client.request(method, path).header("Authorization", "Bearer secret");
+
+    // It has no address, so nothing is dialled.
+    let node = r#"{"metadata": {"name": "liar", "labels": {"keelson/pretend-node": "true"}}}"#;
+    ask("POST", "/api/v1/nodes").body(node).send().await.expect(201);
+    let refusal = ask("GET", "/api/v1/nodes/liar/proxy/metrics").send().await.json();
+    assert!(text(&refusal, "message").contains("no preferred addresses"), "{refusal}");
 }
 
 #[tokio::test]

@@ -22,6 +22,8 @@ pub struct ConnectionPolicy {
     pub routes_to_endpoints: bool,
     /// Nothing is dialled in the ranges of [`crate::pretend`].
     pub has_pretend_nodes: bool,
+    /// Believes a Node's [`crate::pretend::LABEL`]. In a real cluster any kubelet could set it.
+    pub may_have_pretend_nodes: bool,
     /// The certificate for which aggregated servers believe this one about who is asking.
     pub front_proxy: Option<Identity>,
     /// Passes an aggregated server's redirects on to the client.
@@ -38,6 +40,7 @@ impl Default for ConnectionPolicy {
             proxies_to_loopback: false,
             routes_to_endpoints: false,
             has_pretend_nodes: false,
+            may_have_pretend_nodes: false,
             front_proxy: None,
             forwards_redirects: false,
             egress: Default::default(),
