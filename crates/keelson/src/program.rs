@@ -95,9 +95,7 @@ fn run_server(mut options: Options, mode: Mode) -> Result<(), Error> {
     if let Some(text) = &options.printout {
         return print(text);
     }
-    std::mem::take(&mut options.log).install()?;
-    options.config.https_proxy = egress::of_environment();
-    options.config.port.set_verbosity = Some(log::set_verbosity);
+    settle_in(&mut options)?;
     raise_file_limit();
     let runtime = tokio::runtime::Runtime::new().map_err(Error::cannot_run)?;
     let outcome = match mode {
@@ -106,6 +104,14 @@ fn run_server(mut options: Options, mode: Mode) -> Result<(), Error> {
     };
     runtime.shutdown_background();
     outcome
+}
+
+/// What the program does for a server, and the library leaves to its user.
+pub(crate) fn settle_in(options: &mut Options) -> Result<(), Error> {
+    std::mem::take(&mut options.log).install()?;
+    options.config.https_proxy = egress::of_environment();
+    options.config.port.set_verbosity = Some(log::set_verbosity);
+    Ok(())
 }
 
 /// Each connection takes a descriptor, and the usual soft limit is 1024, or 256 on macOS.

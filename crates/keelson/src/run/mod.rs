@@ -73,17 +73,16 @@ fn obey(arguments: &[OsString]) -> Result<ExitStatus, Failure> {
 }
 
 fn run_beside_server(
-    options: Options,
+    mut options: Options,
     program: &OsStr,
     arguments: &[OsString],
 ) -> Result<ExitStatus, Failure> {
-    let Options { mut config, dir, mut log, run, .. } = options;
-    if dir.is_some() {
+    if options.dir.is_some() {
         return Err(Error::new("--dir belongs to `keelson up`", "leave it out").into());
     }
-    log.is_quiet = true;
-    log.install()?;
-    config.port.set_verbosity = Some(log::set_verbosity);
+    options.log.is_quiet = true;
+    program::settle_in(&mut options)?;
+    let Options { mut config, run, .. } = options;
     for notice in take(&mut config.notices) {
         tracing::warn!("{notice}");
     }
