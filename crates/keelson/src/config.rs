@@ -18,6 +18,8 @@ use crate::release::ReleaseFlags;
 use crate::tls::TlsConfig;
 use crate::{Error, flags};
 
+pub(crate) const CERT_DIR: &str = "/var/run/kubernetes";
+
 /// What the command-line flags say. `keelson --help` describes each of them.
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -118,7 +120,7 @@ impl Default for Config {
             egress_file: None,
             https_proxy: Default::default(),
             advertise_address: None,
-            cert_dir: "/var/run/kubernetes".into(),
+            cert_dir: CERT_DIR.into(),
             serving: KeyFiles::default(),
             tls: TlsConfig::default(),
             disable_http2: false,

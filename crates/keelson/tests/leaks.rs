@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use keelson::{Snapshot, TestServer};
+use keelson::{Fault, Snapshot, TestServer};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use tower_service::Service;
 
@@ -60,7 +60,7 @@ fn start_and_drop(count: usize) {
 /// Each server is dropped in mid-work: with a watch, a connection and a deletion under way.
 async fn round(number: usize, snapshot: &Snapshot) {
     let server = match number % 3 {
-        0 => TestServer::builder().apply_yaml(WIDGETS).start(),
+        0 => TestServer::builder().nodes(1).fault(Fault::conflict()).apply_yaml(WIDGETS).start(),
         1 => {
             snapshot.builder().apply_yaml("{apiVersion: v1, kind: Namespace, metadata: {name: more}}").start()
         }

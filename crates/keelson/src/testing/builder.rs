@@ -11,7 +11,7 @@ use super::host::Host;
 use super::manifests::{self, Source};
 use super::snapshot::Origin;
 use super::{TestServer, TestService};
-use crate::config::Storage;
+use crate::config::{CERT_DIR, Storage};
 use crate::pki::Pki;
 use crate::{Config, Error, Fault, Faults, Server, kubeconfig, local};
 
@@ -152,6 +152,13 @@ impl TestServerBuilder {
         }
         if config.bind_address.is_some_and(|address| !address.is_loopback()) {
             return Err(Error::new("a test server listens only on loopback", "leave out --bind-address"));
+        }
+        let port = &config.port;
+        if !(config.shutdown_delay.is_zero() && port.watch_grace.is_zero()) || port.refuses_while_draining {
+            return Err(Error::new("a test server stops at once", "leave out the --shutdown flags"));
+        }
+        if config.cert_dir != Path::new(CERT_DIR) {
+            return Err(Error::new("a test server keeps its keys in memory", "leave out --cert-dir"));
         }
         config.storage = Some(match &self.origin {
             Some(origin) => Storage::Copy(origin.image(&config)?),
