@@ -26,6 +26,7 @@ pub(super) const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
 const PREFIX: &str = "pretend-";
 const LEASE_NAMESPACE: &str = "kube-node-lease";
+const LONGEST_LABEL_VALUE: usize = 63;
 const RENEWAL_SECONDS: u16 = 10;
 /// A controller manager puts it on every Node that it sees.
 const SEEN_BY_MANAGER: &str = "node.alpha.kubernetes.io/ttl";
@@ -50,7 +51,8 @@ pub(super) async fn register(registry: &Registry, count: u16) -> Result<Loop, St
     let (used, mut missing) = (addresses_in_use(agent), Vec::new());
     for name in (1..=count).map(|number| format!("{PREFIX}{number}")) {
         if agent.lookup(NODES).get("", &name).is_none() {
-            let mut node = new_node(&name);
+            let mut node = value!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name.as_str()}});
+            label(&mut node);
             nodes.equip(agent, &mut node, &used)?;
             set_conditions(&mut node, true);
             missing.push(node);
@@ -92,9 +94,17 @@ impl Duty for Nodes {
         }
 
         let is_ready = annotations.get(ANNOTATION) != Some("unready");
-        let node = agent.revise(node, |node| set_taint(node, is_ready)).await?;
+        // A manifest may have given it any part of a status.
+        let is_new = addresses(node).next().is_none() || node.at(["status", "allocatable", "pods"]).is_none();
+        let edit = |node: &mut Value| {
+            set_taint(node, is_ready);
+            if is_new {
+                label(node);
+            }
+        };
+        let node = agent.revise(node, edit).await?;
         let mut reported = node.clone();
-        if addresses(&node).next().is_none() {
+        if is_new {
             self.equip(agent, &mut reported, &addresses_in_use(agent))?;
         }
         set_conditions(&mut reported, is_ready);
@@ -103,20 +113,20 @@ impl Duty for Nodes {
 }
 
 impl Nodes {
-    /// Gives a Node its addresses, and whatever else its status lacks.
+    /// Gives a Node whatever its status lacks.
     fn equip(&self, agent: &Agent, node: &mut Value, used: &HashSet<String>) -> Result<(), Status> {
-        let own = self.addresses.take(|address| used.contains(address))?;
-        let own = own.into_iter().map(|address| value!({"type": "InternalIP", "address": address}));
-        let host = value!({"type": "Hostname", "address": metadata(node).name().get()});
-        let release = agent.objects().gates().release();
+        if addresses(node).next().is_none() {
+            let own = self.addresses.take(|address| used.contains(address))?;
+            let own = own.into_iter().map(|address| value!({"type": "InternalIP", "address": address}));
+            let host = value!({"type": "Hostname", "address": metadata(node).name().get()});
+            NodeMut::new(node).status().ensure().addresses().set(own.chain([host]).collect::<Value>());
+        }
+        let usual = value!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "1000"});
+        let capacity = fill(node, ["status", "capacity"], &usual).clone();
+        fill(node, ["status", "allocatable"], &capacity);
 
+        let release = agent.objects().gates().release();
         let status = NodeMut::new(node).status().ensure();
-        status.addresses().set(own.chain([host]).collect::<Value>());
-        status
-            .capacity()
-            .or_default(value!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "1000"}));
-        let capacity = status.view().capacity().value().cloned();
-        status.allocatable().or_default(capacity);
         status.daemon_endpoints().set(value!({"kubeletEndpoint": {"Port": 10250}}));
         let about = status.node_info().ensure();
         about.kubelet_version().or_if_zero(format!("v{release}.{}", release.patch()));
@@ -128,13 +138,30 @@ impl Nodes {
     }
 }
 
-fn new_node(name: &str) -> Value {
-    let labels = value!({
-        LABEL: "true", "kubernetes.io/hostname": name,
+/// Adds those that a kubelet would, and that charts select by.
+fn label(node: &mut Value) {
+    let name = metadata(node).name().get();
+    let mut labels = value!({
+        LABEL: "true",
         "kubernetes.io/os": "linux", "beta.kubernetes.io/os": "linux",
         "kubernetes.io/arch": "amd64", "beta.kubernetes.io/arch": "amd64",
     });
-    value!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}})
+    if name.len() <= LONGEST_LABEL_VALUE {
+        labels.ensure_map().insert("kubernetes.io/hostname", name);
+    }
+    fill(node, ["metadata", "labels"], &labels);
+}
+
+/// The map at `path`, once it has each of the `defaults` whose key it lacked.
+fn fill<'a>(node: &'a mut Value, path: [&str; 2], defaults: &Value) -> &'a Value {
+    let part = path.into_iter().fold(node, |part, key| part.ensure_map().entry(key));
+    let members = part.ensure_map();
+    for (key, member) in defaults.as_map().into_iter().flat_map(|defaults| defaults.iter()) {
+        if !members.contains_key(key.as_str()) {
+            members.insert(key.clone(), member);
+        }
+    }
+    part
 }
 
 fn addresses_in_use(agent: &Agent) -> HashSet<String> {
