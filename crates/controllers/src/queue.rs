@@ -192,7 +192,7 @@ impl Backoff {
             return None;
         }
         // A first failure is usually a race, which the next look settles.
-        if self.delay > FIRST_RETRY && status.reason != Reason::Conflict {
+        if self.delay > FIRST_RETRY && !is_routine(status) {
             // Quoted, since a name or a webhook's message can hold a line break.
             let (object, reason) = (target.to_string(), &status.message);
             tracing::warn!(?object, ?reason, "cannot bring an object up to date, and will try again");
@@ -203,8 +203,28 @@ impl Backoff {
     }
 }
 
+/// A lost race, or a replacement for what a namespace's deletion has just taken.
+fn is_routine(status: &Status) -> bool {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    status.reason == Reason::Conflict || causes.any(|cause| cause.reason.as_str() == "NamespaceTerminating")
+}
+
 /// Pauses after a pass over `looked_at` objects that left work undone. Otherwise each of their
 /// changes would bring another pass, and the cost would be quadratic.
 pub(crate) async fn rest(looked_at: usize) {
     tokio::time::sleep(Duration::from_millis(20 + looked_at as u64 / 10)).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use keelson_object::{Cause, Qualified};
+
+    use super::*;
+
+    #[test]
+    fn a_namespace_that_is_being_deleted_is_no_cause_for_a_warning() {
+        let refusal = || Status::forbidden(Qualified::new("", "pods"), "p", "no");
+        let cause = Cause { reason: "NamespaceTerminating".into(), ..Cause::default() };
+        assert!(is_routine(&refusal().with_causes([cause])) && !is_routine(&refusal()));
+    }
 }
