@@ -1,6 +1,7 @@
 //! The text of `--help`.
 
-use super::table;
+use super::row::Flag;
+use super::table::{self, Command};
 
 const WIDTH: usize = 100;
 
@@ -12,21 +13,45 @@ Usage:
         Run in place of kube-apiserver, with its flags. --data-dir replaces etcd.
 ";
 
-pub(super) fn help() -> String {
-    let mut text = String::from(USAGE);
-    for command in table::COMMANDS {
-        text += &format!("  keelson {} {}\n        {}\n", command.name, command.arguments, command.about);
+/// Of a server's hundreds of flags, those that the help of `keelson run` shows.
+const FOR_TESTS: [&str; 4] = ["nodes", "emulated-version", "controllers", "service-cluster-ip-range"];
+
+/// That of one command, or else of the whole program.
+pub(super) fn help(command: &str) -> String {
+    table::COMMANDS.iter().find(|known| known.name == command).map_or_else(of_program, of_command)
+}
+
+fn of_command(command: &Command) -> String {
+    let head = format!("Usage:\n{}\nFlags:\n", usage(command));
+    if !command.takes_all() {
+        return head + &entries(command.all_flags());
     }
+    let chosen = table::flags().filter(|flag| FOR_TESTS.contains(&flag.name));
+    let flags = entries(command.flags.iter().chain(chosen));
+    format!("{head}{flags}\nIt takes a server's other flags too, which `keelson --help` lists.\n")
+}
+
+fn of_program() -> String {
+    let mut text = String::from(USAGE);
+    text.extend(table::COMMANDS.iter().map(usage));
     for (title, flags) in table::all_sections() {
-        text += &format!("\n{title}:\n");
-        for flag in flags {
-            text += format!("  --{} {}", flag.name, flag.value).trim_end();
-            text +=
-                &if flag.default.is_empty() { "\n".into() } else { format!(" (default {})\n", flag.default) };
-            text += &wrap("        ", flag.description().split(' '));
-        }
+        text += &format!("\n{title}:\n{}", entries(flags.iter()));
     }
     text + &format!("\nNames for --controllers:\n{}", wrap("  ", keelson_controllers::names()))
+}
+
+fn usage(command: &Command) -> String {
+    format!("  keelson {} {}\n        {}\n", command.name, command.arguments, command.about)
+}
+
+fn entries(flags: impl Iterator<Item = &'static Flag>) -> String {
+    let mut text = String::new();
+    for flag in flags {
+        text += format!("  --{} {}", flag.name, flag.value).trim_end();
+        text += &if flag.default.is_empty() { "\n".into() } else { format!(" (default {})\n", flag.default) };
+        text += &wrap("        ", flag.description().split(' '));
+    }
+    text
 }
 
 fn wrap(indent: &str, words: impl Iterator<Item = impl AsRef<str>>) -> String {

@@ -29,6 +29,8 @@ pub(crate) struct Options {
     pub(crate) envtest: Envtest,
     pub(crate) transfer: Transfer,
     pub(crate) run: Run,
+    /// The command that they were given to, if it has flags of its own.
+    command: &'static str,
     /// What to print, in place of doing anything.
     pub(crate) printout: Option<String>,
     /// What `--version` prints, once every flag is read and the release is known.
@@ -37,7 +39,7 @@ pub(crate) struct Options {
 
 /// Reads a server's flags.
 pub(crate) fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Options, Error> {
-    parse_with(|name| table::flags().find(|flag| flag.name == name), arguments, None)
+    parse_with("", |name| table::flags().find(|flag| flag.name == name), arguments, None)
 }
 
 /// Reads the flags of a command that has its own.
@@ -52,18 +54,20 @@ pub(crate) fn parse_command(command: &str, arguments: &[String]) -> Result<Optio
         "envtest" => Some(|options| &mut options.envtest.folder),
         _ => None,
     };
-    parse_with(find, arguments, operand)
+    let known = table::COMMANDS.iter().find(|known| known.name == command);
+    parse_with(known.map_or("", |known| known.name), find, arguments, operand)
 }
 
 /// Where the path goes that a command takes without a flag.
 type Operand = fn(&mut Options) -> &mut Option<PathBuf>;
 
 fn parse_with(
+    command: &'static str,
     find: impl Fn(&str) -> Option<&'static row::Flag>,
     arguments: impl IntoIterator<Item = impl AsRef<str>>,
     operand: Option<Operand>,
 ) -> Result<Options, Error> {
-    let mut options = Options::default();
+    let mut options = Options { command, ..Options::default() };
     let mut arguments = arguments.into_iter();
     while let Some(argument) = arguments.next() {
         if let Some(path @ None) = operand.map(|operand| operand(&mut options))
@@ -73,10 +77,7 @@ fn parse_with(
             continue;
         }
         let Some((name, attached)) = split(argument.as_ref())? else { continue };
-        let Some(flag) = find(&name) else {
-            let cause = format_args!("unknown flag --{}", name.escape_debug());
-            return Err(Error::new(cause, "`keelson --help` lists the flags"));
-        };
+        let flag = find(&name).ok_or_else(|| unknown(command, &name))?;
         let next = if attached.is_none() && !flag.value.is_empty() {
             let missing =
                 || Error::new(format_args!("--{name} has no value"), format_args!("give its {}", flag.value));
@@ -101,6 +102,19 @@ fn parse_with(
     Ok(options)
 }
 
+fn unknown(command: &str, name: &str) -> Error {
+    let owners = table::COMMANDS.iter().filter(|owner| owner.flags.iter().any(|flag| flag.name == name));
+    let owners: Vec<_> = owners.map(|owner| format!("`keelson {}`", owner.name)).collect();
+    let remedy = if !owners.is_empty() && table::flags().all(|flag| flag.name != name) {
+        format!("it belongs to {}", owners.join(" and "))
+    } else if command.is_empty() {
+        "`keelson --help` lists the flags".into()
+    } else {
+        format!("`keelson {command} --help` lists the flags")
+    };
+    Error::new(format_args!("unknown flag --{}", name.escape_debug()), remedy)
+}
+
 /// A flag's name, and the value that is attached to it. `None` for an argument that says nothing,
 /// as an unset variable in a unit file leaves.
 fn split(argument: &str) -> Result<Option<(String, Option<&str>)>, Error> {
@@ -119,6 +133,8 @@ fn split(argument: &str) -> Result<Option<(String, Option<&str>)>, Error> {
                 Err(_) if table::COMMANDS.iter().any(|command| command.name == argument) => {
                     "a command comes before the flags"
                 }
+                // A shell has expanded a pattern.
+                Err(_) if argument.ends_with(".yaml") => "a flag takes one path",
                 Err(_) => "`keelson --help` lists the commands and the flags",
             };
             return Err(Error::new(format_args!("unexpected argument {argument:?}"), remedy));
@@ -173,6 +189,8 @@ mod tests {
             ("--vmodule=listener", "such as listener=3"),
             ("--dir=~/cluster", "write $HOME"),
             ("--data-dir=~", "write $HOME"),
+            ("--fault=conflict", "unknown flag --fault; it belongs to `keelson run`"),
+            ("--audit-policy-file a.yaml b.yaml", "a flag takes one path"),
             ("start", "lists the commands"),
             ("--anonymous-auth false", "after an equals sign"),
         ] {

@@ -90,6 +90,21 @@ fn the_page_on_flags_is_current() {
 }
 
 #[test]
+fn a_commands_help_has_its_own_flags() {
+    for (command, own, others) in [
+        (
+            "run",
+            &["--apply PATH", "--nodes COUNT", "--emulated-version", "`keelson --help`"][..],
+            "--etcd-servers",
+        ),
+        ("envtest", &["KEELSON_NODES"], "--apply"),
+    ] {
+        let help = output(Path::new("/"), &[command, "--help"]).unwrap();
+        assert!(own.iter().all(|part| help.contains(part)) && !help.contains(others), "{help}");
+    }
+}
+
+#[test]
 fn the_version_is_that_of_the_emulated_release() {
     let version = output(Path::new("/"), &["--version", "--emulated-version=1.29"]).unwrap();
     assert!(version.starts_with("Kubernetes v1.29."), "{version}");

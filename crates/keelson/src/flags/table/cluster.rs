@@ -19,7 +19,7 @@ pub(super) const FLAGS: &[Flag] = flags! {
         "The CAs that the housekeeping publishes in kube-root-ca.crt. If unset, --client-ca-file, or else the serving certificate.",
         |o, text| o.config.root_ca_file = path(text);
     "controllers" "LIST",
-        "The housekeeping to run: NAME, -NAME to leave one out, * for all. If unset, all with `up`, and otherwise none.",
+        "The housekeeping to run: NAME, -NAME to leave one out, * for all. If unset, all with `up` or `run`, else none.",
         |o, text| o.config.controllers.get_or_insert_default().extend(list(text)?);
     "nodes" "COUNT" = "0", "For tests, with `run` or `up`: pretend nodes, on which Pods and workloads become ready on paper.",
         |o, text| o.config.nodes = node_count(text)?;

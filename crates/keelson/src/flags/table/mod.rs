@@ -72,8 +72,12 @@ pub(super) struct Command {
 const ALL: &[&str] = &["*"];
 
 impl Command {
+    pub(super) fn takes_all(&self) -> bool {
+        self.shared == ALL
+    }
+
     pub(super) fn all_flags(&self) -> impl Iterator<Item = &'static Flag> {
-        self.flags.iter().chain(flags().filter(|flag| self.shared == ALL || self.shared.contains(&flag.name)))
+        self.flags.iter().chain(flags().filter(|flag| self.takes_all() || self.shared.contains(&flag.name)))
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) const FLAGS: &[Flag] = flags! {
     "version" "", "Print the version, or with =raw its parts. With =v1.34.3-SUFFIX, report that at /version.",
         |o, text| version(o, text)?;
     "help" "", "Print this help, also as -h. With =markdown, print it as a page of the manual.",
-        |o, text| o.printout = if text == "markdown" { Some(manual()) } else { switch(text)?.then(help) };
+        |o, text| o.printout = if text == "markdown" { Some(manual()) } else { switch(text)?.then(|| help(o.command)) };
 };
 
 fn host_names(text: &str) -> Result<Vec<String>, String> {
