@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TypedDict
 
 StrPath = str | os.PathLike[str]
@@ -45,6 +46,15 @@ def to_flags(options: Options) -> list[str]:
         for name, prefix in _PREFIXES.items()
         for value in _each(options.get(name))
     ]
+
+
+def rooted(options: Options, root: Path) -> Options:
+    """The same, with relative paths taken from `root`."""
+    result = options.copy()
+    result["manifests"] = [root / _text("manifests", path) for path in _each(options.get("manifests"))]
+    if snapshot := options.get("snapshot"):
+        result["snapshot"] = root / snapshot
+    return result
 
 
 def _each(given: object) -> Iterable[object]:

@@ -7,7 +7,7 @@ from typing import cast
 
 import pytest
 
-from keelson._options import Options
+from keelson._options import Options, rooted
 from keelson._program import Error
 from keelson._server import IN_CLUSTER_VARIABLES, Server
 
@@ -39,21 +39,22 @@ def keelson_server(request: pytest.FixtureRequest, keelson_options: Options) -> 
         if marker.args:
             pytest.fail("the keelson marker takes only keyword arguments, such as nodes=3", pytrace=False)
         options.update(cast(Options, marker.kwargs))
-    with _serving(options) as server:
+    with _serving(request, options) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def keelson_session_server(keelson_options: Options) -> Iterator[Server]:
+def keelson_session_server(request: pytest.FixtureRequest, keelson_options: Options) -> Iterator[Server]:
     """A server for the whole run, which KUBECONFIG names. Under xdist each worker has its own."""
-    with _serving(keelson_options) as server:
+    with _serving(request, keelson_options) as server:
         yield server
 
 
 @contextmanager
-def _serving(options: Options) -> Iterator[Server]:
+def _serving(request: pytest.FixtureRequest, options: Options) -> Iterator[Server]:
     try:
-        server = Server(**options)
+        # An editor runs a test in the test's own folder.
+        server = Server(**rooted(options, request.config.rootpath))
     except Error as error:
         # The reason is in the user's manifests or flags, and our frames would bury it.
         raise pytest.fail.Exception(f"keelson: {error}", pytrace=False) from None

@@ -40,6 +40,17 @@ def test_options_markers_and_the_environment(pytester, manifest, monkeypatch):
     pytester.runpytest_subprocess("--strict-markers", "-Werror::ResourceWarning").assert_outcomes(passed=5)
 
 
+def test_paths_are_taken_from_the_root_directory(pytester, manifest, monkeypatch):
+    pytester.makeini("[pytest]")
+    pytester.makefile(".yaml", given=manifest.read_text())
+    below = pytester.mkdir("below")
+    below.joinpath("test_it.py").write_text(
+        "import pytest\n@pytest.mark.keelson(manifests='given.yaml')\ndef test_it(keelson_server): ...\n"
+    )
+    monkeypatch.chdir(below)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
 def test_each_xdist_worker_has_its_own_server(pytester):
     pytester.makepyfile("""
         import pathlib
