@@ -80,6 +80,12 @@ fn run_beside_server(
     if options.dir.is_some() {
         return Err(Error::new("--dir belongs to `keelson up`", "leave it out").into());
     }
+    // Or the mistake would show only when the command had done all of its work.
+    let is_unfit = |path: &&PathBuf| path.is_dir() || !path.with_file_name(".").is_dir();
+    if let Some(path) = options.run.snapshot_to_save.as_ref().filter(is_unfit) {
+        let cause = format_args!("--save-snapshot cannot be {path:?}");
+        return Err(Error::new(cause, "give a file in a directory that exists").into());
+    }
     options.log.is_quiet = true;
     program::settle_in(&mut options)?;
     let Options { mut config, run, .. } = options;

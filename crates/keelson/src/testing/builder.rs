@@ -42,8 +42,8 @@ pub struct TestServerBuilder {
 impl TestServerBuilder {
     /// Applies the manifests of a file, or of the `.yaml`, `.yml` and `.json` files in and below a folder.
     ///
-    /// Of all that the builder is given, Namespaces and CRDs go first, and the rest follows in its order. Each
-    /// object is applied as by `kubectl apply --server-side --force-conflicts`. An error names the file, the
+    /// Of all that the builder is given, Namespaces, CRDs and what a Pod names go first, and the rest follows in its order.
+    /// Each object is applied as by `kubectl apply --server-side --force-conflicts`. An error names the file, the
     /// line and the server's reason.
     pub fn apply(mut self, path: impl AsRef<Path>) -> Self {
         self.manifests.push(Source::Path(path.as_ref().into()));

@@ -134,6 +134,14 @@ fn the_log_has_warnings_unless_more_is_asked_for() {
 }
 
 #[test]
+fn a_repeated_key_is_warned_of_with_its_place() {
+    let place = Place::new().with("a.yaml", &format!("# One\n{NAMESPACE}kind: Namespace\n"));
+    let output = place.output(&mut place.run(&["--apply=a.yaml"], "true"));
+    let log = stderr(&output);
+    assert!(output.status.success() && log.contains("duplicate field") && log.contains("a.yaml:2"), "{log}");
+}
+
+#[test]
 fn the_commands_ending_is_ours() {
     let place = Place::new();
     for (script, code, signal) in [
@@ -158,6 +166,8 @@ fn a_command_that_never_ran_has_a_status_of_its_own() {
         ("--apply=bad.yaml -- echo ran", 125, &["bad.yaml", "5", "Not_A_Name"]),
         ("--apply=missing.yaml -- echo ran", 125, &["missing.yaml"]),
         ("--snapshot=bad.yaml -- echo ran", 125, &["bad.yaml"]),
+        ("--save-snapshot=missing/saved -- echo ran", 125, &["missing/saved"]),
+        ("--save-snapshot=tmp -- echo ran", 125, &["give a file"]),
         ("--secure-prot=1 -- echo ran", 125, &["unknown flag"]),
         ("--dir=here -- echo ran", 125, &["--dir"]),
         ("--", 125, &["-- COMMAND"]),

@@ -12,9 +12,14 @@ use self::read::Manifest;
 pub(super) use self::read::Source;
 use crate::Error;
 
-/// What other objects need to be there before them.
-const FIRST: [(&str, &str); 2] =
-    [("v1", "Namespace"), ("apiextensions.k8s.io/v1", "CustomResourceDefinition")];
+/// What other objects need to be there before them, in this order. Admission refuses a Pod without the last three.
+const FIRST: [(&str, &str); 5] = [
+    ("v1", "Namespace"),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+    ("v1", "ServiceAccount"),
+    ("scheduling.k8s.io/v1", "PriorityClass"),
+    ("node.k8s.io/v1", "RuntimeClass"),
+];
 /// What `kubectl get` prints, and an apply would be refused for.
 const OF_ANOTHER_SERVER: [&str; 3] = ["managedFields", "resourceVersion", "uid"];
 
@@ -25,18 +30,19 @@ pub(super) async fn apply(registry: &Registry, sources: &[Source]) -> Result<(),
         source.read(&mut manifests)?;
     }
     manifests.sort_by_key(|Manifest { object, .. }| {
-        !FIRST.contains(&(text(object, "apiVersion"), text(object, "kind")))
+        let kind = (text(object, "apiVersion"), text(object, "kind"));
+        FIRST.iter().position(|first| *first == kind).unwrap_or(FIRST.len())
     });
     for Manifest { place, object } in manifests {
         let name = text(&object, "metadata.name");
         let title = format!("{} {name:?}", text(&object, "kind"));
-        let outcome = Box::pin(write(registry, object)).await;
+        let outcome = Box::pin(write(registry, &place, object)).await;
         outcome.map_err(|status| Error::verbatim(format_args!("{place}: cannot apply {title}: {status}")))?;
     }
     Ok(())
 }
 
-async fn write(registry: &Registry, mut object: Value) -> Result<(), Status> {
+async fn write(registry: &Registry, place: &str, mut object: Value) -> Result<(), Status> {
     if let Some(metadata) = object.as_map_mut().and_then(|it| it.get_mut("metadata")?.as_map_mut()) {
         metadata.retain(|field, _| !OF_ANOTHER_SERVER.contains(&field.as_str()));
     }
@@ -66,7 +72,7 @@ async fn write(registry: &Registry, mut object: Value) -> Result<(), Status> {
         registry.patch(&request, Patch::new(PatchType::Apply, object)?, &options).await?;
     }
     for warning in request.warnings.take() {
-        tracing::warn!(kind = &*resource.kind, name = &*request.name, "{warning}");
+        tracing::warn!(place, kind = &*resource.kind, name = &*request.name, "{warning}");
     }
     if catalog.definitions().is_ok_and(|definitions| Arc::ptr_eq(definitions, &resource)) {
         check_names(registry.objects().get(&resource, "", &request.name))?;

@@ -96,8 +96,9 @@ fn read_file(path: &Path, found: &mut Vec<Manifest>) -> Result<(), Error> {
 fn parse(bytes: &[u8], place: &dyn Fn(usize) -> String, found: &mut Vec<Manifest>) -> Result<(), Error> {
     let documents = json_documents(bytes).map_or_else(|| yaml::parse_all(bytes), Ok);
     for Document { decoded, line, item_lines } in documents.map_err(|(line, why)| fault(place(line), why))? {
-        if let Some(repeated) = decoded.findings.iter().next() {
-            return Err(fault(place(line), repeated));
+        // kubectl takes these too. Charts repeat labels, and a key after `<<` is meant to win.
+        for repeated in decoded.findings.iter() {
+            tracing::warn!(place = place(line), "{repeated}; the last value is taken");
         }
         if !decoded.value.is_null() {
             unpack(decoded.value, line, &item_lines, place, found)?;

@@ -68,6 +68,31 @@ async fn objects_come_from_types_and_wait_for_definitions_that_are_given_later()
 }
 
 #[tokio::test]
+async fn a_pod_waits_for_what_it_names_and_the_last_of_a_repeated_key_wins() {
+    let manifests = "
+apiVersion: v1
+kind: Pod
+metadata:
+  name: p
+  namespace: shop
+  labels: &shared {tier: first, tier: second, app: a}
+  annotations: {<<: *shared, tier: own}
+spec: {serviceAccountName: s, priorityClassName: high, runtimeClassName: r, containers: [{name: c, image: i}]}
+--- {apiVersion: v1, kind: ServiceAccount, metadata: {name: s, namespace: shop}}
+--- {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 7}
+--- {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: r}, handler: r}
+--- {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+";
+    let server = TestServer::builder().apply_yaml(manifests).start().unwrap();
+    let pod = get(&server, "/api/v1/namespaces/shop/pods/p").await;
+    for (field, expected) in
+        [("labels.tier", "second"), ("annotations.tier", "own"), ("annotations.app", "a")]
+    {
+        assert_eq!(text(&pod, &format!("metadata.{field}")), expected);
+    }
+}
+
+#[tokio::test]
 async fn what_a_server_prints_can_be_applied_to_another() {
     let server = TestServer::builder().apply_yaml(WIDGETS).start().unwrap();
     let printed = keelson_object::json::to_string(&get(&server, SHOP_WIDGETS).await);
@@ -96,7 +121,6 @@ async fn a_bad_one_is_reported_with_its_file_its_line_and_the_reason() {
         ),
         (format!("\n{}", widget("spec: {size: 11}")), 2, "it is too large"),
         (widget("spec: {szie: 1}"), 1, "szie"),
-        (widget("spec: {}\nspec: {}"), 1, r#"duplicate field "spec""#),
         (widget("spec:\n  size: 1\n colour: red"), 6, "invalid YAML"),
         (widget("").replace("name: w", "name: w, namespace: gone"), 1, r#"namespaces "gone" not found"#),
         (widget("").replace("name: w", ""), 1, "name or generateName"),
