@@ -45,6 +45,7 @@ mod program;
 mod published_trust;
 mod release;
 mod reporting;
+#[cfg(feature = "mimalloc")]
 mod resident;
 mod run;
 mod server;

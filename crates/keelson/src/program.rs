@@ -126,6 +126,7 @@ async fn serve(Options { config, dir, .. }: Options, mode: Mode) -> Result<(), E
     let announce = |server: &Server| {
         tracing::info!(url = server.url(), after = %format_args!("{:.1?}", started.elapsed()), "ready");
         notify(NotifyState::Ready);
+        #[cfg(feature = "mimalloc")]
         tokio::spawn(crate::resident::keep_small());
     };
     if mode == Mode::Up {
