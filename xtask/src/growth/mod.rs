@@ -77,7 +77,8 @@ async fn measure(server: Server, shape: &Shape, size: usize) -> Result<Cost> {
         other.expect(last.clone()).await?;
         idle.push(other);
     }
-    let answer = client.send(last).await?;
+    // The first has been silent, and may be closed by now.
+    let answer = idle.last().unwrap_or(&client).send(last).await?;
     let text = String::from_utf8_lossy(&answer.body);
     ensure!(size < shape.size || answer.status == shape.code, "{}: {text:.300}", answer.status);
     Ok(Cost { cpu: cluster.cpu()? - cpu, memory: cluster.peak_memory()?.saturating_sub(memory) })
