@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::config::{KeyFiles, Storage};
+use crate::config::{CERT_DIR, KeyFiles, Storage};
 use crate::kubeconfig::Kubeconfig;
 use crate::pki::{Identity, Pki, Purpose};
 use crate::{Config, Error, Server, files, keys};
@@ -35,6 +35,12 @@ impl LocalCluster {
     /// Whatever `config` leaves unset suits a developer's machine: it listens on 127.0.0.1, keeps
     /// its objects in the directory, runs all the housekeeping, and allows privileged containers.
     pub async fn start(directory: impl AsRef<Path>, mut config: Config) -> Result<Self, Error> {
+        if config.cert_dir != Path::new(CERT_DIR) {
+            return Err(Error::new(
+                "`keelson up` keeps its certificates under --dir",
+                "leave out --cert-dir",
+            ));
+        }
         let directory = directory.as_ref();
         let directory =
             std::path::absolute(directory).map_err(|error| Error::file("find", directory, &error))?;

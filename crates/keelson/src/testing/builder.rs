@@ -146,9 +146,12 @@ impl TestServerBuilder {
     }
 
     fn config(&self, mut config: Config) -> Result<Config, Error> {
-        if config.storage.is_some() || !config.etcd.servers.is_empty() {
+        if config.storage.is_some() || !config.etcd.servers.is_empty() || config.encryption.file.is_some() {
             let cause = "a test server keeps its objects in memory";
-            return Err(Error::new(cause, "leave out --data-dir and --etcd-servers"));
+            return Err(Error::new(
+                cause,
+                "leave out --data-dir, --etcd-servers and --encryption-provider-config",
+            ));
         }
         if config.bind_address.is_some_and(|address| !address.is_loopback()) {
             return Err(Error::new("a test server listens only on loopback", "leave out --bind-address"));

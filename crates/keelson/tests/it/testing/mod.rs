@@ -128,6 +128,7 @@ fn flags_cannot_make_it_a_real_server() {
     for (flag, wanted) in [
         ("--data-dir=data", "a test server keeps its objects in memory"),
         ("--etcd-servers=http://127.0.0.1:1", "a test server keeps its objects in memory"),
+        ("--encryption-provider-config=keys.yaml", "a test server keeps its objects in memory"),
         ("--bind-address=0.0.0.0", "a test server listens only on loopback"),
         ("--shutdown-delay-duration=1s", "a test server stops at once"),
         ("--cert-dir=keys", "a test server keeps its keys in memory"),
