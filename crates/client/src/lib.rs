@@ -11,6 +11,7 @@ pub mod grpc;
 pub mod handshake;
 mod kubeconfig;
 mod origin;
+mod ping_answers;
 mod provider;
 mod tls;
 
