@@ -1,19 +1,19 @@
 //! Sends requests, and keeps their connections for the next ones.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use bytes::Bytes;
-use http::header::HOST;
+use http::header::{HOST, UPGRADE};
 use http::uri::PathAndQuery;
-use http::{HeaderValue, Request, Response};
+use http::{Extensions, HeaderValue, Request, Response};
 use http_body_util::{BodyExt, Either, Full};
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use crate::dial::Dialer;
+use crate::dial::{Dialer, Opened};
 use crate::{Egress, Error, Identity, Origin, Tls, Trust};
 
 /// Go's servers commonly hang up after 90 s. A request sent at that very moment would fail.
@@ -103,8 +103,19 @@ impl Client {
                 request.headers_mut().insert(name, value);
             }
         });
-        let answer = self.pool().connections.request(request).await;
-        answer.map_err(|error| Error::Transport(format!("{origin}: {}", Error::root_cause(&error))))
+        let began = Instant::now();
+        loop {
+            let spare = repetition(&request);
+            let error = match self.pool().connections.request(request).await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            // A kept connection may have been closed just now, or its machine restarted. hyper tries another
+            // only if nothing was sent. Each turn uses up one such connection.
+            request = spare
+                .filter(|_| was_opened_before(&error, began))
+                .ok_or_else(|| Error::Transport(format!("{origin}: {}", Error::root_cause(&error))))?;
+        }
     }
 
     /// One whole exchange, bounded in time and in the answer's size.
@@ -122,6 +133,23 @@ impl Client {
         };
         tokio::time::timeout(timeout, exchange).await.map_err(|_| Error::Timeout(timeout))?
     }
+}
+
+/// A copy of a request that can do no harm if it arrives twice. An upgrade may run a command, even as a GET.
+fn repetition(request: &Request<Body>) -> Option<Request<Body>> {
+    let is_harmless = request.method().is_safe() && !request.headers().contains_key(UPGRADE);
+    (is_harmless && request.body().is_end_stream()).then(|| {
+        let mut copy = Request::new(Body::Left(Full::default()));
+        (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
+        *copy.headers_mut() = request.headers().clone();
+        copy
+    })
+}
+
+fn was_opened_before(failure: &legacy::Error, time: Instant) -> bool {
+    let mut facts = Extensions::new();
+    failure.connect_info().inspect(|connection| connection.get_extras(&mut facts));
+    facts.get().is_some_and(|Opened(opened)| *opened < time)
 }
 
 /// A body that comes in one piece is not copied. Other pieces are joined as they come, because even one

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::Uri;
 use http::uri::Scheme;
@@ -87,9 +87,13 @@ pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
+/// When a connection joined the pool.
+#[derive(Clone)]
+pub(crate) struct Opened(pub(crate) Instant);
+
 impl Connection for Box<dyn Socket> {
     fn connected(&self) -> Connected {
-        Connected::new()
+        Connected::new().extra(Opened(Instant::now()))
     }
 }
 

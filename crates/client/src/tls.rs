@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use arc_swap::ArcSwap;
 use keelson_config::Live;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -68,7 +68,7 @@ impl Tls {
         Ok(Self { trust, identity, protocol, made: ArcSwap::from_pointee(made) })
     }
 
-    /// For the next connection. A reload gives a new one, which resumes no session of the old identity.
+    /// For the next connection. A reload gives a new one.
     pub fn config(&self) -> Result<Arc<ClientConfig>, Error> {
         let (version, made) = (self.version(), self.made.load());
         if made.0 == version {
@@ -113,6 +113,8 @@ fn config(trust: &Trust, identity: Option<&Identity>, protocol: &[u8]) -> Result
         None => builder.with_no_client_auth(),
     };
     config.alpn_protocols = vec![protocol.to_vec()];
+    // A resumed session shows no certificate, so a server would be believed after its own has expired.
+    config.resumption = Resumption::disabled();
     Ok(Arc::new(config))
 }
 

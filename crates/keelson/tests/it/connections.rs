@@ -188,3 +188,19 @@ async fn running_out_of_file_descriptors_passes() {
     drop(crowd);
     assert_eq!(whoami(&server.endpoint).await.unwrap(), "admin");
 }
+
+#[tokio::test]
+async fn no_session_is_resumed() {
+    let cluster = Cluster::start(&[]).await;
+    for tls_version in [&TLS12, &TLS13] {
+        let endpoint = Endpoint { tls_version, ..cluster.endpoint.clone() };
+        let connector = endpoint.connector(Protocol::Http1);
+        for _ in 0..2 {
+            let mut stream = endpoint.open_with(connector.clone()).await.unwrap();
+            assert_eq!(stream.get_ref().1.handshake_kind(), Some(rustls::HandshakeKind::Full));
+            // A ticket would come before the answer.
+            stream.write_all(b"GET /livez HTTP/1.0\r\n\r\n").await.unwrap();
+            soon(stream.read_u8()).await.unwrap();
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use http::header::{AUTHORIZATION, CONNECTION, EXPECT, HOST, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
+use http::header::{self, AUTHORIZATION, CONNECTION, COOKIE, EXPECT, HOST, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
 use crate::websocket;
@@ -19,6 +19,13 @@ const HOP_BY_HOP: [&str; 9] = [
     "transfer-encoding",
     "upgrade",
 ];
+/// A back end's pages are served as ours, so it is not for the back end to open them to other sites.
+const CROSS_ORIGIN_GRANTS: [HeaderName; 4] = [
+    header::ACCESS_CONTROL_ALLOW_CREDENTIALS,
+    header::ACCESS_CONTROL_ALLOW_HEADERS,
+    header::ACCESS_CONTROL_ALLOW_METHODS,
+    header::ACCESS_CONTROL_ALLOW_ORIGIN,
+];
 const TOKEN_PROTOCOL: &str = "base64url.bearer.authorization.k8s.io.";
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
@@ -31,6 +38,7 @@ pub(super) fn outbound(received: &HeaderMap, uri: &Uri, from: IpAddr) -> HeaderM
     let public = received.iter().filter(|(name, _)| !is_private(name));
     let mut headers: HeaderMap = public.map(|(name, value)| (name.clone(), value.clone())).collect();
     strip_hop_by_hop(&mut headers);
+    join_cookies(&mut headers);
 
     let protocols = websocket::protocols(received).filter(|name| !name.starts_with(TOKEN_PROTOCOL));
     set_list(&mut headers, SEC_WEBSOCKET_PROTOCOL, protocols);
@@ -41,7 +49,26 @@ pub(super) fn outbound(received: &HeaderMap, uri: &Uri, from: IpAddr) -> HeaderM
     headers
 }
 
-pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+/// Takes from a back end's answer what is not for the client.
+pub(super) fn inbound(mut answered: HeaderMap) -> HeaderMap {
+    strip_hop_by_hop(&mut answered);
+    for name in CROSS_ORIGIN_GRANTS {
+        answered.remove(name);
+    }
+    answered
+}
+
+/// HTTP/2 clients send each cookie by itself, hyper leaves them so, and HTTP/1 allows one header.
+fn join_cookies(headers: &mut HeaderMap) {
+    let cookies: Vec<_> = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if cookies.len() > 1
+        && let Ok(joined) = HeaderValue::try_from(cookies.join(&b"; "[..]))
+    {
+        headers.insert(COOKIE, joined);
+    }
+}
+
+fn strip_hop_by_hop(headers: &mut HeaderMap) {
     let named: Vec<HeaderName> = items(headers, &CONNECTION).filter_map(|name| name.parse().ok()).collect();
     for name in named.iter().map(HeaderName::as_str).chain(HOP_BY_HOP) {
         headers.remove(name);

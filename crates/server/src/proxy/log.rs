@@ -3,7 +3,8 @@
 use std::pin::pin;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::{SinkExt, StreamExt};
+use bytes::Bytes;
+use futures_util::{SinkExt, StreamExt, stream};
 use hyper::body::Incoming;
 use keelson_object::{Qualified, Reason, Status};
 use keelson_registry::Request;
@@ -39,7 +40,8 @@ pub(super) async fn stream(
     let (response, is_base64) = (websocket::accept(exchange, protocol)?, protocol == Some(BASE64));
     relay::detach(stopping, async move {
         let mut socket = websocket::open(upgrade, websocket::LISTENER_BYTES).await?;
-        let mut chunks = pin!(chunks);
+        // Stock begins with an empty message, which a client may skip unseen.
+        let mut chunks = pin!(stream::iter([Ok(Bytes::new())]).chain(chunks));
         loop {
             tokio::select! {
                 chunk = chunks.next() => match chunk.transpose()? {

@@ -116,10 +116,9 @@ pub(super) fn dial_failure(why: impl std::fmt::Display) -> Status {
 }
 
 fn relayed(answer: http::Response<Incoming>, stopping: &CancellationToken) -> Response {
-    let (mut head, body) = answer.into_parts();
-    headers::strip_hop_by_hop(&mut head.headers);
+    let (head, body) = answer.into_parts();
     let mut response = Response::new(Body::Chunks(chunks(body, stopping).boxed()));
-    (*response.status_mut(), *response.headers_mut()) = (head.status, head.headers);
+    (*response.status_mut(), *response.headers_mut()) = (head.status, headers::inbound(head.headers));
     response
 }
 

@@ -13,6 +13,7 @@ use keelson_config::Live;
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::server::NoServerSessionStorage;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::version::{TLS12, TLS13};
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme};
@@ -106,7 +107,9 @@ impl TlsOptions {
             .with_cert_resolver(Arc::new(certificates));
         let protocols = self.offers_http2.then_some(HTTP2).into_iter().chain([&b"http/1.1"[..], b"http/1.0"]);
         config.alpn_protocols = protocols.map(<[u8]>::to_vec).collect();
-        // Kubernetes' clients do not resume sessions.
+        // Kubernetes' clients do not resume sessions. rustls would let those of TLS 1.2 do so at any later time,
+        // as the holder of a certificate whose key they no longer show.
+        config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
         Ok(Arc::new(config).into())
     }

@@ -62,6 +62,11 @@ impl Endpoint {
     }
 
     pub(crate) async fn open(&self, protocol: Protocol) -> std::io::Result<TlsStream<TcpStream>> {
+        self.open_with(self.connector(protocol)).await
+    }
+
+    /// Its clones share their sessions.
+    pub(crate) fn connector(&self, protocol: Protocol) -> TlsConnector {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&self.roots).map(Result::unwrap));
         let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
@@ -73,9 +78,13 @@ impl Endpoint {
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols.extend((protocol == Protocol::Http2).then(|| b"h2".to_vec()));
+        Arc::new(config).into()
+    }
+
+    pub(crate) async fn open_with(&self, connector: TlsConnector) -> std::io::Result<TlsStream<TcpStream>> {
         let stream = TcpStream::connect(self.address).await?;
         stream.set_nodelay(true)?;
-        soon(TlsConnector::from(Arc::new(config)).connect(self.address.ip().into(), stream)).await
+        soon(connector.connect(self.address.ip().into(), stream)).await
     }
 
     pub(crate) async fn connect(&self, protocol: Protocol) -> Client {

@@ -16,7 +16,7 @@ use hyper_util::rt::TokioIo;
 use rcgen::{BasicConstraints, Certificate, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use rustls::crypto::aws_lc_rs;
 use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use rustls::{HandshakeKind, RootCertStore, ServerConfig, ServerConnection};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
@@ -96,11 +96,11 @@ impl Mock {
         tokio::spawn(async move {
             while let Ok((stream, from)) = listener.accept().await {
                 match &tls {
-                    None => serve(stream, from.port(), false, sender.clone()),
+                    None => serve(stream, from.port(), (false, false), sender.clone()),
                     Some(tls) => {
                         let Ok(stream) = tls.accept(stream).await else { continue };
-                        let is_certified = stream.get_ref().1.peer_certificates().is_some();
-                        serve(stream, from.port(), is_certified, sender.clone());
+                        let facts = handshake_facts(stream.get_ref().1);
+                        serve(stream, from.port(), facts, sender.clone());
                     }
                 }
             }
@@ -117,13 +117,21 @@ impl Mock {
     }
 }
 
-fn serve<S>(stream: S, from_port: u16, is_certified: bool, requests: mpsc::UnboundedSender<Received>)
-where
+fn handshake_facts(session: &ServerConnection) -> (bool, bool) {
+    (session.peer_certificates().is_some(), session.handshake_kind() == Some(HandshakeKind::Resumed))
+}
+
+fn serve<S>(
+    stream: S,
+    from_port: u16,
+    (is_certified, is_resumed): (bool, bool),
+    requests: mpsc::UnboundedSender<Received>,
+) where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let service = service_fn(move |request| {
         let (answer, answered) = oneshot::channel();
-        _ = requests.send(Received { request, from_port, is_certified, answer });
+        _ = requests.send(Received { request, from_port, is_certified, is_resumed, answer });
         answered
     });
     tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades());
@@ -135,6 +143,8 @@ pub(crate) struct Received {
     pub(crate) from_port: u16,
     /// The caller showed a client certificate.
     pub(crate) is_certified: bool,
+    /// The caller resumed a TLS session, and so saw no certificate.
+    pub(crate) is_resumed: bool,
     answer: oneshot::Sender<Response<Body>>,
 }
 

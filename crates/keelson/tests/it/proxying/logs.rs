@@ -86,6 +86,7 @@ async fn a_log_comes_on_a_websocket() {
     {
         let (mut socket, ()) =
             join!(site.websocket(&path, protocol), async { kubelet.next().await.reply(200, &[], "hi") });
+        assert!(soon(socket.next()).await.unwrap().unwrap().is_empty());
         assert_eq!(soon(socket.next()).await.unwrap().unwrap(), expected);
         assert!(soon(socket.next()).await.unwrap().unwrap().is_close());
     }
@@ -118,6 +119,19 @@ async fn a_kubelet_is_verified_against_the_authority() {
         site.move_kubelet(&[("Hostname", host)], &kubelet).await;
         assert!(is_believed(&site, &mut kubelet, "insecureSkipTLSVerifyBackend=true").await);
         assert_eq!(is_believed(&site, &mut kubelet, "").await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_kubelet_shows_its_certificate_on_every_connection() {
+    let (site, mut kubelet) = Site::usual().await;
+    for _ in 0..2 {
+        let (answer, ()) = join!(site.cluster.admin.get(&format!("{POD}/log")).send(), async {
+            let call = kubelet.next().await;
+            assert!(!call.is_resumed);
+            call.reply(200, &[("connection", "close")], "");
+        });
+        answer.expect(200);
     }
 }
 

@@ -69,6 +69,51 @@ async fn no_credential_is_forwarded() {
 }
 
 #[tokio::test]
+async fn cookies_are_joined_and_a_pod_cannot_let_other_sites_in() {
+    let (site, mut pod, root) = with_pod().await;
+    let call = site.cluster.admin.get(&format!("{root}/")).header("cookie", "a=1").header("cookie", "b=2");
+    let grants = [("access-control-allow-origin", "*"), ("access-control-allow-credentials", "true")];
+    let (answer, ()) = join!(call.send(), async {
+        let call = pod.next().await;
+        assert_eq!(call.header("cookie"), "a=1; b=2");
+        call.reply(200, &grants, "");
+    });
+    assert_eq!(grants.map(|(name, _)| answer.header(name)), ["", ""]);
+}
+
+#[tokio::test]
+async fn only_a_read_on_a_kept_connection_is_sent_again() {
+    let (site, mut pod, root) = with_pod().await;
+    let send = async |method| site.cluster.admin.request(method, &format!("{root}/")).send().await.code;
+    // To drop a call is to hang up on it.
+    assert_eq!(join!(send("GET"), async { drop(pod.next().await) }).0, 503);
+    for (method, is_repeated) in [("GET", true), ("POST", false)] {
+        // A connection returns to the pool a moment after its answer.
+        let mut earlier = Vec::new();
+        let code = loop {
+            let (code, is_kept) = join!(send(method), async {
+                let call = pod.next().await;
+                if !earlier.contains(&call.from_port) {
+                    earlier.push(call.from_port);
+                    call.reply(200, &[], "");
+                    return false;
+                }
+                drop(call);
+                if is_repeated {
+                    pod.next().await.reply(201, &[], "");
+                }
+                true
+            });
+            if is_kept {
+                break code;
+            }
+        };
+        assert_eq!(code, if is_repeated { 201 } else { 503 });
+    }
+    assert!(pod.is_undisturbed());
+}
+
+#[tokio::test]
 async fn redirects_and_links_stay_inside_the_proxy() {
     let (site, mut pod, root) = with_pod().await;
     let admin = &site.cluster.admin;
