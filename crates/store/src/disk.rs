@@ -115,22 +115,27 @@ impl Disk for Local {
     }
 
     fn sync_path(&self) -> io::Result<()> {
-        let device = self.handle.metadata()?.dev();
-        for parent in self.path.canonicalize()?.ancestors().skip(1) {
-            // Neither one that cannot be read nor one beyond a mount point was made for this store.
-            match fs::File::open(parent) {
-                Ok(parent) if parent.metadata()?.dev() == device => parent.sync_all()?,
-                Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error),
-                _ => break,
-            }
-        }
-        Ok(())
+        sync_path(&self.path)
     }
 
     fn release(&self) {
         // Closing the handle unlocks it too.
         drop(self.handle.unlock());
     }
+}
+
+/// Makes the name of a file or a directory durable, and those of the directories above it.
+pub fn sync_path(path: &Path) -> io::Result<()> {
+    let device = path.metadata()?.dev();
+    for parent in path.canonicalize()?.ancestors().skip(1) {
+        // Neither one that cannot be read nor one beyond a mount point was made by this program.
+        match fs::File::open(parent) {
+            Ok(parent) if parent.metadata()?.dev() == device => parent.sync_all()?,
+            Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error),
+            _ => break,
+        }
+    }
+    Ok(())
 }
 
 impl File for fs::File {

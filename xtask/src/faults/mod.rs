@@ -11,11 +11,12 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-const CAMPAIGNS: [&str; 4] = ["power", "damage", "embedded", "etcd"];
+const CAMPAIGNS: [&str; 5] = ["power", "restore", "damage", "embedded", "etcd"];
 
 /// A flag, what it counts, and its default in a long run and in a short one.
-const SIZES: [(&str, &str, u64, u64); 5] = [
+const SIZES: [(&str, &str, u64, u64); 6] = [
     ("power-losses", "power: simulated power losses", 10_000, 1_000),
+    ("restore-losses", "restore: simulated power losses", 10_000, 200),
     ("damages", "damage: damaged directories", 10_000, 200),
     ("kills", "embedded: kills of the server", 1_000, 6),
     ("operations", "embedded: checked operations", 10_000_000, 2_000),
@@ -69,6 +70,7 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
         };
         let counts = match campaign.as_str() {
             "power" => disks::power_losses(disks::open_store, seed, size("power-losses")),
+            "restore" => disks::restores(|disk| disk, seed, size("restore-losses")),
             "damage" => disks::damages(disks::open_store, seed, size("damages")),
             "embedded" => history("TestHistoryOnDisk", size("kills"), size("operations")),
             _ => history("TestHistoryOnEtcd", size("etcd-faults"), 0),

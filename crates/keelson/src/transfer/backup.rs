@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -70,18 +69,18 @@ fn read_keys(dir: &Path) -> Result<Vec<Attachment>, Error> {
     Ok(keys)
 }
 
-/// The file gets its name only once it is whole and durable.
+/// The file gets its name only once it is whole and durable, and only if no other has taken that meanwhile.
 fn save<T>(path: &Path, fill: impl FnOnce(&mut File) -> Result<T, Error>) -> Result<T, Error> {
-    let draft = path.with_added_extension(format!("{}.partial", std::process::id()));
     let unwritten = |error| Error::file("write", path, &error);
-    let mut file =
-        File::options().write(true).create_new(true).mode(0o600).open(&draft).map_err(unwritten)?;
-    let saved = fill(&mut file).and_then(|filled| {
-        let named = file.sync_all().and_then(|()| fs::rename(&draft, path));
-        named.and_then(|()| File::open(path.with_file_name("."))?.sync_all()).map_err(unwritten)?;
-        Ok(filled)
-    });
-    saved.inspect_err(|_| drop(fs::remove_file(&draft)))
+    let (directory, name) = (path.with_file_name("."), path.with_added_extension("partial-"));
+    // A random name: a killed backup leaves its draft, and in a container the next has the same process ID.
+    let draft = tempfile::Builder::new().prefix(name.file_name().unwrap_or_default()).tempfile_in(&directory);
+    let mut draft = draft.map_err(unwritten)?;
+    let filled = fill(draft.as_file_mut())?;
+    draft.as_file().sync_all().map_err(unwritten)?;
+    draft.persist_noclobber(path).map_err(|refusal| unwritten(refusal.error))?;
+    File::open(directory).and_then(|directory| directory.sync_all()).map_err(unwritten)?;
+    Ok(filled)
 }
 
 /// The server's answer, as a stream that blocks.
@@ -133,5 +132,25 @@ impl Read for Download {
             self.chunk = frame.into_data().unwrap_or_default();
         }
         (&mut self.chunk).reader().read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn of_two_backups_to_one_name_the_first_to_finish_stays() {
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("copy");
+        let slower = save(&path, |_| {
+            assert!(!path.exists());
+            save(&path, |file| file.write_all(b"faster").map_err(Error::verbatim))
+        });
+        assert!(slower.is_err());
+        assert_eq!(fs::read(&path).unwrap(), b"faster");
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use keelson_store::{Attachment, Restoration};
+use keelson_store::{Attachment, Restoration, disk};
 
 use super::{KEYS, report};
 use crate::{Error, files};
@@ -22,12 +22,9 @@ pub(super) fn run(file: &Path, dir: Option<&Path>, data_dir: Option<&Path>) -> R
     };
     let attachments = std::mem::take(&mut backup.attachments);
     let keys = dir.map(|dir| missing_keys(dir, &attachments)).transpose()?.unwrap_or_default();
-    let revision = backup.restore(&data_dir, || {
-        keys.iter().try_for_each(|(path, contents)| {
-            files::create_private_dir(&path.with_file_name(""))?;
-            files::write_durable(path, contents)
-        })
-    })?;
+    let folder = dir.filter(|_| !attachments.is_empty()).map(|dir| dir.join(KEYS));
+    let revision =
+        backup.restore(&data_dir, || folder.map_or(Ok(()), |folder| write_keys(&folder, &keys)))?;
     report(format_args!("Restored {objects} objects to {data_dir:?}, which is now at revision {revision}."));
     match (dir, attachments.is_empty()) {
         (Some(_), true) => report("The backup has no keys. `keelson up` makes those that are missing."),
@@ -36,6 +33,15 @@ pub(super) fn run(file: &Path, dir: Option<&Path>, data_dir: Option<&Path>) -> R
         (None, true) => {}
     }
     Ok(())
+}
+
+/// Were the folder lost with the power while the objects stayed, `up` would make new keys for them.
+fn write_keys(folder: &Path, keys: &[(PathBuf, &str)]) -> Result<(), Error> {
+    files::create_private_dir(folder)?;
+    keys.iter().try_for_each(|(path, contents)| files::write_durable(path, contents))?;
+    // A restore that was killed may have left keys whose names are not yet durable.
+    let synced = File::open(folder).and_then(|names| names.sync_all()).and_then(|()| disk::sync_path(folder));
+    synced.map_err(|error| Error::file("write", folder, &error))
 }
 
 /// Those that `dir` lacks. It is an error if it has one with other contents.

@@ -9,7 +9,7 @@ use super::checkpoint::{self, Checkpoint};
 use super::log::Log;
 use super::row::{self, Rows};
 use super::{CHECKPOINT, Directory, LOGS, export};
-use crate::disk::Local;
+use crate::disk::{Disk, Local};
 use crate::journal::Record;
 use crate::transfer::Tally;
 use crate::{OpenError, Revision, TransferError};
@@ -29,14 +29,20 @@ pub(crate) struct Import {
 }
 
 impl Import {
-    /// The objects get the revisions that follow `after`.
-    pub(crate) fn begin(path: &Path, after: Revision) -> Result<Self, TransferError> {
-        let directory = Directory::new(Arc::new(Local::lock(path)?));
+    /// Locks a directory that is missing or empty.
+    pub(crate) fn vacancy(path: &Path) -> Result<Arc<dyn Disk>, TransferError> {
+        let disk = Local::lock(path)?;
         let mut present = fs::read_dir(path).map_err(OpenError::io(path))?;
         // A fresh file system has that one.
         if present.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == "lost+found")) {
             return Err(TransferError::NotEmpty(format!("the directory {}", path.display())));
         }
+        Ok(Arc::new(disk))
+    }
+
+    /// The disk must be empty. The objects get the revisions that follow `after`.
+    pub(crate) fn begin(disk: Arc<dyn Disk>, after: Revision) -> Result<Self, TransferError> {
+        let directory = Directory::new(disk);
         directory.anchor()?;
         Ok(Self {
             log: Log::create(&directory, LOGS[0], None)?,

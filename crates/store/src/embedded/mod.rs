@@ -74,7 +74,11 @@ impl Embedded {
                 directory.anchor()?;
                 Log::create(&directory, LOGS[0], Some(Revision::FIRST))?
             }
-            _ => return Err(OpenError::damaged(path, "its latest log file is missing")),
+            _ => {
+                let cause =
+                    "its latest log file is missing, or a restore or a migration into it was interrupted";
+                return Err(OpenError::damaged(path, cause));
+            }
         };
         let mut resting = logs.pop();
 

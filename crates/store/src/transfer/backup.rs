@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use super::archive::{self, Item, Writer};
 use super::{Image, TransferError};
+use crate::disk::Disk;
 use crate::embedded::{Export, Import, Stopped};
 use crate::{Revision, Store};
 
@@ -110,7 +111,16 @@ impl<Input: Read + Seek> Restoration<Input> {
         directory: &Path,
         prepare: impl FnOnce() -> Result<(), E>,
     ) -> Result<Revision, E> {
-        let mut import = Import::begin(directory, past_all_successors(self.contents.revision))?;
+        self.restore_on(Import::vacancy(directory)?, prepare)
+    }
+
+    /// The same on any disk, which must be empty.
+    pub fn restore_on<E: From<TransferError>>(
+        &mut self,
+        disk: Arc<dyn Disk>,
+        prepare: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Revision, E> {
+        let mut import = Import::begin(disk, past_all_successors(self.contents.revision))?;
         self.input.rewind().map_err(TransferError::Read)?;
         archive::read(&mut self.input, &mut |item| match item {
             Item::Object(record) => import.add(record),

@@ -48,7 +48,8 @@ impl Migration<'_> {
             surveys.push(survey);
         }
         let total = surveys.iter().map(|survey| survey.keys).sum();
-        let (mut import, target) = (Import::begin(self.directory, latest)?, self.sealing.embedded());
+        let mut import = Import::begin(Import::vacancy(self.directory)?, latest)?;
+        let target = self.sealing.embedded();
         let (mut seen, mut objects, mut left) = (0, 0, HashMap::<String, u64>::new());
         let mut lasting = Vec::new();
         for (site, survey) in sites.iter().zip(&surveys) {
@@ -124,11 +125,15 @@ impl Migration<'_> {
             site.create(path, value.into(), life.map(Duration::from_secs))
         })?;
 
-        let (mut found, mut found_lasting, mut revision) = (0, 0, Revision::FIRST);
-        for site in sites.iter_mut().rev() {
-            revision = site.finish()?;
-            found_lasting += site.visit(revision, &mut |item| {
-                found += 1;
+        let (mut found, mut found_lasting) = (0, 0);
+        for site in &mut sites {
+            site.settle(0)?;
+            let marker = site.layout.migration_marker();
+            site.visit(site.survey()?.revision, &mut |item| {
+                if item.key == marker {
+                    return Ok(());
+                }
+                (found, found_lasting) = (found + 1, found_lasting + u64::from(item.lease == 0));
                 (self.progress)("Verifying", found, objects);
                 let is_ours = written.contains(&Tally::digest(&item.key, &item.value));
                 if is_ours { Ok(()) } else { Err(TransferError::InUse) }
@@ -138,6 +143,8 @@ impl Migration<'_> {
         if found_lasting != lasting {
             return Err(TransferError::Mismatch { expected: lasting, found: found_lasting });
         }
+        // The main cluster was marked first, and stays so until the rest is done.
+        let revision = sites.iter().rev().try_fold(Revision::FIRST, |_, site| site.finish())?;
         Ok(Migrated { contents: Contents { objects, revision }, left: Vec::new() })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use keelson_client::grpc::Status;
+use keelson_client::grpc::{Code, Status};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
@@ -167,12 +167,16 @@ impl Site {
         self.submit(Txn { conditions, then: vec![Operation::put(path, value, lease)], otherwise: Vec::new() })
     }
 
-    /// Compacts, so that a watch from before the copy is told to list again. Returns the revision.
-    pub(super) fn finish(&mut self) -> Result<Revision, TransferError> {
-        self.settle(0)?;
+    /// Compacts, so that a watch from before the copy is told to list again. Only then may a server start.
+    /// Returns the revision.
+    pub(super) fn finish(&self) -> Result<Revision, TransferError> {
+        match self.runtime.block_on(self.client.compact(self.survey()?.revision.0)) {
+            // That code means "compacted already", as by a try whose answer was lost.
+            Err(status) if status.code != Code::OUT_OF_RANGE => return Err(self.failure(status)),
+            _ => {}
+        }
         let unmark = Txn { then: vec![Operation::delete(self.layout.migration_marker())], ..Txn::default() };
-        let revision = self.call(self.client.txn(&unmark))?.header.revision;
-        self.call(self.client.compact(revision)).map(|()| Revision(revision))
+        Ok(Revision(self.call(self.client.txn(&unmark))?.header.revision))
     }
 
     fn submit(&mut self, txn: Txn) -> Result<(), TransferError> {
@@ -182,7 +186,8 @@ impl Site {
         self.settle(WRITES_AT_ONCE)
     }
 
-    fn settle(&mut self, most: usize) -> Result<(), TransferError> {
+    /// Waits until at most so many writes are under way.
+    pub(super) fn settle(&mut self, most: usize) -> Result<(), TransferError> {
         while self.writes.len() > most
             && let Some(joined) = self.runtime.block_on(self.writes.join_next())
         {

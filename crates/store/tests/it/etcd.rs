@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use keelson_store::etcd::{Operation, Override, Range, Settings, Txn};
 use keelson_store::{
-    Backend, Collection, Error, Expected, Filter, OpenError, Options, Revision, Store, Subscription, Undo,
+    Backend, Collection, Error, Expected, Filter, Migration, OpenError, Options, Revision, Store,
+    Subscription, TransferError, Undo,
 };
 use parking_lot::Mutex;
 
@@ -298,6 +299,41 @@ fn a_migration_that_did_not_finish_is_not_served() {
         etcd.set("/registry/keelson/migrating", Some(b"")).await;
         assert!(matches!(open(etcd.backend(), Options::default()), Err(OpenError::HalfCopied)));
     });
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn a_migration_is_served_only_once_it_is_verified() {
+    let (runtime, directory) = (tokio::runtime::Runtime::new().unwrap(), tempfile::tempdir().unwrap());
+    let source = open_directory(directory.path(), 1 << 20).unwrap();
+    runtime.block_on(source.commit(put(&source.collection("pods"), "n/a", "x"))).unwrap();
+    source.close();
+    for is_disturbed in [false, true] {
+        let _inside = runtime.enter();
+        let etcd = Etcd::new();
+        runtime.block_on(etcd.client());
+        let is_marked = || matches!(open(etcd.backend(), Options::default()), Err(OpenError::HalfCopied));
+        // What a kill at that moment would leave.
+        let progress = |stage: &str, _, _| {
+            assert!(is_marked(), "{stage}");
+            if is_disturbed && stage == "Copying" {
+                runtime.block_on(etcd.set("/registry/pods/n/a", Some(b"another's")));
+            }
+        };
+        let migration = Migration {
+            etcd: &Settings::new(etcd.members()),
+            directory: directory.path(),
+            codec: Arc::new(Toy),
+            sealing: Options::default().sealing,
+            runtime: runtime.handle().clone(),
+            progress: &progress,
+        };
+        match migration.copy_to_etcd() {
+            Ok(_) => assert_eq!(contents(&join(&etcd).collection("pods")).len(), 1),
+            Err(error) => assert!(matches!(error, TransferError::InUse), "{error}"),
+        }
+        assert_eq!(is_marked(), is_disturbed);
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use keelson_store::{
     Revision, Store, Watch, Write,
 };
 
-struct Toy;
+pub(crate) struct Toy;
 
 impl Codec for Toy {
     fn load(&self, collection: &str, stored: &[u8], revision: Revision) -> Result<Loaded, String> {

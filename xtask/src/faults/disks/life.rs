@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use fastrand::Rng;
-use keelson_store::{Attributes, Error, Expected, Key, OpenError, Options, Revision, Store, Write};
+use keelson_store::{Attributes, Backup, Error, Expected, Key, OpenError, Options, Revision, Store, Write};
 
 use super::Open;
 use super::drive::Drive;
@@ -51,11 +51,21 @@ impl Holdings {
         Rc::new(Self { revision: Revision(1), objects: BTreeMap::new() })
     }
 
-    fn of(store: &Store) -> Self {
+    pub(super) fn of(store: &Store) -> Self {
         let snapshot = store.collection(COLLECTION).snapshot();
         let objects =
             snapshot.iter().map(|entry| (entry.key.clone(), (entry.revision, entry.bytes.to_bytes())));
         Self { revision: store.revision(), objects: objects.collect() }
+    }
+
+    /// Whether these are the same objects, all at revisions that `original` has not reached.
+    pub(super) fn is_renumbered_from(&self, original: &Self) -> bool {
+        let is_same = |(key, (revision, bytes)): (&Key, &(Revision, Bytes))| {
+            *revision > original.revision && original.objects.get(key).is_some_and(|(_, old)| old == bytes)
+        };
+        self.revision > original.revision
+            && self.objects.len() == original.objects.len()
+            && self.objects.iter().all(is_same)
     }
 }
 
@@ -117,6 +127,14 @@ impl Life {
         // Lets a checkpoint get ahead, by a varying amount.
         std::thread::sleep(Duration::from_micros(random.u64(..3000)));
         Ok(answer)
+    }
+
+    /// Also gives what the backup must hold.
+    pub(super) fn back_up(&self) -> Result<(Vec<u8>, Holdings)> {
+        let (store, acknowledged) = self.running.as_ref().context("the store is not running")?;
+        let mut backup = Vec::new();
+        Backup::of_store(store).context("the store gives no backup")?.write(&[], &mut backup)?;
+        Ok((backup, Holdings::clone(acknowledged)))
     }
 
     pub(super) fn stop(&mut self) {

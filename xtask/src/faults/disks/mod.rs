@@ -8,6 +8,7 @@ mod drive;
 mod life;
 mod medium;
 mod power;
+mod restore;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ pub(super) use damage::damages;
 use keelson_store::disk::Disk;
 use keelson_store::{Attributes, Codec, Loaded, OpenError, Options, Revision, Store};
 pub(super) use power::power_losses;
+pub(super) use restore::restores;
 
 /// What is under test.
 type Open = fn(Arc<dyn Disk>, Options) -> Result<Store, OpenError>;

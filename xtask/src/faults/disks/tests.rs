@@ -26,7 +26,11 @@ struct BuggyFile<const BUG: u8> {
 }
 
 fn open_with<const BUG: u8>(disk: Arc<dyn Disk>, options: Options) -> Result<Store, OpenError> {
-    open_store(Arc::new(BuggyDisk::<BUG>(disk)), options)
+    open_store(mount::<BUG>(disk), options)
+}
+
+fn mount<const BUG: u8>(disk: Arc<dyn Disk>) -> Arc<dyn Disk> {
+    Arc::new(BuggyDisk::<BUG>(disk))
 }
 
 fn buggy<const BUG: u8>(name: &str, file: Box<dyn File>) -> Box<dyn File> {
@@ -120,6 +124,18 @@ fn power_losses_catch_a_sync_that_is_tried_again() {
 #[test]
 fn power_losses_catch_a_full_disk_that_is_ignored() {
     assert_finds(power_losses(open_with::<IGNORES_A_FULL_DISK>, 1, PLENTY), "Full");
+}
+
+#[test]
+fn restores_catch_each_missing_sync() {
+    for mount in [
+        mount::<SKIPS_SYNCS>,
+        mount::<SKIPS_SYNCS_OF_REDB>,
+        mount::<SKIPS_SYNCS_OF_NAMES>,
+        mount::<SKIPS_THE_SYNC_OF_THE_PATH>,
+    ] {
+        assert_finds(restores(mount, 1, PLENTY), "after a power loss");
+    }
 }
 
 #[test]
