@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::sync::OnceLock;
 
 use regex::{Match, Regex, RegexBuilder};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use crate::{ration, visits};
 
@@ -19,6 +19,8 @@ const MAX_COMPILED_BYTES: u64 = 64 << 20;
 /// Parsing spells out each Unicode class and folds the case of each wide range, before anything can be weighed.
 const MAX_WIDE_CLASSES: usize = 1000;
 const WIDE_RANGE: u32 = 4096;
+/// Trying so many of a pattern's positions on one byte counts as one step of other work.
+const TRIES_PER_STEP: u64 = 32;
 
 /// A valid pattern. It is compiled when it is first used, and matches in time linear in the text.
 #[derive(Debug)]
@@ -29,6 +31,10 @@ pub struct Pattern {
     weight: u64,
     /// The most bytes that a match can have.
     longest: usize,
+    /// How many characters and classes it has, with its counted repeats spelled out.
+    positions: u64,
+    /// It can match only at the start of the text.
+    is_anchored: bool,
     compiled: OnceLock<Option<Regex>>,
 }
 
@@ -55,8 +61,16 @@ impl Pattern {
             length: pattern.chars().count(),
             weight,
             longest: tree.properties().maximum_len().unwrap_or(usize::MAX),
+            positions: positions(&tree),
+            is_anchored: tree.properties().look_set_prefix().contains(Look::Start),
             compiled: OnceLock::new(),
         })
+    }
+
+    /// The most that one search can take. A search cannot be interrupted, so this is paid beforehand.
+    pub fn steps(&self, text: &str) -> u64 {
+        let bytes = if self.is_anchored { text.len().min(self.longest) } else { text.len() };
+        self.positions.saturating_mul(bytes as u64) / TRIES_PER_STEP
     }
 
     /// Whether it matches anywhere in the text.
@@ -102,6 +116,17 @@ fn weigh(tree: &Hir, repeats: u64) -> Option<u64> {
             )
         }
         kind => kind.subs().iter().try_fold(STATE, |sum, sub| Some(sum.saturating_add(weigh(sub, repeats)?))),
+    }
+}
+
+fn positions(tree: &Hir) -> u64 {
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.len() as u64,
+        HirKind::Repetition(repetition) => {
+            let count = repetition.max.unwrap_or(repetition.min).max(1);
+            positions(&repetition.sub).saturating_mul(count.into())
+        }
+        kind => kind.subs().iter().map(positions).fold(0, u64::saturating_add).max(1),
     }
 }
 

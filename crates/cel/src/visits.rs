@@ -28,8 +28,13 @@ pub(crate) fn within<T>(allowance: u64, work: impl FnOnce() -> T) -> (T, u64) {
 
 /// Pays for visiting so many values.
 pub(crate) fn count(values: usize) -> Result<(), EvalError> {
-    LEFT.set(LEFT.get().saturating_sub(values as u64));
-    if LEFT.get() == 0 { Err(EvalError::OutOfBudget) } else { ration::draw(values as u64) }
+    reserve(values as u64).and_then(|()| ration::draw(values as u64))
+}
+
+/// Pays for the worst case of work that draws its own ration.
+pub(crate) fn reserve(steps: u64) -> Result<(), EvalError> {
+    LEFT.set(LEFT.get().saturating_sub(steps));
+    if LEFT.get() == 0 { Err(EvalError::OutOfBudget) } else { Ok(()) }
 }
 
 /// Pays for one value that has so many bytes to read.

@@ -6,7 +6,7 @@ use crate::cost::Price::{
 };
 use crate::error::failure;
 use crate::val::{Bulk, Outcome, Val};
-use crate::{EvalError, Pattern, ration};
+use crate::{EvalError, Pattern, ration, visits};
 
 pub(super) const ROWS: &[Row] = &[
     (".contains(string, string) bool", Substring, |a| Ok(a.str(0)?.contains(&**a.str(1)?).into())),
@@ -137,12 +137,14 @@ pub(super) fn quote(text: &str) -> String {
 
 /// Uses the second argument as a pattern. A constant one was checked with its expression.
 fn with_pattern(args: Args<'_>, search: impl FnOnce(&Pattern) -> Val) -> Outcome {
+    let text = args.str(0)?;
+    let search = |pattern: &Pattern| visits::reserve(pattern.steps(text)).map(|()| search(pattern));
     match args.extension(1, |it| if let Extension::Pattern(pattern) = it { Some(pattern) } else { None }) {
-        Ok(pattern) => Ok(search(pattern)),
+        Ok(pattern) => search(pattern),
         Err(_) => {
             // Three bytes can name a class of hundreds of ranges.
             ration::draw(50 * args.str(1)?.len() as u64)?;
-            Ok(search(&Pattern::new(args.str(1)?).map_err(|cause| failure!("{cause}"))?))
+            search(&Pattern::new(args.str(1)?).map_err(|cause| failure!("{cause}"))?)
         }
     }
 }

@@ -94,6 +94,15 @@ fn only_a_search_that_may_reread_its_text_runs_out() {
 }
 
 #[test]
+fn a_search_that_could_take_minutes_is_not_begun() {
+    let text = Value::from("a".repeat(1 << 20));
+    let environment = Environment::for_rule(&Type::STRING, false);
+    let run = |source| outcome(&environment, source, &Bindings::new().value("self", &text));
+    assert!(run("!self.matches('(....){1000}b')").contains("out of cost budget"));
+    assert_eq!(run("self.matches('^(aaaa){1000}$')"), "false");
+}
+
+#[test]
 fn a_long_chain_of_definitions_is_an_error() {
     let link = |n: usize| (format!("v{n}"), format!("[1].map(x, variables.v{})[0]", n - 1));
     let definitions = define([("v0".into(), "1".into())].into_iter().chain((1..400).map(link)));

@@ -108,6 +108,14 @@ fn a_default_counts_for_each_place_that_it_fills() {
 }
 
 #[test]
+fn a_wide_pattern_is_not_tried_on_a_long_text() {
+    let root = Node::read(&value!({"type": "string", "not": {"pattern": "[ab]{1000}c"}}));
+    let check = |length| root.validate_value(&"a".repeat(length).into(), None, Location::ROOT);
+    assert_eq!(check(100), []);
+    assert!(matches!(&check(100_000)[..], [only] if only.detail.contains("steps")));
+}
+
+#[test]
 fn branches_over_a_long_list_are_dear_and_then_refused() {
     let branches = vec![value!({"not": {"maximum": 0}}); 100];
     let root = Node::read(&value!({"type": "array", "items": {"type": "integer", "allOf": branches}}));

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::fmt::Display;
 
+use keelson_cel::Pattern;
 use keelson_object::{FieldError, FieldErrorKind as Reason, FieldPath, List, Map, Ordered, Value};
 
 use super::correlation::FormerItems;
@@ -15,7 +16,7 @@ use crate::table::join;
 const MAX_QUOTED_BYTES: usize = 4096;
 
 /// Branches multiply the work: each is tried on each item. A step is a value or a name that is looked at,
-/// or 64 bytes of text. This many take seconds.
+/// 64 bytes of text, or one of a pattern's own steps. This many take seconds.
 const MAX_STEPS: usize = if cfg!(test) { 1_000_000 } else { 100_000_000 };
 /// Up to here, a check need not leave the runtime's workers.
 const CHEAP_STEPS: usize = 200_000;
@@ -71,6 +72,11 @@ impl Check<'_> {
     /// Once it is false, what the check has found means nothing.
     fn may_go_on(&self) -> bool {
         self.steps.get() <= CHEAP_STEPS || (self.steps.get() <= MAX_STEPS && keelson_cel::may_be_dear())
+    }
+
+    fn matches(&self, pattern: &Pattern, text: &str) -> bool {
+        self.spend(pattern.steps(text).min(MAX_STEPS as u64) as usize);
+        self.may_go_on() && pattern.is_match(text)
     }
 
     fn ratcheted(&mut self, node: &Node, value: &Value, old: Option<&Value>, at: Location<'_>) {
@@ -197,7 +203,7 @@ impl Check<'_> {
         } else if let Some(min) = limits.length.min.filter(|min| length() < *min) {
             self.broken(Reason::Invalid, at, value, format_args!("should be at least {min} chars long"));
         } else if let Some((source, pattern)) = &limits.pattern
-            && !pattern.as_ref().as_ref().is_ok_and(|pattern| pattern.is_match(text))
+            && !pattern.as_ref().as_ref().is_ok_and(|pattern| self.matches(pattern, text))
         {
             self.broken(
                 Reason::Invalid,
