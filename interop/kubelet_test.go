@@ -38,6 +38,11 @@ func TestDistIsReproducible(t *testing.T) {
 	if makeDist(t, first) != makeDist(t, second) || read(t, first+"/keelson-image.tar") != read(t, second+"/keelson-image.tar") {
 		t.Error("two images of one program differ")
 	}
+	notices := read(t, first+"/LICENSE-DEPENDENCIES")
+	for _, phrase := range []string{"\nrustls ", "\nk8s-openapi ", "Mozilla Public License", "Microsoft Corporation", "GNU C Library"} {
+		check(t, unless(strings.Contains(notices, phrase), "the notices lack %q", phrase))
+	}
+	check(t, unless(strings.Contains(read(t, first+"/keelson-image.tar"), notices), "the image lacks the notices"))
 	const patch = "/kube-apiserver+json.yaml"
 	if made := read(t, first+"/patches"+patch); made != read(t, "../packaging/kubeadm"+patch) {
 		t.Errorf("packaging/kubeadm is out of date, and should hold:\n%s", made)

@@ -6,6 +6,7 @@ mod codegen;
 mod dist;
 mod faults;
 mod growth;
+mod notices;
 mod record;
 mod roundtrip;
 mod stock;
@@ -22,6 +23,7 @@ fn main() -> anyhow::Result<()> {
         .subcommand(dist::command())
         .subcommand(faults::command())
         .subcommand(growth::command())
+        .subcommand(notices::command())
         .subcommand(record::command())
         .subcommand(roundtrip::command())
         .subcommand(stock::command());
@@ -31,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         Some(("dist", arguments)) => dist::run(arguments),
         Some(("faults", arguments)) => faults::run(arguments),
         Some(("growth", arguments)) => growth::run(arguments),
+        Some(("notices", _)) => notices::run(),
         Some(("record", arguments)) => record::run(arguments),
         Some(("roundtrip", arguments)) => roundtrip::run(arguments),
         Some(("stock", arguments)) => stock::run(arguments),

@@ -6,13 +6,16 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use tar::{Builder, EntryType, Header};
 
-const LICENSE: &[u8] = include_bytes!("../../../LICENSE");
+use crate::notices;
+
+const LICENSE: &str = include_str!("../../../LICENSE");
 
 pub(super) struct Image<'a> {
     pub(super) repository: &'a str,
     pub(super) tag: &'a str,
     pub(super) architecture: &'a str,
     pub(super) program: &'a [u8],
+    pub(super) notices: &'a str,
     /// One that the program needs to be what the tag says.
     pub(super) flag: Option<&'a str>,
 }
@@ -20,6 +23,11 @@ pub(super) struct Image<'a> {
 impl Image<'_> {
     pub(super) fn name(&self) -> String {
         format!("{}:{}", self.repository, self.tag)
+    }
+
+    /// The name and the text of each.
+    pub(super) fn licences(&self) -> [(&str, &str); 2] {
+        [("LICENSE", LICENSE), (notices::FILE, self.notices)]
     }
 
     pub(super) fn write(&self, destination: impl Write) -> io::Result<()> {
@@ -56,9 +64,11 @@ impl Image<'_> {
 
     fn layer(&self) -> io::Result<Vec<u8>> {
         let mut layer = Archive(Builder::new(Vec::new()));
+        for (path, text) in self.licences() {
+            layer.add(path, EntryType::Regular, 0o644, text.as_bytes())?;
+        }
         for (path, kind, mode, content) in [
-            ("LICENSE", EntryType::Regular, 0o644, LICENSE),
-            ("etc/", EntryType::Directory, 0o755, b""),
+            ("etc/", EntryType::Directory, 0o755, &b""[..]),
             // The two sources of names that a static glibc has built in.
             ("etc/nsswitch.conf", EntryType::Regular, 0o644, b"hosts: files dns\n"),
             ("tmp/", EntryType::Directory, 0o1777, b""),

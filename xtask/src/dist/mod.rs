@@ -11,6 +11,8 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use image::Image;
 
+use crate::notices;
+
 const PATCH_FILE: &str = "kube-apiserver+json.yaml";
 /// It ends with the image's name.
 const PATCH: &str = include_str!("../../../packaging/kubeadm/kube-apiserver+json.yaml");
@@ -43,7 +45,9 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
     let emulation = text("emulated-version").map(|release| format!("--emulated-version={release}"));
     // kubeadm reads the cluster's version from the tag, where it takes `_` for the `+` that no tag may hold.
     let tag = program::version(&path, emulation.as_deref())?.replace('+', "_");
-    let image = Image { repository, tag: &tag, architecture, program: &program, flag: emulation.as_deref() };
+    let notices = &notices::of_static_program()?;
+    let image =
+        Image { repository, tag: &tag, architecture, program: &program, notices, flag: emulation.as_deref() };
 
     let output = arguments.get_one::<PathBuf>("output").context("give --output")?;
     write(output, &image).with_context(|| format!("cannot write to {output:?}"))?;
@@ -54,6 +58,9 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
 fn write(output: &Path, image: &Image<'_>) -> Result<()> {
     fs::create_dir_all(output.join("patches"))?;
     program::install(image.program, &output.join("keelson"))?;
+    for (name, text) in image.licences() {
+        fs::write(output.join(name), text)?;
+    }
     image.write(fs::File::create(output.join("keelson-image.tar"))?)?;
     Ok(fs::write(output.join("patches").join(PATCH_FILE), patch(image))?)
 }
