@@ -38,6 +38,26 @@ async fn up_resumes_after_a_kill_with_the_same_data_and_credentials() {
 }
 
 #[tokio::test]
+async fn the_first_request_after_a_restart_meets_the_stored_roles() {
+    let directory = tempfile::tempdir().unwrap();
+    let first = Process::up(directory.path());
+    let binding = keelson_object::value!({
+        "metadata": {"name": "ann"},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "User", "name": "ann"}]
+    });
+    let client = first.endpoint.connect(Protocol::Http2).await;
+    client.create("/apis/rbac.authorization.k8s.io/v1/namespaces/default/rolebindings", &binding).await;
+    drop(first);
+
+    let second = Process::up(directory.path());
+    let client = second.endpoint.connect(Protocol::Http2).await;
+    for (user, code) in [("ann", 200), ("bob", 403)] {
+        client.get(CONFIG_MAPS).header("impersonate-user", user).send().await.expect(code);
+    }
+}
+
+#[tokio::test]
 async fn up_renews_expired_and_damaged_certificates_for_the_same_keys() {
     let directory = tempfile::tempdir().unwrap();
     let old_credentials = Process::up(directory.path()).endpoint.clone();
