@@ -16,6 +16,9 @@ pub(super) type Rows<'a> = BTreeMap<&'a [u8], &'a [u8]>;
 
 const VALUE_HEAD: usize = 4 + 8 + 8;
 
+/// The most bytes that one byte of LZ4 can stand for.
+const MAX_EXPANSION: usize = 255;
+
 /// Stands where the object's length would. The rules follow, and the labels and the fields after their lengths.
 const SUMMARY: &[u8] = &[0xFF; 4];
 
@@ -56,6 +59,7 @@ pub(crate) fn decode<'a>(key: &'a [u8], mut value: &'a [u8], scratch: &'a mut Ve
         None => None,
     };
     let bytes = match value.try_get_u32_le() {
+        Ok(length) if length as usize > value.len().saturating_mul(MAX_EXPANSION) => return None,
         Ok(length) => {
             scratch.resize(scratch.len().max(length as usize), 0);
             let length = lz4_flex::block::decompress_into(value, scratch).ok()?;
@@ -87,4 +91,22 @@ pub(super) fn checksum(parts: &[&[u8]]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     parts.iter().for_each(|part| hasher.update(part));
     hasher.finalize()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_sets_aside_no_more_than_its_bytes_can_fill() {
+        let (zeros, mut scratch) = (vec![0; 1 << 20], Vec::new());
+        let key = b"pods\0n\0a";
+        let row = |object: &[u8]| {
+            [&checksum(&[key, &[0; 16], object]).to_le_bytes()[..], &[0; 16], object].concat()
+        };
+        assert!(decode(key, &row(b"\0\0\0\x7f\x10a"), &mut scratch).is_none());
+        assert!(scratch.is_empty());
+        let densest = row(&lz4_flex::block::compress_prepend_size(&zeros));
+        assert_eq!(decode(key, &densest, &mut scratch).unwrap().bytes, Some(&zeros[..]));
+    }
 }
