@@ -10,6 +10,7 @@ mod play;
 mod resources;
 mod transcript;
 mod variables;
+mod writes;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use http::{Request, Response};
 
 use crate::resources::Resources;
 pub use crate::transcript::differences;
+pub use crate::writes::{Write, writes};
 
 /// The flags that the answers depend on, which both servers get.
 pub const FLAGS: &[&str] = &[

@@ -8,7 +8,7 @@ use keelson_object::Status;
 use keelson_registry::{Objects, Request, UserInfo, Warnings};
 
 use crate::exchange::{no_such_path, wrong_method};
-use crate::target::Target;
+use crate::target::{Target, is_safe_name};
 
 pub(crate) async fn find(objects: &Objects, target: &Target<'_>) -> Result<Arc<Resource>, Status> {
     let known = || objects.catalog().find(target.group, target.version, target.resource);
@@ -81,9 +81,4 @@ pub(crate) fn resolve(
         sent_empty: Default::default(),
     };
     Ok((verb, request))
-}
-
-/// Whether a name can be one segment of a path.
-pub(crate) fn is_safe_name(name: &str) -> bool {
-    !matches!(name, "." | "..") && !name.contains(['/', '%'])
 }

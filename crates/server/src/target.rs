@@ -87,10 +87,15 @@ impl<'a> Target<'a> {
         let text = if selects { query.text("fieldSelector") } else { "" };
         let selector = (!text.is_empty()).then(|| FieldSelector::parse(text).ok()).flatten();
         match selector.as_ref().and_then(|selector| selector.required_value("metadata.name")) {
-            Some(only) => if crate::route::is_safe_name(only) { only } else { "" }.into(),
+            Some(only) => if is_safe_name(only) { only } else { "" }.into(),
             None => self.name.into(),
         }
     }
+}
+
+/// Whether a name can be one segment of a path.
+pub(crate) fn is_safe_name(name: &str) -> bool {
+    !matches!(name, "." | "..") && !name.contains(['/', '%'])
 }
 
 #[cfg(test)]

@@ -1,26 +1,30 @@
 //! Campaigns that strike keelson with faults, and check that it keeps its promises.
 
 mod disks;
+mod fuzz;
 mod histories;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 const CAMPAIGNS: [&str; 5] = ["power", "restore", "damage", "embedded", "etcd"];
+/// It takes hours and a build of its own, so it runs only when it is named.
+const FUZZ: &str = "fuzz";
 
 /// A flag, what it counts, and its default in a long run and in a short one.
-const SIZES: [(&str, &str, u64, u64); 6] = [
+const SIZES: [(&str, &str, u64, u64); 7] = [
     ("power-losses", "power: simulated power losses", 10_000, 1_000),
     ("restore-losses", "restore: simulated power losses", 10_000, 200),
     ("damages", "damage: damaged directories", 10_000, 200),
     ("kills", "embedded: kills of the server", 1_000, 6),
     ("operations", "embedded: checked operations", 10_000_000, 2_000),
     ("etcd-faults", "etcd: kills, pauses and partitions", 300, 7),
+    ("seconds", "fuzz: seconds of CPU for each target", 1_200, 5),
 ];
 
 pub(crate) fn command() -> Command {
@@ -41,7 +45,7 @@ pub(crate) fn command() -> Command {
             Arg::new("campaigns")
                 .value_name("CAMPAIGN")
                 .num_args(1..)
-                .value_parser(CAMPAIGNS)
+                .value_parser([&CAMPAIGNS[..], &[FUZZ]].concat())
                 .default_values(CAMPAIGNS),
         )
         .arg(Arg::new("seed").long("seed").help("[default: a random one]").value_parser(value_parser!(u64)))
@@ -52,6 +56,13 @@ pub(crate) fn command() -> Command {
                 .value_name("PROGRAM")
                 .help("The server for `embedded` and `etcd` [default: a release build, made now]")
                 .value_parser(value_parser!(PathBuf)),
+        )
+        .arg(
+            Arg::new("targets")
+                .long("targets")
+                .value_name("NAME,...")
+                .help("What `fuzz` runs [default: all]")
+                .value_delimiter(','),
         )
         .args(SIZES.map(size))
 }
@@ -72,6 +83,10 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
             "power" => disks::power_losses(disks::open_store, seed, size("power-losses")),
             "restore" => disks::restores(|disk| disk, seed, size("restore-losses")),
             "damage" => disks::damages(disks::open_store, seed, size("damages")),
+            FUZZ => {
+                let targets = arguments.get_many("targets").into_iter().flatten().cloned().collect();
+                fuzz::run(targets, seed, Duration::from_secs(size("seconds")))
+            }
             "embedded" => history("TestHistoryOnDisk", size("kills"), size("operations")),
             _ => history("TestHistoryOnEtcd", size("etcd-faults"), 0),
         };
@@ -82,7 +97,11 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
     }
     let [kills, losses, operations] =
         ["kills", "power losses", "checked operations"].map(|what| total.of(what));
-    println!("Nothing was lost in {kills} kills, {losses} power losses and {operations} checked operations.");
+    if kills + losses + operations > 0 {
+        println!(
+            "Nothing was lost in {kills} kills, {losses} power losses and {operations} checked operations."
+        );
+    }
     Ok(())
 }
 

@@ -46,7 +46,7 @@ pub(super) async fn translate(
     streams: Streams,
 ) -> Result<Response, Status> {
     let (response, stopping) = (websocket::accept(exchange, Some(PROTOCOL))?, relay.stopping);
-    match spdy::connect(relay, &RUNTIME_PROTOCOLS).await? {
+    match relay::spdy(relay, &RUNTIME_PROTOCOLS).await? {
         Upgrade::Switched(runtime, _) => relay::detach(stopping, run(client, runtime, streams)),
         Upgrade::Refused(response) => return Ok(response),
     }

@@ -6,7 +6,7 @@ use std::pin::pin;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::header::{CONNECTION, CONTENT_LENGTH, UPGRADE};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::upgrade::Upgraded;
@@ -163,4 +163,24 @@ pub(super) async fn both_ways(
 async fn pump(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> Result<(), Broken> {
     let copied = io::copy(&mut from, &mut to).await;
     Ok(copied.and(to.shutdown().await)?)
+}
+
+/// Asks the back end for SPDY, carrying one of `protocols`.
+pub(super) async fn spdy(mut relay: Relay<'_>, protocols: &[&'static str]) -> Result<Upgrade, Status> {
+    const STREAM_PROTOCOL: HeaderName = HeaderName::from_static("x-stream-protocol-version");
+    *relay.request.method_mut() = Method::POST;
+    let headers = relay.request.headers_mut();
+    headers.clear();
+    for protocol in protocols {
+        headers.append(STREAM_PROTOCOL, HeaderValue::from_static(protocol));
+    }
+    let upgrade = relay.upgrade("SPDY/3.1").await?;
+    if let Upgrade::Switched(_, headers) = &upgrade
+        && !headers
+            .get(STREAM_PROTOCOL)
+            .is_some_and(|chosen| protocols.iter().any(|offered| chosen == offered))
+    {
+        return Err(dial_failure(format_args!("it does not speak {}", protocols.join(" or "))));
+    }
+    Ok(upgrade)
 }

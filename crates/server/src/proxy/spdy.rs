@@ -4,18 +4,13 @@
 //! from the wire sizes an allocation. Runtimes ignore SPDY's flow control, and rely on TCP's.
 
 use bytes::BufMut;
-use http::{HeaderName, HeaderValue, Method};
-use keelson_object::Status;
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-
-use super::relay::{Relay, Upgrade, dial_failure};
 
 /// The most that is moved at once.
 pub(super) const CHUNK_BYTES: usize = 32 << 10;
 /// Some clients send a whole file as one WebSocket message.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 const MAX_CONTROL_BYTES: usize = 64 << 10;
-const STREAM_PROTOCOL: HeaderName = HeaderName::from_static("x-stream-protocol-version");
 
 /// A frame's first word: the control bit, version 3 and a type. In a data frame it is the stream.
 const CONTROL: u32 = 0x8003_0000;
@@ -29,25 +24,6 @@ const STREAM_MASK: u32 = 0x7fff_ffff;
 /// All of a connection's header blocks are one zlib stream, which opens by naming SPDY's dictionary.
 /// Ours are stored uncompressed, so the dictionary's checksum is all of it that we need.
 const ZLIB_HEAD: [u8; 6] = [0x78, 0x20, 0xe3, 0xc6, 0xa7, 0xc2];
-
-/// Asks the back end for SPDY, carrying one of `protocols`.
-pub(super) async fn connect(mut relay: Relay<'_>, protocols: &[&'static str]) -> Result<Upgrade, Status> {
-    *relay.request.method_mut() = Method::POST;
-    let headers = relay.request.headers_mut();
-    headers.clear();
-    for protocol in protocols {
-        headers.append(STREAM_PROTOCOL, HeaderValue::from_static(protocol));
-    }
-    let upgrade = relay.upgrade("SPDY/3.1").await?;
-    if let Upgrade::Switched(_, headers) = &upgrade
-        && !headers
-            .get(STREAM_PROTOCOL)
-            .is_some_and(|chosen| protocols.iter().any(|offered| chosen == offered))
-    {
-        return Err(dial_failure(format_args!("it does not speak {}", protocols.join(" or "))));
-    }
-    Ok(upgrade)
-}
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Event<'a> {

@@ -20,7 +20,7 @@ pub(super) async fn open(
     client: OnUpgrade,
 ) -> Result<Response, Status> {
     let (response, stopping) = (websocket::accept(exchange, Some(PROTOCOL))?, relay.stopping);
-    let backend = match spdy::connect(relay, &["portforward.k8s.io"]).await? {
+    let backend = match relay::spdy(relay, &["portforward.k8s.io"]).await? {
         Upgrade::Switched(backend, _) => backend,
         Upgrade::Refused(response) => return Ok(response),
     };

@@ -4,4 +4,3 @@
 mod decoding;
 mod framing;
 mod limits;
-mod round_trips;
