@@ -292,8 +292,8 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Value, E> {
         match self.schema {
-            // Go refuses even 2.0 for an integer.
-            Schema::Int32 | Schema::Int64 | Schema::IntOrString => {
+            // Go refuses even 2.0 for an integer. It takes `-0`, which serde_json gives as a float.
+            Schema::Int32 | Schema::Int64 | Schema::IntOrString if number.total_cmp(&-0.0).is_ne() => {
                 self.reader.check(Err(rules::mismatch(&Value::Float(number), self.schema, self.place)))
             }
             _ => self.scalar(rules::number(number)),

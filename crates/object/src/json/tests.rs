@@ -18,6 +18,12 @@ fn values_are_read_and_written_as_in_go() {
 }
 
 #[test]
+fn an_integer_may_be_minus_zero_but_has_no_point() {
+    let read = |text: &str| decode(text.as_bytes(), &Schema::Int32).ok().map(|decoded| decoded.value);
+    assert_eq!(["-0", "0.0", "2.0"].map(read), [Some(Value::Int(0)), None, None]);
+}
+
+#[test]
 fn malformed_text_is_refused() {
     for input in ["", "{", "{} x", "[1,]", "\"\t\"", "01", "1e999", "\u{feff}{}", "{1:2}", r#""\ud800"#] {
         assert!(parse(input.as_bytes()).is_err(), "{input}");

@@ -105,6 +105,8 @@ impl<'a> Literal<'a> {
             return false;
         }
         match self.notation {
+            // Trailing zeros can take the exponent out of range, and what is stored must be readable.
+            Notation::Exponent if self.value().is_err() => false,
             Notation::Binary => self.whole.parse::<u64>().is_ok_and(|number| number % 8 != 0),
             _ => self.scale() % 3 == 0 && self.digits().rev().take(3).any(|digit| digit != 0),
         }

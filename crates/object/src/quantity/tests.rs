@@ -50,3 +50,10 @@ fn rounding() {
     assert_eq!(quantity("1.5").milli_value(), 1500);
     assert!(quantity("2000m").is_whole() && !quantity("2001m").is_whole());
 }
+
+#[test]
+fn what_cannot_be_read_is_not_stored() {
+    for text in ["10e999999", "100e999999", "100e1000000"] {
+        assert_eq!(Quantity::normal_spelling(text).err(), Quantity::parse(text).err(), "{text}");
+    }
+}

@@ -28,7 +28,9 @@ impl FieldSelector {
             escaping = c == '\\' && !escaping;
             separates
         };
-        let mut terms: Vec<&str> = text.split(is_separator).filter(|term| !term.is_empty()).collect();
+        // A term with neither a field nor a value asks nothing.
+        let asks = |term: &&str| !matches!(*term, "" | "=" | "==" | "!=");
+        let mut terms: Vec<&str> = text.split(is_separator).filter(asks).collect();
         terms.sort_unstable();
         terms.into_iter().map(FieldRequirement::parse).collect()
     }
@@ -110,6 +112,7 @@ mod tests {
     fn reads_matches_and_prints() {
         for (text, printed, required, matches) in [
             (",", "", None, true),
+            ("=,==,!=", "", None, true),
             ("b=,a==x", "a=x,b=", Some("x"), false),
             ("a!=x", "a!=x", None, true),
             (r"a=\,\=\\,b!=c", r"a=\,\=\\,b!=c", Some(r",=\"), true),
