@@ -75,6 +75,7 @@
         - loadBalancer.ingress: [{ip: a}, {hostname: 127.0.0.1}, {hostname: A, ipMode: VIP}, {ip: 127.0.0.1, ipMode: Odd}]
         - loadBalancer.ingress: [{ip: 127.0.0.01, ports: [{port: 0, protocol: Odd, error: a b}]}]
         - conditions: [{type: a b}]
+    - try-status: {spec.type: ~, status.loadBalancer.ingress: [{ip: 127.0.0.1}]}
     - edit: services/a/status
       body: {status.loadBalancer.ingress: [{ip: 127.0.0.1}, {hostname: a.very.long.name.example.com}]}
       accept: table

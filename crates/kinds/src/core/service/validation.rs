@@ -166,6 +166,10 @@ pub(super) fn validate_status(service: Service<'_>, context: &Context<'_>, error
         if ingress.ip().is_set() {
             errors.check(ingress.ip(), ip);
             errors.one_of_if_set(ingress.ip_mode(), &["Proxy", "VIP"]);
+            // Only a status that is sent along with its Service's type gets the default.
+            if context.is_on(Gate::LoadBalancerIPMode) {
+                errors.set(ingress.ip_mode());
+            }
         } else {
             errors.unset(ingress.ip_mode(), "may not be specified when `ip` is not set");
         }
