@@ -2,9 +2,9 @@
 
 use keelson_object::ownership::{Ownership, SingleVersion, is_well_formed};
 use keelson_object::time::Timestamp;
-use keelson_object::{Ordered, Schema, Value, normalize};
+use keelson_object::{Ordered, Schema, Value};
 
-use crate::patches::{contains, has_nulls, normalized};
+use crate::patches::{contains, has_blanks, normalized};
 use crate::ready;
 
 /// Creates `object`, with any managedFields that it brings, and applies each configuration in turn.
@@ -41,11 +41,9 @@ pub(crate) fn check(object: &Value, configs: &[Value], schema: &Schema) {
         // kubectl's apply rewrites an annotation.
         assert!(manager == "kubectl" || contains(&forced, &config), "{forced} lacks some of {config}");
 
-        // Normalizing can drop or respell what was applied, such as a list's key or an empty list.
+        // Normalizing can respell a list's key. As on stock, what is applied empty can be pruned, and come back.
         let Some(normal) = normalized(&forced, schema) else { continue };
-        let has_blanks = has_nulls(&config)
-            || normalize(&mut config.clone(), schema).is_ok_and(|found| !found.sent_empty.is_empty());
-        if contains(&normal, &config) && !has_blanks {
+        if contains(&normal, &config) && !has_blanks(&config) {
             let again = normalized(&apply(&normal, false).unwrap(), schema).unwrap();
             assert!(Ordered(&again) == Ordered(&normal), "{config} again turns {normal} into {again}");
         }

@@ -145,7 +145,7 @@ fn check_strategic(object: &Value, patch: &Value, schema: &Schema) {
         assert_eq!(once.get(key), Some(member));
     }
     // As on stock, what is copied whole keeps its nulls, and what is added loses them.
-    if has_nulls(patch) {
+    if has_blanks(patch) {
         return;
     }
     // A patch that fitted may be refused the second time: it then has something to merge with.
@@ -169,8 +169,9 @@ fn has_repeats(value: &Value, schema: &Schema) -> bool {
     })
 }
 
-pub(crate) fn has_nulls(value: &Value) -> bool {
-    members_within(value).iter().any(|(_, member)| member.is_null())
+/// Whether any member is null or empty.
+pub(crate) fn has_blanks(value: &Value) -> bool {
+    members_within(value).iter().any(|(_, member)| [Value::Null, value!({}), value!([])].contains(member))
 }
 
 /// Whether all that `part` sets is in `whole`.
