@@ -89,10 +89,13 @@ impl Files {
         build: impl FnOnce(Setting<'_>) -> Result<T, String>,
     ) -> Result<T, ConfigError> {
         let parsed = yaml::parse_with_findings(&self.read(flag, path)?).map_err(|error| error.to_string());
-        let built = parsed.and_then(|file| match file.findings.iter().next() {
-            Some(repeated) => Err(repeated.to_string()),
-            None if file.value.is_null() => Err("it is empty".into()),
-            None => build(Setting::root(flag, &file.value)),
+        let built = parsed.and_then(|file| {
+            if file.value.is_null() {
+                return Err("it is empty".into());
+            }
+            // First, so that a repeated field is named only if it is known, and so is no stray secret.
+            let built = build(Setting::root(flag, &file.value))?;
+            file.findings.first().map_or(Ok(built), |repeated| Err(repeated.to_string()))
         });
         built.map_err(|why| ConfigError::in_file(flag, path, why))
     }
@@ -180,6 +183,8 @@ mod tests {
             ("kind: Policy".into(), "the configuration must have apiVersion a/v1 and kind Policy"),
             (rules("1"), "rules must be a list"),
             (rules("[{levle: All}]"), "rules[0].levle is an unknown field: the fields are level"),
+            (rules("[{level:KEY}]"), "rules[0] has an unknown field without a value: the fields are level"),
+            (rules("[{KEY, KEY}]"), "rules[0] has an unknown field without a value: the fields are level"),
             (rules("[{level: all}]"), "rules[0].level must be one of None, All"),
             (rules("[{level: All, level: None}]"), "duplicate field \"rules[0].level\""),
         ] {

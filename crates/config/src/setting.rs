@@ -71,8 +71,13 @@ impl<'a> Setting<'a> {
     fn members_beside<const N: usize>(&self, others: &[&str], names: [&str; N]) -> Result<[Self; N], String> {
         for (name, member) in self.entries()? {
             if !names.iter().chain(others).any(|known| self.is_same_name(known, name)) {
-                let error =
-                    member.error(format_args!("is an unknown field: the fields are {}", names.join(", ")));
+                let names = names.join(", ");
+                let error = if member.is_set() {
+                    member.error(format_args!("is an unknown field: the fields are {names}"))
+                } else {
+                    // In `{secret:KEY}`, which lacks a space, the key is part of a field's name.
+                    self.error(format_args!("has an unknown field without a value: the fields are {names}"))
+                };
                 if !self.is_lenient {
                     return Err(error);
                 }

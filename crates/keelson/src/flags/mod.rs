@@ -176,6 +176,7 @@ mod tests {
             ("--peer-ca-file=x", "--peer-ca-file is refused"),
             ("--secure-prot=1", "unknown flag --secure-prot"),
             ("--secure-port=70000", r#"--secure-port cannot be "70000""#),
+            ("--etcd-servers=https://ann:password@etcd:2379", r#"--etcd-servers cannot be "...@etcd:2379";"#),
             ("--secure-port", "--secure-port has no value"),
             ("--event-ttl=-1s", "--event-ttl cannot be"),
             ("--service-cluster-ip-range=10.0.0.0/16,10.1.0.0/16", "one of each family"),

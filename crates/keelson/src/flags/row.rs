@@ -31,8 +31,11 @@ pub(super) enum Support {
 impl Flag {
     pub(super) fn apply(&self, options: &mut Options, text: &str) -> Result<(), Error> {
         let Self { name, about, .. } = self;
-        (self.set)(options, text)
-            .map_err(|expected| Error::new(format_args!("--{name} cannot be {text:?}"), expected))?;
+        (self.set)(options, text).map_err(|expected| {
+            // A URL may have a password.
+            let shown = text.rsplit_once('@').map_or_else(|| text.into(), |(_, rest)| format!("...@{rest}"));
+            Error::new(format_args!("--{name} cannot be {shown:?}"), expected)
+        })?;
         if self.support == Support::Works || self.is_default(text) {
             return Ok(());
         }

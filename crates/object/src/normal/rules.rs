@@ -175,7 +175,7 @@ fn is_canonical_base64(text: &str) -> bool {
     in_alphabet && body.len() % 4 == 0 && STANDARD.decode_slice(last_group, &mut [0; 3]).is_ok()
 }
 
-/// Names the type that was found and never a string's content, which may be a secret.
+/// Names the type that was found. What stands where text belongs may be a secret, so only a wrong number is quoted.
 #[cold]
 pub(crate) fn mismatch(found: &Value, schema: &Schema, place: &Place<'_>) -> DecodeError {
     let expected = match schema {
@@ -194,6 +194,11 @@ pub(crate) fn mismatch(found: &Value, schema: &Schema, place: &Place<'_>) -> Dec
         Schema::Any | Schema::Raw => "JSON",
     };
     match found {
+        Value::Int(_) | Value::Float(_)
+            if !matches!(schema, Schema::Int32 | Schema::Int64 | Schema::IntOrString) =>
+        {
+            place.error(format_args!("expected {expected}, found a number"))
+        }
         Value::Int(number) => place.error(format_args!("expected {expected}, found the number {number}")),
         Value::Float(number) => place.error(format_args!("expected {expected}, found the number {number:?}")),
         Value::List(_) | Value::Map(_) | Value::Raw(_) => {

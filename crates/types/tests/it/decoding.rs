@@ -157,7 +157,7 @@ fn fields_with_two_shapes() {
         r#"
         {"additionalProperties":false,"items":{"type":"a","x":1}} => {"additionalProperties":false,"items":{"type":"a"}}
         {"items":[{}],"maximum":1,"default":{"a":null}} => {"default":{"a":null},"items":[{}],"maximum":1}
-        {"additionalProperties":1} => refused: additionalProperties: expected an object, or true or false, found the number 1
+        {"additionalProperties":1} => refused: additionalProperties: expected an object, or true or false, found a number
     "#,
     );
 }
