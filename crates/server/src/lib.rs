@@ -5,6 +5,7 @@
 //! aggregated server must answer goes to `proxy` instead.
 
 mod activity;
+mod ambiguity;
 mod api;
 mod audit;
 mod backup;

@@ -23,7 +23,7 @@ use crate::record::{AUDIT_ID, Record};
 use crate::response::{self, Response};
 use crate::target::Target;
 use crate::upgrade::OnUpgrade;
-use crate::{Api, BACKUP_PATH, backup, gzip, input, route, verbosity, verbs, warnings, watch};
+use crate::{Api, BACKUP_PATH, ambiguity, backup, gzip, input, route, verbosity, verbs, warnings, watch};
 
 pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<Incoming>) -> Response {
     let (mut head, body) = request.into_parts();
@@ -101,6 +101,7 @@ async fn process(
         Box::pin(auditor.receive(record, exchange, target.as_ref())).await?;
     }
     let sender = sender?;
+    ambiguity::refuse(inbound.uri.path(), target.as_ref())?;
     let user = api.authorizer.impersonate(sender.clone(), &mut exchange.headers).await?;
     record.impersonated = (!Arc::ptr_eq(&user, &sender)).then(|| user.clone());
 

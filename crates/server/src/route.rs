@@ -52,7 +52,8 @@ pub(crate) fn resolve(
     let verb = verb.filter(|verb| part.map_or(resource.verbs, |part| part.verbs).contains(verb));
     let verb = verb.ok_or_else(wrong_method)?;
     let suits_path = match verb {
-        Verb::Get | Verb::List | Verb::Watch => method == Method::GET || is_proxy,
+        // Stock answers a HEAD of no built-in resource.
+        Verb::Get | Verb::List | Verb::Watch => method == Method::GET || is_proxy || is_custom,
         Verb::Create => !spans_namespaces && is_named == part.is_some(),
         Verb::Update | Verb::Patch | Verb::Delete => is_named,
         Verb::DeleteCollection => !spans_namespaces,

@@ -3,7 +3,7 @@
 use http::Method;
 use keelson_kinds::Verb;
 use keelson_object::Str;
-use keelson_object::selector::FieldSelector;
+use keelson_object::selector::{FieldSelector, LabelSelector};
 use keelson_registry::Query as _;
 use smallvec::SmallVec;
 
@@ -87,10 +87,17 @@ impl<'a> Target<'a> {
         let text = if selects { query.text("fieldSelector") } else { "" };
         let selector = (!text.is_empty()).then(|| FieldSelector::parse(text).ok()).flatten();
         match selector.as_ref().and_then(|selector| selector.required_value("metadata.name")) {
-            Some(only) => if is_safe_name(only) { only } else { "" }.into(),
+            Some(only) if is_safe_name(only) && has_readable_options(query) => only.into(),
+            Some(_) => Str::default(),
             None => self.name.into(),
         }
     }
+}
+
+/// Stock, and so an aggregated server, takes no name from a query of which it cannot read all.
+fn has_readable_options(query: &Query<'_>) -> bool {
+    ["limit", "timeoutSeconds"].into_iter().all(|key| query.integer(key).is_ok())
+        && LabelSelector::parse(query.text("labelSelector")).is_ok()
 }
 
 /// Whether a name can be one segment of a path.
@@ -132,6 +139,17 @@ mod tests {
         check("GET /api/v1/namespaces", "list - v1 - namespaces - -");
         check("GET /api/v1/namespaces/n", "get - v1 n namespaces n -");
         check("PUT /api/v1/namespaces/n/finalize", "update - v1 n namespaces n finalize");
+    }
+
+    #[test]
+    fn a_selector_names_an_object_only_in_a_readable_query() {
+        for (rest, name) in
+            [("limit=1", "a"), ("limit=many", ""), ("timeoutSeconds=", ""), ("labelSelector==", "")]
+        {
+            let query = format!("fieldSelector=metadata.name=a&{rest}");
+            let query = Query::parse(&query);
+            assert_eq!(Target::parse(&Method::GET, "/api/v1/pods", &query).unwrap().only_name(&query), name);
+        }
     }
 
     #[test]

@@ -27,6 +27,15 @@ async fn paths_and_methods() {
         ("GET /nothing", 404),
         ("GET //api/v1/namespaces", 404),
         ("GET /%2Fapi/v1/namespaces", 404),
+        ("GET /api/v1/namespaces/default/services/a/proxy/100%", 400),
+        ("GET /apis/apps%2/v1/deployments", 400),
+        ("GET /apis/apps/v1/proxy/namespaces/default/deployments/a", 400),
+        ("GET /api/v1/watch", 400),
+        // The token's start is `../a/b`.
+        (
+            "GET /api/v1/services?continue=eyJ2IjoibWV0YS5rOHMuaW8vdjEiLCJydiI6LTEsInN0YXJ0IjoiLi4vYS9iXHUwMDAwIn0",
+            400,
+        ),
         ("POST /version", 405),
         ("POST /api/v1/configmaps", 405),
         ("POST /api/v1/namespaces/default/configmaps/a", 405),

@@ -32,6 +32,9 @@ impl PageToken {
         token.get("v").and_then(Value::as_str).filter(|version| *version == VERSION)?;
         let revision = token.get("rv")?.as_int().filter(|revision| *revision != 0)?;
         let key = token.get("start")?.as_str()?.trim_start_matches('/').strip_suffix('\0')?;
+        if key.split('/').rev().skip(1).any(|segment| matches!(segment, "" | "." | "..")) {
+            return None;
+        }
         let (namespace, name) =
             key.split_once('/').filter(|_| namespace.is_empty()).unwrap_or((namespace, key));
         Some(Self { revision: revision.try_into().ok().map(Revision), after: Key::new(namespace, name) })
