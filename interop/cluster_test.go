@@ -84,27 +84,36 @@ func configFrom(t *testing.T, kubeconfig string) *rest.Config {
 	return config
 }
 
-// kubeconfigOf writes a kubeconfig with a client certificate from the cluster's CA.
-func (c *cluster) kubeconfigOf(t *testing.T, user string, groups ...string) string {
-	t.Helper()
+func (c *cluster) authority(t *testing.T) *tls.Certificate {
 	ca, err := tls.LoadX509KeyPair(c.file("pki/ca.crt"), c.file("pki/ca.key"))
 	check(t, err)
+	return &ca
+}
+
+func clientCertificate(t *testing.T, ca *tls.Certificate, life time.Duration, user string, groups ...string) *tls.Certificate {
+	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
 	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		SerialNumber: big.NewInt(mathrand.Int64()),
 		Subject:      pkix.Name{CommonName: user, Organization: groups},
 		NotBefore:    time.Now().Add(-time.Hour),
-		NotAfter:     time.Now().Add(time.Hour),
+		NotAfter:     time.Now().Add(life),
 		ExtKeyUsage:  []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}, ca.Leaf, key.Public(), ca.PrivateKey)
 	check(t, err)
+	return &tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}
+}
 
+// kubeconfigOf writes a kubeconfig with a client certificate from the cluster's CA.
+func (c *cluster) kubeconfigOf(t *testing.T, user string, groups ...string) string {
+	t.Helper()
+	certificate := clientCertificate(t, c.authority(t), time.Hour, user, groups...)
 	kubeconfig, err := clientcmd.LoadFromFile(c.file("kubeconfig"))
 	check(t, err)
 	for _, credentials := range kubeconfig.AuthInfos {
-		credentials.ClientCertificateData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
-		credentials.ClientKeyData, err = keyutil.MarshalPrivateKeyToPEM(key)
+		credentials.ClientCertificateData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})
+		credentials.ClientKeyData, err = keyutil.MarshalPrivateKeyToPEM(certificate.PrivateKey)
 		check(t, err)
 	}
 	path := filepath.Join(t.TempDir(), "kubeconfig")

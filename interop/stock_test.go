@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -143,10 +144,14 @@ func (c *cluster) commandLine(t *testing.T, program string, port int, flags ...s
 	check(t, err)
 	publicFile := filepath.Join(t.TempDir(), "service-account.pub")
 	check(t, os.WriteFile(publicFile, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}), 0o600))
+	// Modes add up, so RBAC comes first unless the flags give it a place.
+	if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasSuffix(flag, ",RBAC") }) {
+		flags = append([]string{"--authorization-mode=RBAC"}, flags...)
+	}
 	return append([]string{program, "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port),
 		"--service-cluster-ip-range=127.96.0.0/16",
 		"--tls-cert-file=" + c.file("pki/apiserver.crt"), "--tls-private-key-file=" + c.file("pki/apiserver.key"),
-		"--client-ca-file=" + c.file("pki/ca.crt"), "--authorization-mode=RBAC",
+		"--client-ca-file=" + c.file("pki/ca.crt"),
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 		"--service-account-key-file=" + publicFile,
 		"--service-account-signing-key-file=" + c.file("pki/service-account.key"),

@@ -2,7 +2,7 @@
 
 mod disks;
 mod fuzz;
-mod histories;
+mod interop;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,18 +12,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-const CAMPAIGNS: [&str; 5] = ["power", "restore", "damage", "embedded", "etcd"];
+const CAMPAIGNS: [&str; 6] = ["power", "restore", "damage", "embedded", "etcd", "access"];
 /// It takes hours and a build of its own, so it runs only when it is named.
 const FUZZ: &str = "fuzz";
 
 /// A flag, what it counts, and its default in a long run and in a short one.
-const SIZES: [(&str, &str, u64, u64); 7] = [
+const SIZES: [(&str, &str, u64, u64); 8] = [
     ("power-losses", "power: simulated power losses", 10_000, 1_000),
     ("restore-losses", "restore: simulated power losses", 10_000, 200),
     ("damages", "damage: damaged directories", 10_000, 200),
     ("kills", "embedded: kills of the server", 1_000, 6),
     ("operations", "embedded: checked operations", 10_000_000, 2_000),
     ("etcd-faults", "etcd: kills, pauses and partitions", 300, 7),
+    ("requests", "access: requests that are compared with stock", 100_000, 1_000),
     ("seconds", "fuzz: seconds of CPU for each target", 1_200, 5),
 ];
 
@@ -54,7 +55,7 @@ pub(crate) fn command() -> Command {
             Arg::new("keelson")
                 .long("keelson")
                 .value_name("PROGRAM")
-                .help("The server for `embedded` and `etcd` [default: a release build, made now]")
+                .help("The server for `embedded`, `etcd` and `access` [default: a release build, made now]")
                 .value_parser(value_parser!(PathBuf)),
         )
         .arg(
@@ -74,10 +75,16 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
     println!("seed {seed}");
     for campaign in arguments.get_many::<String>("campaigns").into_iter().flatten() {
         let began = Instant::now();
+        let keelson = arguments.get_one::<PathBuf>("keelson").map(PathBuf::as_path);
         let history = |test, faults, operations| {
-            let is_short = arguments.get_flag("short");
-            let campaign = histories::Campaign { test, seed, faults, operations, is_short };
-            campaign.run(arguments.get_one::<PathBuf>("keelson").map(PathBuf::as_path))
+            // In a short run no fault lasts long enough for a call to etcd to time out.
+            let longest = if arguments.get_flag("short") { "1500ms" } else { "12s" };
+            let flags = [
+                format!("faults={faults}"),
+                format!("operations={operations}"),
+                format!("longest={longest}"),
+            ];
+            interop::Campaign { test, prefix: "history", seed, flags: &flags }.run(keelson)
         };
         let counts = match campaign.as_str() {
             "power" => disks::power_losses(disks::open_store, seed, size("power-losses")),
@@ -88,6 +95,10 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
                 fuzz::run(targets, seed, Duration::from_secs(size("seconds")))
             }
             "embedded" => history("TestHistoryOnDisk", size("kills"), size("operations")),
+            "access" => {
+                let flags = [format!("requests={}", size("requests"))];
+                interop::Campaign { test: "TestAccess", prefix: "access", seed, flags: &flags }.run(keelson)
+            }
             _ => history("TestHistoryOnEtcd", size("etcd-faults"), 0),
         };
         let counts =
@@ -101,6 +112,9 @@ pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
         println!(
             "Nothing was lost in {kills} kills, {losses} power losses and {operations} checked operations."
         );
+    }
+    if let requests @ 1.. = total.of("compared requests") {
+        println!("Nobody was let in whom stock refuses, in {requests} requests.");
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod certificates;
 mod mistakes;
 mod oidc;
+mod own_paths;
 mod tls;
 mod webhooks;
 

@@ -8,27 +8,25 @@ use anyhow::{Context, Result, ensure};
 
 use super::Counts;
 
-pub(super) struct Campaign {
+pub(super) struct Campaign<'a> {
     pub(super) test: &'static str,
+    /// What the names of the test's flags start with.
+    pub(super) prefix: &'static str,
     pub(super) seed: u64,
-    pub(super) faults: u64,
-    pub(super) operations: u64,
-    /// No fault then lasts long enough for a call to etcd to time out.
-    pub(super) is_short: bool,
+    /// Each is `NAME=VALUE`.
+    pub(super) flags: &'a [String],
 }
 
-impl Campaign {
+impl Campaign<'_> {
     pub(super) fn run(&self, keelson: Option<&Path>) -> Result<Counts> {
         let keelson = keelson.map_or_else(release_build, |program| Ok(std::path::absolute(program)?))?;
         let report = tempfile::NamedTempFile::new()?;
+        let shared = [format!("seed={}", self.seed), format!("report={}", report.path().display())];
         let status = Command::new("go")
             .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../interop"))
             .env("KEELSON", keelson)
             .args(["test", "-count=1", "-timeout=0", &format!("-run=^{}$", self.test)])
-            .args([format!("-history.seed={}", self.seed), format!("-history.faults={}", self.faults)])
-            .arg(format!("-history.operations={}", self.operations))
-            .arg(format!("-history.longest={}", if self.is_short { "1500ms" } else { "12s" }))
-            .arg(format!("-history.report={}", report.path().display()))
+            .args(shared.iter().chain(self.flags).map(|flag| format!("-{}.{flag}", self.prefix)))
             .status()
             .context("cannot run go")?;
         ensure!(status.success(), "{} failed", self.test);
