@@ -20,6 +20,7 @@ mod journal;
 #[path = "../../server/src/query.rs"]
 mod query;
 use keelson_store::{Error, Revision};
+use wire as embedded;
 
 pub use mutation::Mutator;
 

@@ -1,8 +1,10 @@
-//! What arrives around objects: URLs, headers, tokens, SPDY frames, stored rows and encrypted values.
+//! What arrives around objects: URLs, headers, tokens, SPDY frames, stored rows, backups and encrypted values.
 #![allow(dead_code, reason = "only the parsers of the borrowed files are run")]
 
 #[path = "../../../encryption/src/algorithms.rs"]
 mod algorithms;
+#[path = "../../../store/src/transfer/archive.rs"]
+mod archive;
 #[path = "../../../auth/src/jwt.rs"]
 mod jwt;
 #[path = "../../../server/src/media.rs"]
@@ -10,7 +12,7 @@ mod media;
 #[path = "../../../registry/src/read/page_token.rs"]
 mod page_token;
 #[path = "../../../store/src/embedded/row.rs"]
-mod row;
+pub(crate) mod row;
 #[path = "../../../server/src/proxy/spdy.rs"]
 mod spdy;
 #[path = "../../../server/src/target.rs"]
@@ -18,9 +20,11 @@ mod target;
 #[path = "../../../server/src/trace/context.rs"]
 mod trace;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use http::Method;
 use keelson_registry::{DeleteOptions, ListOptions, WriteKind, WriteOptions};
+use keelson_store::TransferError;
 
 use self::algorithms::Secret;
 use self::media::Wanted;
@@ -59,6 +63,7 @@ const PARTS: &[Part] = &[
     Part(bearer_token, &[br#"{"alg":"RS256","kid":"k"}.{"iss":"i","crit":[]}.signature"#]),
     Part(frames, &[b"\x80\x03\0\x02\x01\0\0\x06\0\0\0\x01zz\0\0\0\x01\x01\0\0\x02hi\x80\x03\0\x06\0\0\0\x04\0\0\0\x02"]),
     Part(stored_row, &[b"\x01\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\xff\xff\xff\xffrules...\x01\0\0\0l\0\0\0\0\x02\0\0\0\x20hi"]),
+    Part(backup, &[b"keelson backup\n\x01\0\0\0f\x01\0\0\0a\x02\0\0\0hi.\x07\0\0\0\0\0\0\0"]),
     Part(encrypted, &[b"a nonce, some ciphertext and a tag, for each of four ciphers: 64"]),
 ];
 
@@ -169,6 +174,16 @@ fn stored_row(input: &[u8]) {
         );
     }
     assert!(scratch.len() <= 256 * input.len(), "{} bytes were set aside", scratch.len());
+}
+
+/// The input is given its digest. What is read is written as the same bytes, and no part of it passes for the whole.
+fn backup(input: &[u8]) {
+    let (whole, mut copy) = ([input, digest(&SHA256, input).as_ref()].concat(), Vec::new());
+    let mut writer = archive::Writer::begin(&mut copy).unwrap();
+    let Ok(revision) = archive::read(&mut &whole[..], &mut |item| writer.add(&item)) else { return };
+    writer.finish(revision).unwrap();
+    assert_eq!(copy, whole);
+    assert!(archive::read(&mut &input[..], &mut |_| Ok(())).is_err());
 }
 
 fn encrypted(input: &[u8]) {
