@@ -31,7 +31,7 @@ use crate::activity::{Activity, Counted};
 use crate::drain::Endless;
 use crate::revocable::Revocable;
 use crate::stall::{self, Unhurried};
-use crate::tls::{HTTP2, Tls};
+use crate::tls::{HTTP2, Joined, Tls};
 use crate::{Api, response};
 
 const MAX_HEADER_BYTES: u32 = 1 << 20;
@@ -180,8 +180,8 @@ async fn converse(
         Arc::new(Connection { is_http2, certificate_expiry, ..Connection::new(api, peer, remote) });
     let service = service_fn(|request| connection.clone().answer(request));
 
-    let stream = TokioIo::new(Revocable::new(stream, &connection.peer));
     let outcome = if is_http2 {
+        let stream = TokioIo::new(Revocable::new(Joined::new(stream), &connection.peer));
         let crew = Crew::new(Handle::current());
         let protocol = http2::Builder::new(Streams(crew.clone()))
             .max_concurrent_streams(connection.most_streams())
@@ -196,6 +196,7 @@ async fn converse(
             .serve_connection(stream, service);
         crew.host(connection.drive(pin!(protocol), http2::Connection::graceful_shutdown)).await
     } else {
+        let stream = TokioIo::new(Revocable::new(stream, &connection.peer));
         let protocol = http1_protocol().serve_connection(stream, service).with_upgrades();
         connection.drive(pin!(protocol), http1::UpgradeableConnection::graceful_shutdown).await
     };

@@ -1,5 +1,6 @@
 //! The TLS settings of the listener.
 
+mod joined;
 mod sni;
 mod suites;
 
@@ -20,6 +21,7 @@ use rustls::{DigitallySignedStruct, DistinguishedName, Error, ServerConfig, Sign
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
+pub(crate) use self::joined::Joined;
 use self::sni::Certificates;
 pub use self::sni::NamedIdentity;
 pub use self::suites::Suite;
