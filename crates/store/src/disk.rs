@@ -124,18 +124,24 @@ impl Disk for Local {
     }
 }
 
-/// Makes the name of a file or a directory durable, and those of the directories above it.
-pub fn sync_path(path: &Path) -> io::Result<()> {
-    let device = path.metadata()?.dev();
-    for parent in path.canonicalize()?.ancestors().skip(1) {
-        // Neither one that cannot be read nor one beyond a mount point was made by this program.
-        match fs::File::open(parent) {
-            Ok(parent) if parent.metadata()?.dev() == device => parent.sync_all()?,
-            Err(error) if error.kind() != ErrorKind::PermissionDenied => return Err(error),
-            _ => break,
+/// Makes the name of a directory durable, and those of the directories above it.
+pub fn sync_path(directory: &Path) -> io::Result<()> {
+    // Climbs by `..`, since a path through `/proc` may have no canonical form.
+    let (mut path, mut child) = (directory.to_owned(), directory.metadata()?);
+    loop {
+        path.push("..");
+        let parent = match fs::File::open(&path) {
+            // Neither one that cannot be read nor one beyond a mount point was made by this program.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(()),
+            parent => parent?,
+        };
+        let found = parent.metadata()?;
+        if found.dev() != child.dev() || found.ino() == child.ino() {
+            return Ok(());
         }
+        parent.sync_all()?;
+        child = found;
     }
-    Ok(())
 }
 
 impl File for fs::File {
