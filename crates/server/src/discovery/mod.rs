@@ -9,6 +9,7 @@ pub(crate) mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
 use keelson_kinds::{Gate, Gates, Lazy, Resource, lazy};
@@ -22,7 +23,7 @@ use crate::exchange::{Exchange, wrong_method};
 use crate::media::{Format, Wanted};
 use crate::overlay::Overlay;
 use crate::render;
-use crate::response::Response;
+use crate::response::{self, Response};
 use groups::{Derived, Group};
 
 /// The parameters with which `Accept` asks for a version of the aggregated form.
@@ -45,7 +46,14 @@ struct Document {
     value: Value,
     schema: &'static Schema,
     /// What `/api` and `/apis` answer to a client that asks for everything under them.
-    aggregated: Option<(Value, Etag)>,
+    aggregated: Option<Aggregated>,
+}
+
+struct Aggregated {
+    value: Value,
+    /// As nearly every client asks for it, and each kubectl at its start.
+    json: Bytes,
+    etag: Etag,
 }
 
 impl Discovery {
@@ -69,7 +77,7 @@ impl Discovery {
         };
         Some(match (&document.aggregated, self.aggregated_form(exchange)) {
             _ if exchange.method != Method::GET => Err(wrong_method()),
-            (Some((value, etag)), Some(form)) => respond_aggregated(value, etag, form, exchange),
+            (Some(aggregated), Some(form)) => respond_aggregated(aggregated, form, exchange),
             _ => exchange.object(StatusCode::OK, &document.value, document.schema),
         })
     }
@@ -148,20 +156,22 @@ impl Document {
 
     fn with_aggregated(self, value: Value) -> Result<Self, Status> {
         let Self { value, .. } = Self::new(value, &API_GROUP_DISCOVERY_LIST)?;
-        let etag = Etag::of(json::to_vec(&value));
-        Ok(Self { aggregated: Some((value, etag)), ..self })
+        let json = Bytes::from([json::to_vec(&value).as_slice(), b"\n"].concat());
+        Ok(Self { aggregated: Some(Aggregated { value, etag: Etag::of(&json), json }), ..self })
     }
 }
 
 fn respond_aggregated(
-    value: &Value,
-    etag: &Etag,
+    Aggregated { value, json, etag }: &Aggregated,
     (format, version): (Format, &str),
     exchange: &Exchange<'_>,
 ) -> Result<Response, Status> {
     let wanted = Wanted { format, pretty: exchange.is_for_a_person(), ..Wanted::JSON };
     let mut response = match etag.not_modified(exchange) {
         Some(response) => response,
+        None if (format, version, wanted.pretty) == (Format::Json, "v2", false) => {
+            response::bytes(StatusCode::OK, format.media_type(), json.clone())
+        }
         None => {
             // The versions have the same fields.
             let mut value = value.clone();

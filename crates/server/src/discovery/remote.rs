@@ -18,7 +18,7 @@ pub(super) fn merge(own: &ByPath, directory: &Arc<Directory>) -> ByPath {
     let groups = later(move || {
         let apis = apis.as_ref().map(|apis| apis.as_ref().as_ref()).transpose().map_err(Status::clone)?;
         let aggregated = apis.and_then(|apis| apis.aggregated.as_ref());
-        Ok::<_, Status>(aggregated.map(|(aggregated, _)| combine(aggregated, &known)).unwrap_or_default())
+        Ok::<_, Status>(aggregated.map(|aggregated| combine(&aggregated.value, &known)).unwrap_or_default())
     });
     let own_names =
         own.keys().filter_map(|path| path.strip_prefix("/apis/")).filter(|name| !name.contains('/'));
