@@ -106,7 +106,7 @@ impl Client {
         let began = Instant::now();
         loop {
             let spare = repetition(&request);
-            let error = match self.pool().connections.request(request).await {
+            let error = match self.start(request).await {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
@@ -116,6 +116,12 @@ impl Client {
                 .filter(|_| was_opened_before(&error, began))
                 .ok_or_else(|| Error::Transport(format!("{origin}: {}", Error::root_cause(&error))))?;
         }
+    }
+
+    /// Not async, or each crate that awaits it would compile hyper's client again.
+    #[inline(never)]
+    fn start(&self, request: Request<Body>) -> legacy::ResponseFuture {
+        self.pool().connections.request(request)
     }
 
     /// One whole exchange, bounded in time and in the answer's size.

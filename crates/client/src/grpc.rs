@@ -6,6 +6,7 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -168,23 +169,32 @@ impl Channel {
         {
             return Ok(Ready { channel: self, requests });
         }
-        let unavailable = |cause| Status::new(Code::UNAVAILABLE, format_args!("{self}: {cause}"));
-        let socket = self.dial().await.map_err(unavailable)?;
-        let mut builder = h2::client::Builder::new();
-        builder.initial_window_size(WINDOW).initial_connection_window_size(4 * WINDOW).enable_push(false);
-        let (requests, mut driver) = builder.handshake(Unhurried::new(socket)).await?;
-        let keepalive = self.keepalive.zip(driver.ping_pong());
-        let driving = async move {
-            tokio::select! {
-                _ = driver => {}
-                () = fall_silent(keepalive) => {}
+        let requests = connection.insert(self.establish().await?).clone();
+        Ok(Ready { channel: self, requests: requests.ready().await? })
+    }
+
+    /// Boxed, or each crate that makes a call would compile h2's client again.
+    #[inline(never)]
+    fn establish(&self) -> Pin<Box<dyn Future<Output = Result<SendRequest<Bytes>, Status>> + Send + '_>> {
+        Box::pin(async move {
+            let unavailable = |cause| Status::new(Code::UNAVAILABLE, format_args!("{self}: {cause}"));
+            let socket = self.dial().await.map_err(unavailable)?;
+            let mut builder = h2::client::Builder::new();
+            builder.initial_window_size(WINDOW).initial_connection_window_size(4 * WINDOW).enable_push(false);
+            let (requests, mut driver) = builder.handshake(Unhurried::new(socket)).await?;
+            let keepalive = self.keepalive.zip(driver.ping_pong());
+            let driving = async move {
+                tokio::select! {
+                    _ = driver => {}
+                    () = fall_silent(keepalive) => {}
+                }
+            };
+            match &self.crew {
+                Some(crew) => crew.keep(driving),
+                None => drop(tokio::spawn(driving)),
             }
-        };
-        match &self.crew {
-            Some(crew) => crew.keep(driving),
-            None => drop(tokio::spawn(driving)),
-        }
-        Ok(Ready { channel: self, requests: connection.insert(requests).clone().ready().await? })
+            Ok(requests)
+        })
     }
 
     /// Makes the next call open a new connection. Calls under way keep theirs.
