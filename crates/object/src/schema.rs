@@ -5,6 +5,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::value::is_same_key;
 use crate::{Str, TypeMeta, Value};
 
 /// A part of a schema that is either compiled in or shared.
@@ -194,7 +195,6 @@ impl Field {
 
     #[inline]
     pub(crate) fn is_named(&self, name: &str) -> bool {
-        let own = self.name.as_str();
-        own.len() == name.len() && (std::ptr::eq(own, name) || own == name)
+        is_same_key(&self.name, name)
     }
 }

@@ -65,7 +65,7 @@ fn float(number: f64, out: &mut Vec<u8>) {
 }
 
 /// Appends UTF-8 text as a string.
-#[inline]
+#[inline(always)]
 pub(crate) fn string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     if is_plain(text) {

@@ -70,13 +70,18 @@ fn members(
     if next.is_some() { Err(Malformed) } else { Ok(()) }
 }
 
-#[inline]
+#[inline(always)]
 fn unset(field: &Field, out: &mut Vec<u8>) {
     if rules::is_always_written(field) {
-        key(&field.name, out);
-        json::encode(&rules::unset(field), out);
-        out.push(b',');
+        write_unset(field, out);
     }
+}
+
+#[inline(never)]
+fn write_unset(field: &Field, out: &mut Vec<u8>) {
+    key(&field.name, out);
+    json::encode(&rules::unset(field), out);
+    out.push(b',');
 }
 
 #[inline]
@@ -90,8 +95,17 @@ fn member<'m>(
 ) -> Result<(), Malformed> {
     let schema = &*field.schema;
     let is_empty = matches!(first, Payload::Varint(0) | Payload::Bytes([]));
+    // Most fields are strings, and a test for that is predicted better than a jump.
+    if let Schema::String = schema {
+        if !(is_empty && rules::omits_zero(field)) {
+            key(&field.name, out);
+            write::string(first.bytes()?, out);
+            out.push(b',');
+        }
+        return Ok(());
+    }
     match schema {
-        Schema::String | Schema::Bool | Schema::Int32 | Schema::Int64 | Schema::Bytes => {
+        Schema::Bool | Schema::Int32 | Schema::Int64 | Schema::Bytes => {
             if is_empty && rules::omits_zero(field) {
                 return Ok(());
             }

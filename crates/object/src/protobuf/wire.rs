@@ -66,7 +66,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The next field, if it has this number.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_numbered(&mut self, number: u32) -> Result<Option<Payload<'a>>, Malformed> {
         let mut ahead = *self;
         if ahead.0.is_empty() || ahead.varint()? >> 3 != u64::from(number) {
@@ -112,7 +112,7 @@ fn long_varint(mut bytes: &[u8]) -> Result<(u64, &[u8]), Malformed> {
 }
 
 /// The last of each of the fields 1 to `N` of a small message.
-#[inline]
+#[inline(always)]
 pub(super) fn first_fields<const N: usize>(message: &[u8]) -> Result<[Option<Payload<'_>>; N], Malformed> {
     let mut found = [None; N];
     let mut fields = Fields(message);

@@ -50,6 +50,13 @@ impl Quantity {
         if mantissa == 0 {
             return Self { notation, ..Self::ZERO };
         }
+        // Nearly all fit 64 bits, which divide many times faster.
+        if let Ok(mut small) = i64::try_from(mantissa) {
+            while small % 10 == 0 {
+                (small, exponent) = (small / 10, exponent.saturating_add(1));
+            }
+            return Self { mantissa: small.into(), exponent, notation };
+        }
         while mantissa % 10 == 0 || digits(mantissa) > MAX_DIGITS {
             mantissa = shift_right(mantissa, 1);
             exponent = exponent.saturating_add(1);

@@ -141,6 +141,13 @@ impl<'a> Literal<'a> {
 
     fn binary_size(&self) -> Quantity {
         const ONE: i128 = 1_000_000_000;
+        if self.is_short() {
+            return Quantity::scaled(
+                self.whole.parse::<i128>().unwrap_or(0) << (10 * self.power),
+                0,
+                Notation::Binary,
+            );
+        }
         let unit = ONE << (10 * self.power);
         // Long multiplication from the last digit, which is exact however many there are.
         let (mut fraction, mut inexact) = (0, false);

@@ -103,7 +103,7 @@ impl Map {
 
     fn position(&self, key: &str) -> Option<usize> {
         if self.0.len() <= SCAN_LIMIT {
-            self.0.iter().position(|(candidate, _)| candidate.as_str() == key)
+            self.0.iter().position(|(candidate, _)| is_same_key(candidate, key))
         } else {
             self.search(key).ok()
         }
@@ -112,6 +112,12 @@ impl Map {
     fn search(&self, key: &str) -> Result<usize, usize> {
         self.0.binary_search_by(|(candidate, _)| candidate.as_str().cmp(key))
     }
+}
+
+/// Seldom calls `memcmp`: most keys are a schema's own static name, or differ from it in length or at the end.
+#[inline]
+pub(crate) fn is_same_key(a: &str, b: &str) -> bool {
+    a.len() == b.len() && (std::ptr::eq(a, b) || (a.as_bytes().last() == b.as_bytes().last() && a == b))
 }
 
 impl PartialEq for Map {

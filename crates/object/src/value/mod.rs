@@ -7,6 +7,7 @@ mod order;
 use std::sync::Arc;
 
 pub use map::Map;
+pub(crate) use map::is_same_key;
 pub use order::Ordered;
 pub(crate) use order::join;
 

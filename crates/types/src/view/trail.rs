@@ -15,10 +15,12 @@ impl Name {
     }
 }
 
-/// Room for the deepest built-in path. A walk of a recursive type re-roots itself with `reported_at`.
-const CAPACITY: usize = 23;
+/// Room for the deepest built-in path, at four steps each. A walk of a recursive type re-roots itself
+/// with `reported_at`.
+const WORDS: usize = 6;
 
-// A step is a field's name below `MEMBER`. From `INDEX` up it holds 14 bits of a list index.
+// A step is one more than a field's name, below `MEMBER`. From `INDEX` up it holds 14 bits of a list index.
+const NONE: u16 = 0;
 const MEMBER: u16 = 0x7FFE;
 const KEY: u16 = 0x7FFF;
 const INDEX: u16 = 0x8000;
@@ -31,8 +33,8 @@ pub(super) struct Trail<'a> {
     base: Option<&'a FieldPath>,
     /// The text of the `KEY` or `MEMBER` step. Only recursive types nest one map in another.
     key: &'a str,
-    steps: [u16; CAPACITY],
-    len: u16,
+    /// Shifted in from the right. To store one step and then copy them all would stall the processor.
+    steps: [u64; WORDS],
 }
 
 impl<'a> From<&'a FieldPath> for Trail<'a> {
@@ -44,7 +46,7 @@ impl<'a> From<&'a FieldPath> for Trail<'a> {
 impl<'a> Trail<'a> {
     #[inline]
     pub(super) fn field(self, name: Name) -> Self {
-        self.push(name.0)
+        self.push(name.0 + 1)
     }
 
     pub(super) fn member(self, key: &'a str) -> Self {
@@ -62,25 +64,23 @@ impl<'a> Trail<'a> {
     }
 
     #[inline]
-    fn push(mut self, step: u16) -> Self {
-        if let Some(free) = self.steps.get_mut(usize::from(self.len)) {
-            *free = step;
-            self.len += 1;
-        }
-        self
+    fn push(self, step: u16) -> Self {
+        let entering = |word: usize| self.steps.get(word + 1).map_or(step.into(), |next| next >> 48);
+        Self { steps: std::array::from_fn(|word| self.steps[word] << 16 | entering(word)), ..self }
     }
 
     pub(super) fn spell(&self) -> FieldPath {
         let mut path = self.base.cloned().unwrap_or_default();
         let mut high = 0;
-        for &step in &self.steps[..usize::from(self.len)] {
+        for step in self.steps.iter().flat_map(|word| [48, 32, 16, 0].map(|shift| (word >> shift) as u16)) {
             let bits = usize::from(step) & INDEX_MASK;
             match step {
+                NONE => {}
                 HIGH_INDEX.. => high = bits << INDEX_BITS,
                 INDEX.. => path = path.index(std::mem::take(&mut high) | bits),
                 KEY => path = path.key(self.key),
                 MEMBER => path = path.child(self.key),
-                name => path = path.child(Name(name).as_str()),
+                name => path = path.child(Name(name - 1).as_str()),
             }
         }
         path
