@@ -140,6 +140,10 @@ func (g *generator) request() accessRequest {
 	if a.method != "GET" {
 		a.query = append([]string{"dryRun=All"}, a.query...)
 	}
+	// A deletion that has a body takes its options from there, and would be no dry run.
+	if a.method == "DELETE" {
+		a.body = nil
+	}
 	return a
 }
 
