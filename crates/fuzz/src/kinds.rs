@@ -16,7 +16,10 @@ use crate::{Target, protobuf, random};
 
 pub(crate) static TARGET: Target = Target { name: "kinds", check, seeds, form: Form::Steps };
 
-static RELEASES: LazyLock<Vec<(Policy, Vec<Arc<Resource>>)>> = LazyLock::new(|| {
+type Resources = Vec<Arc<Resource>>;
+
+/// The newest first.
+static RELEASES: LazyLock<Vec<(Policy, Resources)>> = LazyLock::new(|| {
     let of = |gates| keelson_kinds::resources_of(gates, &RuntimeConfig::default()).unwrap();
     Release::all()
         .rev()
