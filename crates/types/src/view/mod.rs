@@ -92,6 +92,8 @@ impl<'a> Node<'a> {
         V::from_node(self.child(name))
     }
 
+    /// Inlined into every rule, it would add a megabyte to the program.
+    #[inline(never)]
     fn child(&self, name: Name) -> Self {
         let value = self.value.and_then(|value| value.get(name.as_str()));
         Self { value: value.filter(|value| !value.is_null()), trail: self.trail.field(name) }
