@@ -37,7 +37,8 @@ impl Body {
                 runs.push((own_length, shared(run)));
             }
         }
-        if runs.is_empty() {
+        // Pieces must be joined for most reads, which is not worth a small saving.
+        if end - own_length <= bytes.len() / 16 {
             return bytes.into();
         }
         kept.extend(bytes.get(end..));

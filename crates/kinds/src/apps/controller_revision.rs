@@ -13,6 +13,8 @@ pub(crate) struct ControllerRevisions;
 impl Kind for ControllerRevisions {
     type Object = ControllerRevisionMut;
 
+    const PRINTED: &[&str] = &["metadata.ownerReferences", "revision"];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         text("Controller", "The object that this is a revision of.", controller),

@@ -27,6 +27,14 @@ impl Kind for DaemonSets {
 
     const COUNTS_GENERATIONS: bool = true;
 
+    const PRINTED: &[&str] = &[
+        "spec.selector",
+        "spec.template.spec.containers.image",
+        "spec.template.spec.containers.name",
+        "spec.template.spec.nodeSelector",
+        "status",
+    ];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         integer("Desired", "The nodes that should run the Pod.", |set| set

@@ -29,6 +29,13 @@ impl Kind for StatefulSets {
     const NAME: NameRule = NameRule::LABEL;
     const COUNTS_GENERATIONS: bool = true;
 
+    const PRINTED: &[&str] = &[
+        "spec.replicas",
+        "spec.template.spec.containers.image",
+        "spec.template.spec.containers.name",
+        "status.readyReplicas",
+    ];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         text("Ready", "The Pods that are ready, of those that are wanted.", |set| {

@@ -26,6 +26,16 @@ impl Kind for CronJobs {
 
     const COUNTS_GENERATIONS: bool = true;
 
+    const PRINTED: &[&str] = &[
+        "spec.jobTemplate.spec.selector",
+        "spec.jobTemplate.spec.template.spec.containers.image",
+        "spec.jobTemplate.spec.template.spec.containers.name",
+        "spec.schedule",
+        "spec.suspend",
+        "spec.timeZone",
+        "status",
+    ];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         text("Schedule", "When Jobs are started, in cron's notation.", |cron| cron

@@ -16,6 +16,8 @@ pub(crate) struct ConfigMaps;
 impl Kind for ConfigMaps {
     type Object = ConfigMapMut;
 
+    const PRINTED: &[&str] = &["binaryData.keys", "data.keys"];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         typed("Data", "string", "The number of keys.", |map| count(

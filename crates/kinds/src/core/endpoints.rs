@@ -14,6 +14,8 @@ pub(crate) struct EndpointLists;
 impl Kind for EndpointLists {
     type Object = EndpointsMut;
 
+    const PRINTED: &[&str] = &["subsets.addresses.ip", "subsets.ports"];
+
     const COLUMNS: &[Printed<Self>] =
         columns![NAME, text("Endpoints", "The addresses that are ready.", ready), AGE];
 

@@ -27,6 +27,8 @@ impl Kind for EndpointSlices {
 
     const COUNTS_GENERATIONS: bool = true;
 
+    const PRINTED: &[&str] = &["addressType", "endpoints.addresses", "ports"];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         text("AddressType", "IPv4, IPv6 or FQDN.", |slice| slice.address_type().to_string()),

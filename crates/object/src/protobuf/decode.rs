@@ -209,6 +209,7 @@ impl Decoder {
             let key = string(wire::bytes_or_empty(key)?);
             let value = match (value, schema) {
                 (None, Schema::Bool | Schema::Int32 | Schema::Int64 | Schema::Float) => rules::zero(schema),
+                (_, Schema::Struct(values)) if values.fields.is_empty() => rules::zero(schema),
                 _ => self.value(value.unwrap_or(Payload::Bytes(&[])), schema, &place.key(&key))?,
             };
             self.builder.entries.push((key, value));

@@ -31,6 +31,8 @@ impl Kind for Definitions {
     const QUALIFIED_FINALIZERS: bool = false;
     const COUNTS_GENERATIONS: bool = true;
 
+    const PRINTED: &[&str] = &["metadata.name"];
+
     fn default(definition: &mut DefinitionMut) {
         let spec = definition.view().spec();
         let (kind, has_stored) =

@@ -33,6 +33,16 @@ impl Kind for Jobs {
     const FIELDS: &[Selectable<Self>] =
         &[("status.successful", |job| Str::from(job.status().succeeded().get().to_string()))];
 
+    const PRINTED: &[&str] = &[
+        "metadata.deletionTimestamp",
+        "spec.completions",
+        "spec.parallelism",
+        "spec.selector",
+        "spec.template.spec.containers.image",
+        "spec.template.spec.containers.name",
+        "status",
+    ];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         text("Status", "Where the Job stands, in a word.", standing),

@@ -23,6 +23,8 @@ impl Kind for Secrets {
 
     const FIELDS: &[Selectable<Self>] = &[("type", |secret| secret.r#type().get().into())];
 
+    const PRINTED: &[&str] = &["data.keys", "type"];
+
     const COLUMNS: &[Printed<Self>] = columns![
         NAME,
         text("Type", "What the Secret is for.", |secret| secret.r#type().to_string()),

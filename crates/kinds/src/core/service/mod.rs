@@ -43,6 +43,8 @@ impl Kind for Services {
         ("spec.type", |service| service.spec().r#type().get().into()),
     ];
 
+    const PRINTED: &[&str] = &["spec", "status.loadBalancer"];
+
     const COLUMNS: &[Printed<Self>] = Self::TABLE;
 
     fn default(service: &mut ServiceMut) {
