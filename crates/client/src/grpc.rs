@@ -23,7 +23,7 @@ use tokio::sync::Mutex;
 use tower_service::Service;
 
 use crate::dial::{Dialer, Socket};
-use crate::ping_answers::Unhurried;
+use crate::ping_answers::LateAnswers;
 use crate::{Error, Options, Origin, Tls};
 
 /// A flag for compression, and the length.
@@ -181,7 +181,7 @@ impl Channel {
             let socket = self.dial().await.map_err(unavailable)?;
             let mut builder = h2::client::Builder::new();
             builder.initial_window_size(WINDOW).initial_connection_window_size(4 * WINDOW).enable_push(false);
-            let (requests, mut driver) = builder.handshake(Unhurried::new(socket)).await?;
+            let (requests, mut driver) = builder.handshake(LateAnswers::new(socket)).await?;
             let keepalive = self.keepalive.zip(driver.ping_pong());
             let driving = async move {
                 tokio::select! {

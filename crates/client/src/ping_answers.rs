@@ -17,22 +17,23 @@ const INTERVAL: Duration = Duration::from_millis(100);
 const ANSWER: [u8; 9] = [0, 0, 8, 6, 1, 0, 0, 0, 0];
 
 /// The bytes keep their order. Only a flush is put off, and the task is woken to repeat it.
-pub(crate) struct Unhurried<S> {
+pub(crate) struct LateAnswers<S> {
     socket: BufWriter<S>,
     pause: Pin<Box<Sleep>>,
 }
 
-impl<S: AsyncWrite> Unhurried<S> {
+impl<S: AsyncWrite> LateAnswers<S> {
     pub(crate) fn new(socket: S) -> Self {
         Self { socket: BufWriter::new(socket), pause: Box::pin(sleep(Duration::ZERO)) }
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Unhurried<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for LateAnswers<S> {
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         if self.socket.buffer().strip_prefix(&ANSWER).is_some_and(|rest| rest.len() == 8) {
             if self.pause.as_mut().poll(context).is_pending() {
-                return Poll::Ready(Ok(()));
+                // TLS may still hold the end of a request.
+                return Pin::new(self.socket.get_mut()).poll_flush(context);
             }
             self.pause.as_mut().reset(Instant::now() + INTERVAL);
         }
@@ -64,7 +65,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Unhurried<S> {
     }
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Unhurried<S> {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for LateAnswers<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -81,7 +82,7 @@ mod tests {
     #[tokio::test]
     async fn every_ping_is_answered_though_no_request_follows() {
         let (near, far) = tokio::io::duplex(1 << 16);
-        let (_requests, driver) = h2::client::handshake(Unhurried::new(near)).await.unwrap();
+        let (_requests, driver) = h2::client::handshake(LateAnswers::new(near)).await.unwrap();
         tokio::spawn(driver);
         let mut server = h2::server::handshake::<_>(far).await.unwrap();
         let mut pings = server.ping_pong().unwrap();
