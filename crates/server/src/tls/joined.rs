@@ -1,7 +1,7 @@
-//! Joins the frames of large HTTP/2 answers, so that several go to the socket in one write.
+//! Joins the frames of HTTP/2 answers, so that several go to the socket in one write.
 //!
-//! h2 flushes after each large frame, which most clients limit to 16 KiB. A write to a socket costs more than
-//! encrypting that much.
+//! h2 flushes after nearly every frame of data, and most clients limit a frame to 16 KiB. A write to a socket
+//! costs more than encrypting that much.
 
 use std::io::{self, IoSlice, Write};
 use std::pin::Pin;
@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_rustls::server::TlsStream;
 
 /// Smaller frames h2 joins by itself.
-const LARGE: usize = 4 << 10;
+const LARGE: usize = 256;
 
 /// The records wait in rustls' own buffer, so nothing is copied and its limit holds.
 pub(crate) struct Joined<S> {
