@@ -49,7 +49,7 @@ impl ObjectCodec {
     pub(crate) fn new(catalog: &Catalog, backend: &Backend) -> Self {
         let stored = catalog.built_in().iter().filter_map(|it| Some((it.prefix()?.clone(), it.clone())));
         let format = if let Backend::Etcd(settings) = backend { Some(settings.format) } else { None };
-        let rules = (env!("CARGO_PKG_VERSION"), format!("{:?}", catalog.gates()));
+        let rules = (env!("CARGO_PKG_VERSION"), catalog.gates());
         let rules = BuildHasherDefault::<DefaultHasher>::new().hash_one(rules);
         Self { by_prefix: stored.collect(), earlier: Earlier::of(catalog), format, rules }
     }

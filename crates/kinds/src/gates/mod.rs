@@ -36,7 +36,7 @@ use crate::Release;
 /// The release that is served, and which gates are on. The default is the newest, with its defaults.
 ///
 /// A gate is off before its first release, and stays as it last was once it has been removed.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Gates {
     release: Release,
     on: [u64; COUNT.div_ceil(64)],
