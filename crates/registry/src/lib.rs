@@ -47,7 +47,7 @@ pub use options::{
     DeleteOptions, FieldValidation, ListOptions, Preconditions, Propagation, Query, RevisionMatch, WriteKind,
     WriteOptions,
 };
-pub use pacing::paced;
+pub use pacing::{make_way_for, paced};
 pub use read::{Events, Items, Listing, Watching};
 pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, Wiring};
 pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};

@@ -1,4 +1,4 @@
-//! Keeps dear CEL work off the runtime's workers, so that no other request waits behind it.
+//! Moves dear work aside, so that no other request waits behind it.
 
 use std::num::NonZero;
 use std::sync::LazyLock;
@@ -9,6 +9,14 @@ use tokio::sync::Semaphore;
 /// More at once would finish no sooner, and each can hold much memory.
 static TURNS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
+
+/// Work on a larger body or object can take milliseconds, for which its connection's other requests should not wait.
+pub async fn make_way_for(bytes: usize) {
+    const QUICK_BYTES: usize = 32 << 10;
+    if bytes > QUICK_BYTES {
+        keelson_crew::leave().await;
+    }
+}
 
 /// Runs `work` in place if its CEL is cheap. If not, it starts over on a thread that has handed its other
 /// tasks on. See [`keelson_cel::if_cheap`] for what that asks of `work`.

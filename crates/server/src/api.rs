@@ -143,6 +143,10 @@ impl Api {
         {
             return Ok(answer);
         }
+        // With thousands of CRDs, to make one of these anew takes long.
+        if matches!(exchange.path, "/apis" | "/apis/") || exchange.path.starts_with("/openapi") {
+            keelson_crew::leave().await;
+        }
         let resources = &self.registry.objects().catalog().resources();
         if let Some(answer) =
             self.discovery.respond(resources, exchange).or_else(|| self.issuer.respond(exchange))

@@ -15,17 +15,13 @@ use crate::exchange::{Exchange, unrouted};
 use crate::media::{Clause, Format};
 
 const MAX_BODY_BYTES: usize = 3 << 20;
-/// A longer body can take milliseconds, for which its connection's other requests should not wait.
-const QUICK_BODY_BYTES: usize = 32 << 10;
 
 pub(crate) async fn read(body: &mut Incoming) -> Result<Bytes, Status> {
     let whole = keelson_client::read_body(body, MAX_BODY_BYTES).await.map_err(|error| match error {
         keelson_client::Error::TooLarge(limit) => Status::too_large(format_args!("limit is {limit}")),
         error => Status::bad_request(format_args!("the body cannot be read: {error}")),
     })?;
-    if whole.len() > QUICK_BODY_BYTES {
-        keelson_crew::leave().await;
-    }
+    keelson_registry::make_way_for(whole.len()).await;
     Ok(whole)
 }
 

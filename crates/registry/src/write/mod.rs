@@ -24,7 +24,7 @@ use proposal::Proposal;
 use crate::sharing::Doubt;
 use crate::{
     Attempt, AttemptOptions, Charges, Operation, Registry, Request, Served, WriteOptions, custom, delete,
-    kinds, metadata, paced, version,
+    kinds, make_way_for, metadata, paced, version,
 };
 
 pub struct Written {
@@ -100,6 +100,7 @@ impl Registry {
         let now = Timestamp::now();
         enter(Phase::Storage);
         let stored = self.target(request, proposal).await?;
+        make_way_for(stored.as_ref().map_or(0, |stored| stored.entry.bytes.len())).await;
         enter(Phase::Decode);
         let live = stored.as_ref().map(|stored| stored.to_value());
         let live = live.as_ref();
