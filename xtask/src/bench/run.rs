@@ -113,13 +113,13 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Waits until the server is quiet, and gives its CPU from before the quiet.
+    /// Waits until the server is quiet, and gives the CPU that it has used.
     pub(super) async fn settle(&self) -> Result<Duration> {
         for _ in 0..MOST_WINDOWS {
             let before = self.cluster.cpu()?;
             sleep(QUIET_WINDOW).await;
             if self.cluster.cpu()? - before < QUIET_CPU {
-                return Ok(before);
+                break;
             }
         }
         self.cluster.cpu()

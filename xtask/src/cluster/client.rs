@@ -61,6 +61,7 @@ pub(crate) struct Answer {
     pub(crate) status: StatusCode,
     /// Decompressed.
     pub(crate) body: Bytes,
+    was_gzipped: bool,
 }
 
 impl Call {
@@ -105,6 +106,12 @@ impl Call {
 }
 
 impl Answer {
+    /// The body, if it came as `gzip` or `identity` asks.
+    pub(crate) fn in_encoding(self, encoding: &str) -> Result<Bytes> {
+        ensure!(self.was_gzipped == (encoding == "gzip"), "the answer's encoding is not {encoding}");
+        Ok(self.body)
+    }
+
     pub(crate) fn json(&self) -> Result<Value> {
         Ok(json::parse(&self.body)?)
     }
@@ -136,7 +143,7 @@ impl Client {
 
     pub(crate) async fn send(&self, call: Call) -> Result<Answer> {
         let (head, body) = self.exchange(self.request(call)?).await?.into_parts();
-        Ok(Answer { status: head.status, body })
+        Ok(Answer { status: head.status, body, was_gzipped: head.headers.contains_key(CONTENT_ENCODING) })
     }
 
     /// Gives the answer as soon as its head has come.

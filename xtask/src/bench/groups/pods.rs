@@ -65,7 +65,7 @@ async fn whole_lists(run: &Run<'_>) -> Result<()> {
         let call = Call::get(ALL).accept(format.media_type()).header(ACCEPT_ENCODING, encoding);
         let repeated = Repeated::default();
         run.cpu(id, load, async |_| {
-            let list = run.client.expect(call.clone()).await?.body;
+            let list = run.client.expect(call.clone()).await?.in_encoding(encoding)?;
             repeated.check(list, |list| check_list(list, format, pods, check_running))
         })
         .await?;

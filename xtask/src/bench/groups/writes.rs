@@ -1,6 +1,8 @@
 //! Writes of ConfigMaps, Leases and Deployments.
 
 use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::ACCEPT_ENCODING;
 use keelson_object::{Value, value};
 
 use crate::bench::check::{Repeated, check, check_list};
@@ -37,7 +39,8 @@ pub(super) async fn measure(contender: &Contender<'_>) -> Result<()> {
             deployments(&run, id, format).await?;
         }
     }
-    large(&run).await
+    large(&run).await?;
+    secrets(&run).await
 }
 
 async fn collections(run: &Run<'_>) -> Result<()> {
@@ -95,6 +98,35 @@ async fn large(run: &Run<'_>) -> Result<()> {
     })
     .await
     .map(drop)
+}
+
+/// As large as Helm's, and as hard to compress.
+async fn secrets(run: &Run<'_>) -> Result<()> {
+    if !run.options.wants_any("writes/secrets") {
+        return Ok(());
+    }
+    let (path, count) = (format!("{CORE}/secrets"), run.options.share(60));
+    for index in 0..count {
+        let mut noise = vec![0; 300_000];
+        run.options.random(index).fill(&mut noise);
+        let secret = value!({"metadata": {"name": format!("release-{index}")}, "data": {"release": BASE64_STANDARD.encode(noise)}});
+        run.client.expect(Call::post(&path, &secret)).await?;
+    }
+    for (id, format, encoding) in [
+        ("writes/secrets-table", Format::Table, "identity"),
+        ("writes/secrets-gzip", Format::Protobuf, "gzip"),
+    ] {
+        let call = Call::get(format!("{path}?resourceVersion=0"))
+            .accept(format.media_type())
+            .header(ACCEPT_ENCODING, encoding);
+        let repeated = Repeated::default();
+        run.cpu(id, Load::timed(2000).in_flight(1).sized(count), async |_| {
+            let list = run.client.expect(call.clone()).await?.in_encoding(encoding)?;
+            repeated.check(list, |list| check_list(list, format, count, |_| Ok(())))
+        })
+        .await?;
+    }
+    Ok(())
 }
 
 impl Run<'_> {

@@ -86,7 +86,7 @@ pub(super) fn node(index: usize, kubelet_port: u16, random: &mut Rng) -> Value {
 
 pub(super) fn pod(index: usize, node: usize, random: &mut Rng) -> Value {
     let app = format!("app-{}", index / PODS_PER_APP);
-    let mut spec = pod_spec(random);
+    let mut spec = spec_of(index / PODS_PER_APP, random);
     spec.ensure_map().insert("nodeName", node_name(node));
     value!({
         "apiVersion": "v1", "kind": "Pod",
@@ -118,15 +118,20 @@ pub(super) fn deployment(name: &str, random: &mut Rng) -> Value {
 }
 
 fn pod_spec(random: &mut Rng) -> Value {
+    spec_of(0, random)
+}
+
+/// Each app has variables of its own, so only its Pods have the same managedFields.
+fn spec_of(app: usize, random: &mut Rng) -> Value {
     value!({
-        "containers": CONTAINERS.iter().zip(8080..).map(|(name, port)| container(name, port, random)).collect::<Value>(),
+        "containers": CONTAINERS.iter().zip(8080..).map(|(name, port)| container(app, name, port, random)).collect::<Value>(),
         "securityContext": {"runAsNonRoot": true, "fsGroup": 1000},
         "volumes": [{"name": "config", "configMap": {"name": word(random, 12)}}, {"name": "scratch", "emptyDir": {}}],
     })
 }
 
-fn container(name: &str, port: i64, random: &mut Rng) -> Value {
-    let variable = |index| value!({"name": format!("SETTING_{index}"), "value": word(random, 16)});
+fn container(app: usize, name: &str, port: i64, random: &mut Rng) -> Value {
+    let variable = |index| value!({"name": format!("APP{app}_SET{index}"), "value": word(random, 16)});
     let env: Value = (0..4).map(variable).collect();
     value!({
         "name": name,
