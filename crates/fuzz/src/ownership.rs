@@ -41,7 +41,7 @@ pub(crate) fn check(object: &Value, configs: &[Value], schema: &Schema) {
         // kubectl's apply rewrites an annotation.
         assert!(manager == "kubectl" || contains(&forced, &config), "{forced} lacks some of {config}");
 
-        // Normalizing can respell a list's key. As on stock, what is applied empty can be pruned, and come back.
+        // Normalizing can respell a list's key. What is applied empty can be pruned, and come back.
         let Some(normal) = normalized(&forced, schema) else { continue };
         if contains(&normal, &config) && !has_blanks(&config) {
             let again = normalized(&apply(&normal, false).unwrap(), schema).unwrap();
