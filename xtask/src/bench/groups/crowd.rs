@@ -16,7 +16,8 @@ use crate::cluster::Call;
 
 const SCHEMA_NODES: usize = 60;
 const DEFINITIONS_PER_GROUP: usize = 10;
-const WRITES: usize = 3000;
+/// Enough for each round to have several checkpoints. With few, it is chance which round pays for one.
+const WRITES: usize = 30_000;
 const LISTED: usize = 20;
 
 pub(super) async fn measure(contender: &Contender<'_>) -> Result<()> {
