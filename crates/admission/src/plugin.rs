@@ -20,7 +20,7 @@ pub(crate) trait Plugin: Send + Sync {
         false
     }
 
-    /// Editing the object has it normalized and defaulted again, so edit only what must change.
+    /// Editing the object has it defaulted again, so edit only what must change.
     async fn mutate(&self, _attempt: &Attempt<'_>, _object: &mut Value) -> Verdict {
         Ok(())
     }

@@ -249,10 +249,9 @@ impl Change<'_> {
         self.observed.key.name()
     }
 
-    /// The object as it now is, unless it was deleted. Its resourceVersion may be missing.
+    /// The object as it now is, unless it was deleted.
     pub fn object(&self) -> Option<Value> {
-        self.observed.new?;
-        self.observed.tree.cloned().or_else(|| Some(self.after()?.to_value()))
+        Some(self.after()?.to_value())
     }
 
     pub fn before(&self) -> Option<Stored> {

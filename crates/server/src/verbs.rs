@@ -65,10 +65,8 @@ async fn write(
     let written = match verb {
         Verb::Create => {
             let (format, options) = (input::format(exchange)?, options(WriteKind::Create)?);
-            Written {
-                object: registry.create(request, object(format, &options)?, &options).await?,
-                created: true,
-            }
+            let object = registry.create_from(request, &|| object(format, &options), &options).await?;
+            Written { object, created: true }
         }
         Verb::Update => {
             let (format, options) = (input::format(exchange)?, options(WriteKind::Update)?);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
-use keelson_object::{Str, Value};
+use keelson_object::Str;
 use parking_lot::{Mutex, RwLock};
 
 use crate::change::Change;
@@ -61,8 +61,6 @@ pub struct Observed<'a> {
     pub old: Option<&'a Arc<Entry>>,
     /// `None` for a deletion.
     pub new: Option<&'a Arc<Entry>>,
-    /// The decoded object, if the write carried it. Its resourceVersion is not the new one.
-    pub tree: Option<&'a Value>,
 }
 
 /// Keeps an observer registered.
@@ -198,7 +196,7 @@ impl Collection {
     pub fn observe(&self, observer: impl Fn(Observed<'_>) + Send + Sync + 'static) -> Subscription {
         let mut observers = self.0.observers.lock();
         for entry in self.snapshot().iter() {
-            observer(Observed { key: &entry.key, old: None, new: Some(entry), tree: None });
+            observer(Observed { key: &entry.key, old: None, new: Some(entry) });
         }
         let observer: Arc<Observer> = Arc::new(observer);
         observers.retain(|observer| observer.strong_count() > 0);
@@ -241,12 +239,12 @@ impl Collection {
         self.0.shared.live_bytes.fetch_add(state.entries.bytes.wrapping_sub(before), Ordering::Relaxed);
     }
 
-    /// Makes one revision's durable changes visible, each with its tree if there is one.
-    pub(crate) fn apply(&self, changes: &[(Arc<Change>, Option<Value>)]) {
+    /// Makes one revision's durable changes visible.
+    pub(crate) fn apply(&self, changes: &[Arc<Change>]) {
         let observers = self.0.observers.lock();
         let mut concerned = Vec::new();
         let mut state = self.0.state.write();
-        for (change, _) in changes {
+        for change in changes {
             self.edit_entries(&mut state, |entries| match change.new_entry() {
                 Some(entry) => entries.insert(entry.clone()),
                 None => entries.remove(&change.entry.key),
@@ -259,9 +257,9 @@ impl Collection {
             state.watchers.mark_concerned(change, &mut concerned);
         }
         drop(state);
-        for (change, tree) in changes {
+        for change in changes {
             let (old, new) = (change.old.as_ref(), change.new_entry());
-            let observed = Observed { key: &change.entry.key, old, new, tree: tree.as_ref() };
+            let observed = Observed { key: &change.entry.key, old, new };
             observers.iter().filter_map(Weak::upgrade).for_each(|observer| observer(observed));
         }
         concerned.iter().for_each(|watcher| watcher.wake());
@@ -293,7 +291,7 @@ impl Collection {
         drop(state);
         for (old, new) in differences.iter().map(|(old, new)| (old.as_ref(), new.as_ref())) {
             let Some(Entry { key, .. }) = new.or(old).map(|entry| &**entry) else { continue };
-            let observed = Observed { key, old, new, tree: None };
+            let observed = Observed { key, old, new };
             observers.iter().filter_map(Weak::upgrade).for_each(|observer| observer(observed));
         }
     }

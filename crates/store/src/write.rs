@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use keelson_object::Value;
 
 use crate::journal::{Deadline, Summary};
 use crate::{Attributes, Collection, Entry, Error, Key, Revision, Seal};
@@ -21,7 +20,6 @@ pub struct Write {
     /// What a put stores in place of its bytes, if those are encrypted.
     pub(crate) sealed: Option<(Vec<u8>, Seal)>,
     pub(crate) deadline: Option<Deadline>,
-    pub(crate) tree: Option<Value>,
     pub(crate) urgent: bool,
     pub(crate) guard: Option<(Collection, Arc<Entry>)>,
     pub(crate) ahead: Option<Undo>,
@@ -73,11 +71,6 @@ impl Write {
         Self { deadline: time_to_live.map(Deadline::after), ..self }
     }
 
-    /// Hands observers the decoded object, to save them decoding it. The store does not keep it.
-    pub fn tree(self, tree: Value) -> Self {
-        Self { tree: Some(tree), ..self }
-    }
-
     /// Puts the write ahead of ordinary ones that are waiting.
     pub fn urgent(self, urgent: bool) -> Self {
         Self { urgent, ..self }
@@ -103,7 +96,6 @@ impl Write {
             action,
             sealed: None,
             deadline: None,
-            tree: None,
             urgent: false,
             guard: None,
             ahead: None,

@@ -119,8 +119,7 @@ impl Registry {
             .time_to_live(
                 Some(self.config().event_time_to_live).filter(|time| behaviour.expires && !time.is_zero()),
             )
-            .urgent(behaviour.urgent)
-            .tree(object))
+            .urgent(behaviour.urgent))
     }
 
     /// It goes by what is stored, and not by what is served, so a stale object is written anew.

@@ -19,7 +19,7 @@ use keelson_object::{Status, Value, ownership};
 use keelson_store::Undo;
 use keelson_timeline::{Phase, enter};
 pub use patch::{Patch, PatchType};
-use proposal::Proposal;
+use proposal::{Proposal, Source};
 
 use crate::sharing::Doubt;
 use crate::{
@@ -40,11 +40,22 @@ impl Registry {
         body: Value,
         options: &WriteOptions,
     ) -> Result<Served, Status> {
+        self.create_from(request, &|| Ok(body.clone()), options).await
+    }
+
+    /// For a caller that can decode the object again. Another try is rare, and to keep a tree for one would
+    /// have every edit copy its part of it.
+    pub async fn create_from(
+        &self,
+        request: &Request,
+        body: &Source<'_>,
+        options: &WriteOptions,
+    ) -> Result<Served, Status> {
         if !request.subresource.is_empty() || matches!(request.resource.storage, Storage::None) {
             self.check_admission_is_whole()?;
             let mut doubt = Doubt::new(self.objects(), &request.resource);
             loop {
-                let outcome = self.perform(request, body.clone(), options).await;
+                let outcome = self.perform(request, body()?, options).await;
                 if let Some(answer) = doubt.weigh(outcome.map(Some)).await? {
                     return Ok(answer);
                 }
@@ -74,7 +85,7 @@ impl Registry {
     async fn write(
         &self,
         request: &Request,
-        proposal: &Proposal,
+        proposal: &Proposal<'_>,
         options: &WriteOptions,
     ) -> Result<Written, Status> {
         self.check_admission_is_whole()?;
@@ -94,7 +105,7 @@ impl Registry {
     async fn try_write(
         &self,
         request: &Request,
-        proposal: &Proposal,
+        proposal: &Proposal<'_>,
         options: &WriteOptions,
     ) -> Result<Option<Written>, Status> {
         let now = Timestamp::now();
@@ -102,8 +113,8 @@ impl Registry {
         let stored = self.target(request, proposal).await?;
         make_way_for(stored.as_ref().map_or(0, |stored| stored.entry.bytes.len())).await;
         enter(Phase::Decode);
-        let live = stored.as_ref().map(|stored| stored.to_value());
-        let live = live.as_ref();
+        let live_tree = stored.as_ref().map(|stored| stored.to_value());
+        let live = live_tree.as_ref();
         let scaled = live.filter(|_| request.subresource().is_some_and(|part| part.role == Role::Scale));
 
         // What the client and admission work on: the object itself, or its Scale.
@@ -161,6 +172,9 @@ impl Registry {
             }
             claims.push(charge);
         }
+        let (is_scaled, created) = (scaled.is_some(), live.is_none());
+        // Freed now, its memory is still in the processor's cache for the next request.
+        drop(live_tree);
         let draft = Draft {
             object,
             replaces: stored.as_ref(),
@@ -169,10 +183,10 @@ impl Registry {
             stale,
         };
         let Some(mut object) = self.commit(request, draft, options.dry_run).await? else { return Ok(None) };
-        if let (Some(_), Some(scale)) = (scaled, request.subresource()) {
+        if let (true, Some(scale)) = (is_scaled, request.subresource()) {
             object = Served::from_tree(kinds::scale::of(request, &object.to_value())?, &scale.schema)?;
         }
-        Ok(Some(Written { object, created: live.is_none() }))
+        Ok(Some(Written { object, created }))
     }
 
     /// A webhook or a policy that cannot be read might refuse the write.
@@ -183,7 +197,7 @@ impl Registry {
         rules.try_for_each(|resource| objects.check_readable(resource, "", ""))
     }
 
-    /// Runs mutating admission, and makes whatever it changed whole again.
+    /// Runs mutating admission, and gives defaults to whatever it added. `Finishing::prepare` normalizes it.
     async fn mutate(&self, attempt: &Attempt<'_>, object: &mut Value) -> Result<(), Status> {
         let request = attempt.request;
         let before = object.clone();
@@ -199,9 +213,7 @@ impl Registry {
         }
         drop(before);
         if request.carries_own_kind() {
-            let stored = request.resource.stored();
-            *object = version::normalized(std::mem::take(object), &stored.schema)?;
-            stored.rules.default_keeping_nulls(object);
+            request.resource.stored().rules.default_keeping_nulls(object);
         }
         // An update's own rules keep the name. A creation that was authorized by name must keep it too.
         if attempt.old.is_none() && request.subresource.is_empty() {

@@ -9,13 +9,16 @@ use super::{Patch, bulk, identity};
 use crate::version::{self, Versions};
 use crate::{Preconditions, Registry, Request, Stored, WriteOptions, metadata};
 
-pub(super) enum Proposal {
-    Create(Value),
+/// Gives a request's object, anew for each try.
+pub(super) type Source<'a> = dyn Fn() -> Result<Value, Status> + Sync + 'a;
+
+pub(super) enum Proposal<'a> {
+    Create(&'a Source<'a>),
     Replace(Value),
     Patch(Patch),
 }
 
-impl Proposal {
+impl Proposal<'_> {
     pub(super) fn is_apply(&self) -> bool {
         self.configuration().is_some()
     }
@@ -30,7 +33,7 @@ impl Registry {
     pub(super) async fn target(
         &self,
         request: &Request,
-        proposal: &Proposal,
+        proposal: &Proposal<'_>,
     ) -> Result<Option<Stored>, Status> {
         let may_create = match proposal {
             Proposal::Create(_) => return Ok(None),
@@ -51,7 +54,7 @@ impl Registry {
     pub(super) async fn propose(
         &self,
         request: &Request,
-        proposal: &Proposal,
+        proposal: &Proposal<'_>,
         live: Option<&Value>,
         options: &WriteOptions,
         now: Timestamp,
@@ -68,7 +71,8 @@ impl Registry {
         let ownership = request.ownership(&options.manager, now, converter);
 
         let mut object = match proposal {
-            Proposal::Create(body) | Proposal::Replace(body) => body.clone(),
+            Proposal::Create(body) => body()?,
+            Proposal::Replace(body) => body.clone(),
             Proposal::Patch(patch) => patch.apply(request, live.as_ref(), &ownership, options).await?,
         };
         if resource.custom().is_none() {

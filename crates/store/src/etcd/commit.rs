@@ -10,7 +10,6 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use keelson_client::grpc::Code;
-use keelson_object::Value;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -45,12 +44,8 @@ impl Flights {
         Listed(self, flights)
     }
 
-    /// The change and its tree, if a flight makes this very change to `old`. Where several do, any may have.
-    pub(super) fn land(
-        &self,
-        event: &Event,
-        old: Option<&Arc<Entry>>,
-    ) -> Option<(Arc<Change>, Option<Value>)> {
+    /// The change, if a flight makes this very change to `old`. Where several do, any may have.
+    pub(super) fn land(&self, event: &Event, old: Option<&Arc<Entry>>) -> Option<Arc<Change>> {
         let value = (!event.is_deletion).then_some(&event.item.value);
         let makes_it = |flight: &&Arc<Flight>| {
             flight.write.expected == Expected::of(old) && flight.value.as_ref() == value
@@ -60,7 +55,7 @@ impl Flights {
         let change =
             Change::new(old.cloned(), first.entry_at(Revision(event.item.mod_revision))?, event.is_deletion);
         alike.iter().for_each(|flight| drop(flight.landed.set(change.entry.clone())));
-        Some((change, first.write.tree.clone()))
+        Some(change)
     }
 }
 

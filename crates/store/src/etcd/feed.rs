@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use keelson_client::grpc::{Code, Receiver, Sender};
-use keelson_object::Value;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::client::READ_LIMIT;
@@ -40,7 +39,7 @@ struct Stream {
 }
 
 /// One revision's changes to one collection.
-type Step = (Collection, Vec<(Arc<Change>, Option<Value>)>);
+type Step = (Collection, Vec<Arc<Change>>);
 
 impl Feed {
     pub(super) fn new(cluster: Arc<Cluster>, options: &Options) -> Self {
@@ -229,7 +228,7 @@ impl Feed {
             }
             for (collection, changes) in steps {
                 collection.apply(&changes);
-                changes.iter().for_each(|(change, _)| self.retention.keep(collection.clone(), change));
+                changes.iter().for_each(|change| self.retention.keep(collection.clone(), change));
             }
             // Only now: whoever has read the higher count must also have seen the changes.
             self.cluster.foreign_changes.fetch_add(foreign, Ordering::SeqCst);
@@ -245,7 +244,7 @@ impl Feed {
         let collection = self.cluster.index.collection(name);
         let old = collection.get(&key);
         let (change, is_foreign) = match self.cluster.flights.land(event, old.as_ref()) {
-            None => (self.foreign_change(&collection, key, old, event).await.map(|it| (it, None)), true),
+            None => (self.foreign_change(&collection, key, old, event).await, true),
             own => (own, false),
         };
         match steps.iter_mut().find(|(other, _)| other.name() == name) {

@@ -131,7 +131,7 @@ impl Sequencer {
 
     fn publish(&mut self, write: Write) -> Option<Arc<Entry>> {
         let seal = write.seal();
-        let Write { collection, key, action, deadline, tree, .. } = write;
+        let Write { collection, key, action, deadline, .. } = write;
         let revision = self.index.shared.revision().next();
         let old = collection.get(&key);
         old.iter().for_each(|old| self.deadlines.clear(old.revision));
@@ -145,7 +145,7 @@ impl Sequencer {
                 Change::new(old, entry, true)
             }
         };
-        collection.apply(&[(change.clone(), tree)]);
+        collection.apply(std::slice::from_ref(&change));
         self.index.shared.advance(revision);
         self.retention.keep(collection, &change);
         Some(change.entry.clone())

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use keelson_object::Value;
 use keelson_store::{Backend, Error, Event, Expected, Filter, Options, Revision, Store};
 use parking_lot::Mutex;
 
@@ -105,13 +104,13 @@ fn observers_see_each_change_before_it_is_acknowledged() {
         let subscription = pods.observe(move |change| {
             let [old, new] = [change.old, change.new].map(|entry| entry.map(|entry| entry.revision.0));
             assert_eq!(reader.get(change.key).map(|entry| entry.revision.0), new);
-            log.lock().push((old, new, change.tree.is_some()));
+            log.lock().push((old, new));
         });
-        store.commit(put(&pods, "n/a", "y").tree(Value::Null)).await.unwrap();
+        store.commit(put(&pods, "n/a", "y")).await.unwrap();
         store.commit(delete(&pods, "n/a")).await.unwrap();
         drop(subscription);
         store.commit(put(&pods, "n/a", "z")).await.unwrap();
-        assert_eq!(*seen.lock(), [(None, Some(2), false), (Some(2), Some(3), true), (Some(3), None, false)]);
+        assert_eq!(*seen.lock(), [(None, Some(2)), (Some(2), Some(3)), (Some(3), None)]);
     });
 }
 
