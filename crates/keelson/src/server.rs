@@ -8,6 +8,7 @@ use keelson_admission::Chain;
 use keelson_auth::{Authenticator, Authorizer};
 use keelson_config::Reloader;
 use keelson_controllers::{Controllers, Selection};
+use keelson_insight::Insights;
 use keelson_kinds::{Gate, Policy};
 use keelson_metrics::Metrics;
 use keelson_registry::{Backend, Catalog, Objects, Registry, ServiceRanges, Wiring};
@@ -105,6 +106,7 @@ impl Server {
         let api = Arc::new(Api::new(keelson_server::Parts {
             registry: registry.clone(),
             authenticator: authenticator.clone(),
+            insight: Arc::new(Insights { objects: objects.clone(), authorizer: authorizer.clone() }),
             authorizer,
             backends,
             auditor: reporting.auditor.clone(),

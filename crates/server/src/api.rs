@@ -21,7 +21,7 @@ use crate::issuer::Issuer;
 use crate::metrics::{self, RequestMeters, Scraping};
 use crate::openapi::{self, OpenApi};
 use crate::response::Response;
-use crate::{Auditor, Backends, Serving, Tracer, log_files, render, version};
+use crate::{Auditor, Backends, Insight, Serving, Tracer, log_files, render, version};
 
 pub struct Api {
     pub(crate) registry: Registry,
@@ -30,6 +30,7 @@ pub struct Api {
     pub(crate) backends: Backends,
     pub(crate) auditor: Option<Arc<Auditor>>,
     pub(crate) tracer: Option<Arc<Tracer>>,
+    pub(crate) insight: Arc<dyn Insight>,
     pub(crate) limits: Limits,
     pub(crate) stopping: CancellationToken,
     pub(crate) serving: Serving,
@@ -50,6 +51,7 @@ pub struct Parts {
     pub backends: Backends,
     pub auditor: Option<Arc<Auditor>>,
     pub tracer: Option<Arc<Tracer>>,
+    pub insight: Arc<dyn Insight>,
     pub checks: Vec<Check>,
     pub limits: Limits,
     pub scraping: Scraping,
@@ -97,6 +99,7 @@ impl Api {
             backends,
             auditor,
             tracer,
+            insight,
             checks,
             limits,
             scraping,
@@ -121,6 +124,7 @@ impl Api {
             backends,
             auditor,
             tracer,
+            insight,
             limits,
             stopping,
             health,

@@ -23,7 +23,10 @@ use crate::record::{AUDIT_ID, Record};
 use crate::response::{self, Response};
 use crate::target::Target;
 use crate::upgrade::OnUpgrade;
-use crate::{Api, BACKUP_PATH, ambiguity, backup, gzip, input, route, verbosity, verbs, warnings, watch};
+use crate::{
+    Api, BACKUP_PATH, OWN_PREFIX, ambiguity, backup, gzip, input, insight, route, verbosity, verbs, warnings,
+    watch,
+};
 
 pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<Incoming>) -> Response {
     let (mut head, body) = request.into_parts();
@@ -60,6 +63,7 @@ pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<I
     let headers = response.headers_mut();
     headers.insert(AUDIT_ID, record.id.clone());
     headers.entry(CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache, private") });
+    insight::mark(exchange.path, headers);
     if let Some(route) = record.route.take() {
         route.announce(headers);
     }
@@ -111,7 +115,9 @@ async fn process(
     };
 
     enter(Phase::Authorization);
-    authorize(api, &user, exchange, target.as_ref()).await?;
+    if !insight::guards_itself(api, &user, exchange.path) {
+        authorize(api, &user, exchange, target.as_ref()).await?;
+    }
 
     if let (Some(faults), Some(target)) = (api.serving.faults.as_ref().filter(|it| it.are_any()), &target)
         && let Some(refusal) =
@@ -134,6 +140,10 @@ async fn process(
     };
     Ok(match target {
         None if exchange.path == BACKUP_PATH => compress(backup::respond(api, &user, exchange.method).await?),
+        None if exchange.path.starts_with(OWN_PREFIX) => {
+            let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
+            Box::pin(insight::respond(api, &user, exchange, deadline, record)).await?
+        }
         None if exchange.path == verbosity::PATH => {
             let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
             Box::pin(deadline.run(verbosity::respond(api, exchange.method, inbound.body.as_mut()))).await?

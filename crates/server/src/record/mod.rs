@@ -50,6 +50,8 @@ pub(crate) struct Record {
     pub(crate) running: Option<Running>,
     /// A patch for server-side apply.
     pub(crate) is_apply: bool,
+    /// The answer is a stream under `/keelson/` that has no end.
+    pub(crate) is_following: bool,
     arrived: std::time::Instant,
     pub(crate) timeline: Timeline,
     /// `None` if the client hung up before there was an answer.
@@ -106,6 +108,7 @@ impl Record {
             running: None,
             is_apply: exchange.method == Method::PATCH
                 && exchange.header(CONTENT_TYPE).starts_with("application/apply-patch+"),
+            is_following: false,
             code: None,
             bytes_sent: 0,
             end: End::HungUp,
@@ -126,7 +129,7 @@ impl Record {
 
     /// A watch, a log, an exec or the like, whose length says nothing of the server's speed.
     pub(crate) fn is_long_running(&self) -> bool {
-        self.subject.as_ref().is_some_and(|subject| {
+        self.subject.as_ref().map_or(self.is_following, |subject| {
             subject.verb == Some(Verb::Watch) || STREAMS.contains(&&*subject.subresource)
         })
     }
