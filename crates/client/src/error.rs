@@ -9,6 +9,11 @@ pub enum Error {
     Host(String),
     #[error("a URL must start with https:// or http://")]
     Url,
+    #[error("a proxy's URL must start with http://, https:// or socks5://")]
+    ProxyUrl,
+    /// They could not be read, or a plugin gave none.
+    #[error("{0}")]
+    Credentials(String),
     #[error("the TLS settings are unusable: {0}")]
     Settings(#[from] rustls::Error),
     #[error("{0}")]

@@ -18,7 +18,7 @@ mod tls;
 pub use client::{Body, Client, Options, read_body};
 pub use egress::{Egress, Networks};
 pub use error::Error;
-pub use kubeconfig::{Credentials, Keyring, Remote};
+pub use kubeconfig::{Credentials, Keyring, Remote, Selection, Session, Surroundings};
 pub use origin::{Origin, Scheme};
 pub use provider::{provider, signer};
 pub use tls::{Identity, Tls, Trust};

@@ -1,34 +1,48 @@
-//! A proxy to the outside world, as `HTTPS_PROXY` and `NO_PROXY` describe one.
+//! A proxy to the outside world, as `HTTPS_PROXY` and `NO_PROXY` describe one, or a `proxy-url`.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use http::Uri;
 use http::uri::Authority;
-use http::{HeaderValue, Uri};
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 
-use crate::{Error, Origin, Tls, Trust};
+use crate::{Error, Origin, Scheme, Tls, Trust};
+
+const SOCKS_PORT: u16 = 1080;
 
 #[derive(Debug)]
 pub(crate) struct Forward {
     pub(super) origin: Origin,
     pub(super) tls: Arc<Tls>,
-    pub(super) credential: Option<HeaderValue>,
-    matcher: Matcher,
+    /// It has the credentials, and does not show them.
+    pub(super) url: Intercept,
+    pub(super) is_socks: bool,
+    /// With none, it carries everything.
+    matcher: Option<Matcher>,
 }
 
 impl Forward {
     /// No error quotes `url`, which may hold a password.
-    pub(super) fn new(url: &str, exceptions: &str) -> Result<Self, Error> {
+    pub(super) fn new(url: &str, exceptions: Option<&str>) -> Result<Self, Error> {
         let for_all_but = |hosts: &str| Matcher::builder().https(url.trim()).no(hosts).build_lossy();
-        let proxy = for_all_but("").intercept(&Uri::from_static("https://any")).ok_or(Error::Url)?;
-        let origin = Origin::of_url(proxy.uri()).map_err(|_| Error::Url)?;
-        let trust = if proxy.uri().scheme_str() == Some("https") { Trust::System } else { Trust::Anyone };
+        let proxy = for_all_but("").intercept(&Uri::from_static("https://any")).ok_or(Error::ProxyUrl)?;
+        let address = proxy.uri();
+        let is_socks = matches!(address.scheme_str(), Some("socks5" | "socks5h"));
+        let origin = if is_socks {
+            let host = address.host().unwrap_or_default().trim_matches(['[', ']']);
+            Origin::new(Scheme::Http, host, address.port_u16().unwrap_or(SOCKS_PORT))
+        } else {
+            Origin::of_url(address)
+        };
+        let trust = if address.scheme_str() == Some("https") { Trust::System } else { Trust::Anyone };
         Ok(Self {
-            origin,
+            origin: origin.map_err(|_| Error::ProxyUrl)?,
             tls: Arc::new(Tls::new(trust, None, b"http/1.1")?),
-            credential: proxy.basic_auth().cloned(),
-            matcher: for_all_but(&Vec::from_iter(exceptions.split(',').map(bare_host)).join(",")),
+            url: proxy,
+            is_socks,
+            matcher: exceptions
+                .map(|hosts| for_all_but(&Vec::from_iter(hosts.split(',').map(bare_host)).join(","))),
         })
     }
 
@@ -36,7 +50,7 @@ impl Forward {
         let host = to.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_local = host.eq_ignore_ascii_case("localhost")
             || host.parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback());
-        !is_local && self.matcher.intercept(to).is_some()
+        self.matcher.as_ref().is_none_or(|matcher| !is_local && matcher.intercept(to).is_some())
     }
 }
 
@@ -57,7 +71,7 @@ mod tests {
     #[test]
     fn it_carries_https_to_all_but_the_exceptions_and_this_machine() {
         let exceptions = "corp.example, *.svc,10.96.0.0/12,fd00::1,one.example:8443";
-        let proxy = Forward::new("proxy.example:3128", exceptions).unwrap();
+        let proxy = Forward::new("proxy.example:3128", Some(exceptions)).unwrap();
         assert_eq!(proxy.origin.to_string(), "proxy.example:3128");
         for (url, is_carried) in [
             ("https://login.example:443", true),
@@ -80,10 +94,11 @@ mod tests {
 
     #[test]
     fn its_password_is_never_shown() {
-        let proxy = Forward::new("http://ann:s3cret@proxy.example", "").unwrap();
-        assert_eq!(proxy.credential.as_ref().unwrap(), "Basic YW5uOnMzY3JldA==");
-        let refusal = Forward::new("socks5://ann:s3cret@proxy.example", "").unwrap_err();
-        let shown = format!("{proxy:?} {refusal}");
+        let proxy = Forward::new("http://ann:s3cret@proxy.example", Some("")).unwrap();
+        assert_eq!(proxy.url.basic_auth().unwrap(), "Basic YW5uOnMzY3JldA==");
+        let socks = Forward::new("socks5://ann:s3cret@proxy.example", None).unwrap();
+        let refusal = Forward::new("socks4://ann:s3cret@proxy.example", None).unwrap_err();
+        let shown = format!("{proxy:?} {socks:?} {refusal}");
         assert!(!shown.contains("s3cret") && !shown.contains("YW5u"), "{shown}");
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use http::Uri;
 use http::uri::PathAndQuery;
+use hyper_util::client::legacy::connect::proxy::SocksV5;
 use tokio::net::UnixStream;
 use tower_service::Service;
 
@@ -60,7 +61,12 @@ impl Egress {
 
     /// The values of `HTTPS_PROXY` and `NO_PROXY`. Plain HTTP and loopback addresses are dialled straight.
     pub fn https_proxy(url: &str, exceptions: &str) -> Result<Self, Error> {
-        Ok(Self::through(Proxy::Forward(Forward::new(url, exceptions)?.into())))
+        Ok(Self::through(Proxy::Forward(Forward::new(url, Some(exceptions))?.into())))
+    }
+
+    /// A kubeconfig's `proxy-url`, which carries every call.
+    pub(crate) fn proxy_url(url: &str) -> Result<Self, Error> {
+        Ok(Self::through(Proxy::Forward(Forward::new(url, None)?.into())))
     }
 
     /// `other`, if this way is straight.
@@ -103,7 +109,18 @@ impl Proxy {
                 return connect::tunnel(Box::new(socket), address, None).await;
             }
             Self::ConnectByTcp(origin, tls) => (origin, tls, None),
-            Self::Forward(forward) => (&forward.origin, &forward.tls, forward.credential.clone()),
+            Self::Forward(forward) if forward.is_socks => {
+                let proxy = forward.origin.uri(PathAndQuery::from_static("/"))?;
+                let mut socks = SocksV5::new(proxy, Dialer::new(forward.tls.clone(), PROXY_TIMEOUT));
+                if let Some((user, password)) = forward.url.raw_auth() {
+                    socks = socks.with_auth(user.into(), password.into());
+                }
+                return match socks.call(address.parse()?).await {
+                    Ok(tunnel) => Ok(tunnel.into_inner()),
+                    Err(why) => Err(why.to_string().into()),
+                };
+            }
+            Self::Forward(forward) => (&forward.origin, &forward.tls, forward.url.basic_auth().cloned()),
         };
         let dialling =
             Dialer::new(tls.clone(), PROXY_TIMEOUT).call(origin.uri(PathAndQuery::from_static("/"))?);

@@ -1,4 +1,10 @@
-//! What a kubeconfig file says of webhooks: a URL, whom to trust, and the credentials to show.
+//! What a kubeconfig file says: a URL, whom to trust, and the credentials to show.
+//!
+//! A server reads its webhooks' files as a [`Remote`] or a [`Keyring`]. A command acts for a person, in a [`Session`].
+
+mod plugin;
+mod selection;
+mod session;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,6 +22,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
+pub use self::selection::{Selection, Surroundings};
+pub use self::session::Session;
 use crate::{Body, Client, Error, Identity, Options, Origin, Trust, handshake};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -49,7 +57,10 @@ impl Remote {
             name => file.named("user", name)?,
         };
         cluster.check_supported().and(user.check_supported())?;
+        Self::between(cluster, user)
+    }
 
+    fn between(cluster: Section<'_>, user: Section<'_>) -> Result<Self, String> {
         let url: Uri = cluster.text("server").parse().unwrap_or_default();
         let origin = Origin::of_url(&url).and_then(|origin| match cluster.text("tls-server-name") {
             "" => Ok(origin),
@@ -110,10 +121,15 @@ impl Remote {
 
     /// Asks for a path under the server's URL. Neither the wait nor the answer has a limit.
     pub async fn get(&self, path: &str) -> Result<Response<Incoming>, Error> {
+        self.get_with(path, HeaderMap::new()).await
+    }
+
+    async fn get_with(&self, path: &str, headers: HeaderMap) -> Result<Response<Incoming>, Error> {
         let mut request = Request::new(Body::Left(Default::default()));
         let path = [self.url.path().trim_end_matches('/'), path].concat();
         *request.uri_mut() = path.parse().map_err(|_| Error::Transport(format!("{path:?} is not a path")))?;
         *request.headers_mut() = self.headers.clone();
+        request.headers_mut().extend(headers);
         self.client.send(&self.origin, request).await
     }
 }
@@ -136,7 +152,7 @@ impl Keyring {
     pub fn from_kubeconfig(path: &Path) -> Result<Self, String> {
         load(&mut Files::default(), path, |file| {
             let mut users = HashMap::new();
-            for fields in file.get("users").and_then(Value::as_list).unwrap_or_default() {
+            for fields in file.list("users") {
                 let user = Section { fields: fields.get("user").unwrap_or(&Value::Null), ..file };
                 user.check_supported()?;
                 let credentials = Credentials {
@@ -173,12 +189,18 @@ fn load<T>(
     build: impl FnOnce(Section<'_>) -> Result<T, String>,
 ) -> Result<T, String> {
     let files = RefCell::new(files);
-    let read = |path: &Path| {
-        files.borrow_mut().bytes(path).map_err(|error| format!("cannot read {path:?}: {error}"))
-    };
-    let file = yaml::parse(&read(path)?).map_err(|_| format!("{path:?} is not YAML"))?;
+    let read = |path: &Path| read_file(&mut files.borrow_mut(), path);
+    let file = parse(path, &read(path)?)?;
     build(Section { fields: &file, folder: path.parent().unwrap_or(path), read: &read })
         .map_err(|why| format!("{path:?}: {why}"))
+}
+
+fn read_file(files: &mut Files, path: &Path) -> Result<Vec<u8>, String> {
+    files.bytes(path).map_err(|error| format!("cannot read {path:?}: {error}"))
+}
+
+fn parse(path: &Path, text: &[u8]) -> Result<Value, String> {
+    yaml::parse(text).map_err(|_| format!("{path:?} is not YAML"))
 }
 
 #[derive(Clone, Copy)]
@@ -198,13 +220,25 @@ impl<'a> Section<'a> {
         self.get(field).and_then(Value::as_str).unwrap_or_default()
     }
 
+    fn list(self, field: &str) -> &'a [Value] {
+        self.get(field).and_then(Value::as_list).unwrap_or_default()
+    }
+
+    fn is_true(self, field: &str) -> bool {
+        self.get(field).and_then(Value::as_bool) == Some(true)
+    }
+
+    fn has_any(self, fields: &[&str]) -> bool {
+        fields.iter().any(|field| self.get(field).is_some())
+    }
+
     fn check_supported(self) -> Result<(), String> {
         let given = UNSUPPORTED.into_iter().find(|field| self.get(field).is_some());
         given.map_or(Ok(()), |field| Err(format!("{field} is not supported")))
     }
 
     fn named(self, kind: &str, name: &str) -> Result<Self, String> {
-        let entries = self.get(&format!("{kind}s")).and_then(Value::as_list).unwrap_or_default();
+        let entries = self.list(&format!("{kind}s"));
         let entry = entries.iter().find(|fields| Self { fields, ..self }.text("name") == name);
         let entry = entry.ok_or_else(|| format!("there is no {kind} named {name:?}"))?;
         Ok(Self { fields: entry.get(kind).unwrap_or(&Value::Null), ..self })
@@ -234,7 +268,7 @@ impl<'a> Section<'a> {
     }
 
     fn trust(self) -> Result<Trust, String> {
-        let skips = self.get("insecure-skip-tls-verify").and_then(Value::as_bool) == Some(true);
+        let skips = self.is_true("insecure-skip-tls-verify");
         match (self.certificates("certificate-authority")?, skips) {
             (Some(authorities), false) => Ok(Trust::Authorities(authorities)),
             (None, true) => Ok(Trust::Anyone),
