@@ -21,11 +21,17 @@ enum Protocol {
 }
 
 /// The proxy that the process's environment names, if any.
-pub(crate) fn of_environment() -> Egress {
+pub(crate) fn https_proxy_of_environment() -> Result<Option<Egress>, keelson_client::Error> {
     let first_of = |names: [&str; 2]| names.iter().flat_map(std::env::var).find(|text| !text.is_empty());
-    let Some(url) = first_of(["HTTPS_PROXY", "https_proxy"]) else { return Egress::default() };
+    let exceptions = first_of(["NO_PROXY", "no_proxy"]).unwrap_or_default();
+    first_of(["HTTPS_PROXY", "https_proxy"]).map(|url| Egress::https_proxy(&url, &exceptions)).transpose()
+}
+
+/// The same for a server.
+pub(crate) fn of_environment() -> Egress {
+    let Some(proxy) = https_proxy_of_environment().transpose() else { return Egress::default() };
     // The variable is meant for all programs, some of which can do more, so it does not stop the start.
-    Egress::https_proxy(&url, &first_of(["NO_PROXY", "no_proxy"]).unwrap_or_default())
+    proxy
         .inspect(|_| tracing::info!("issuers, and webhooks that have a URL, are reached through HTTPS_PROXY"))
         .inspect_err(|error| tracing::warn!(%error, "HTTPS_PROXY is not used"))
         .unwrap_or_default()

@@ -31,6 +31,10 @@ impl Error {
         Self::new(format_args!("cannot start: {error}"), "check the limits on threads and open files")
     }
 
+    pub(crate) fn cannot_print(error: io::Error) -> Self {
+        Self::new(format_args!("cannot print: {error}"), "check where the output goes")
+    }
+
     pub(crate) fn of_flag(self, flag: &str) -> Self {
         Self(format!("--{flag}: {self}"))
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -11,26 +12,55 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use crate::flags::{self, Options};
 use crate::run::{SWEEP, run_command, sweep};
 use crate::transfer::Transfer;
-use crate::{Error, LocalCluster, Server, egress, envtest, files, log};
+use crate::{Error, LocalCluster, Server, egress, envtest, files, inspect, log};
 
 const DEFAULT_DIR: &str = ".keelson";
+const PLUGIN: &str = "kubectl keelson";
 
 /// Runs the `keelson` program. `arguments` does not include its name.
 #[doc(hidden)]
 pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
     let arguments: Vec<_> = arguments.collect();
     match arguments.split_first() {
+        _ if is_plugin() => run_plugin(&arguments).inspect_err(report).unwrap_or(ExitCode::FAILURE),
+        Some((first, rest)) if let Some(command) = flags::inspecting().find(|name| first == name) => {
+            as_text(rest).inspect_err(report).map_or(ExitCode::FAILURE, |rest| inspect::run(command, &rest))
+        }
         Some((first, rest)) if first == "run" => run_command(rest),
         Some((first, [])) if first == SWEEP => sweep(),
         _ => obey(&arguments).inspect_err(report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
     }
 }
 
+/// What the user typed to run this program.
+pub(crate) fn name() -> &'static str {
+    let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    if path.ends_with("kubectl-keelson") { PLUGIN } else { "keelson" }
+}
+
+pub(crate) fn is_plugin() -> bool {
+    name() == PLUGIN
+}
+
+/// It has only the commands that ask a cluster. As with kubectl, flags may come before the command.
+fn run_plugin(arguments: &[OsString]) -> Result<ExitCode, Error> {
+    let mut arguments = as_text(arguments)?;
+    if let Some(place) = flags::place_of_command(&arguments) {
+        let command = arguments.remove(place);
+        return Ok(inspect::run(&command, &arguments));
+    }
+    if !arguments.iter().all(|argument| matches!(argument.as_str(), "help" | "-h" | "--help")) {
+        let commands = flags::inspecting().collect::<Vec<_>>().join(", ");
+        return Err(Error::new("no command is given", format_args!("give one of {commands}")));
+    }
+    print(&flags::help_of_plugin()).map(|()| ExitCode::SUCCESS)
+}
+
 pub(crate) fn report(error: &Error) {
     if log::is_json() {
         tracing::error!(%error, "exiting");
     } else {
-        _ = writeln!(io::stderr(), "keelson: {error}");
+        _ = writeln!(io::stderr(), "{}: {error}", name());
     }
 }
 
@@ -180,17 +210,15 @@ pub(crate) fn shell_word(text: &str) -> String {
 /// A reader that has gone is no error, but a full disk is.
 pub(crate) fn print(text: &str) -> Result<(), Error> {
     match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format_args!("cannot print: {error}"), "check where the output goes"))
-        }
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::cannot_print(error)),
         _ => Ok(()),
     }
 }
 
-struct Signals([Signal; 2]);
+pub(crate) struct Signals([Signal; 2]);
 
 impl Signals {
-    fn listen() -> io::Result<Self> {
+    pub(crate) fn listen() -> io::Result<Self> {
         Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
 
@@ -204,7 +232,7 @@ impl Signals {
         }
     }
 
-    async fn next(&mut self) {
+    pub(crate) async fn next(&mut self) {
         let [terminate, interrupt] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}

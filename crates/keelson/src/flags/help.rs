@@ -1,7 +1,8 @@
 //! The text of `--help`.
 
-use super::row::Flag;
+use super::row::{Flag, LETTERS};
 use super::table::{self, Command};
+use crate::program;
 
 const WIDTH: usize = 100;
 
@@ -23,6 +24,10 @@ pub(super) fn help(command: &str) -> String {
 
 fn of_command(command: &Command) -> String {
     let head = format!("Usage:\n{}\nFlags:\n", usage(command));
+    if command.inspects() {
+        let (own, shared) = (lettered(command.flags.iter()), lettered(command.kubectl_flags()));
+        return format!("{head}{own}\nFlags that find the cluster, as kubectl's do:\n{shared}");
+    }
     if !command.takes_all() {
         return head + &entries(command.all_flags());
     }
@@ -40,8 +45,22 @@ fn of_program() -> String {
     text + &format!("\nNames for --controllers:\n{}", wrap("  ", keelson_controllers::names()))
 }
 
+pub(crate) fn help_of_plugin() -> String {
+    let commands: String = table::COMMANDS.iter().filter(|command| command.inspects()).map(usage).collect();
+    let last = format!("`{} COMMAND --help` lists a command's flags.", program::name());
+    format!("Asks a keelson server what kube-apiserver cannot tell.\n\nUsage:\n{commands}\n{last}\n")
+}
+
 fn usage(command: &Command) -> String {
-    format!("  keelson {} {}\n        {}\n", command.name, command.arguments, command.about)
+    format!("  {} {} {}\n        {}\n", program::name(), command.name, command.arguments, command.about)
+}
+
+fn lettered(flags: impl Iterator<Item = &'static Flag>) -> String {
+    let entry = |flag: &'static Flag| match LETTERS.iter().find(|(_, name)| *name == flag.name) {
+        Some((letter, _)) => format!("  -{letter}, {}", entries([flag].into_iter()).trim_start()),
+        None => entries([flag].into_iter()),
+    };
+    flags.map(entry).collect()
 }
 
 fn entries(flags: impl Iterator<Item = &'static Flag>) -> String {

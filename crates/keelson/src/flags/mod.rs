@@ -11,13 +11,16 @@ use std::path::PathBuf;
 
 pub(crate) use self::completion::completion;
 use self::help::help;
+pub(crate) use self::help::help_of_plugin;
 use self::manual::manual;
+pub(crate) use self::table::inspecting;
 use crate::envtest::Envtest;
 use crate::grant::Grant;
+use crate::inspect::Asked;
 use crate::log::Log;
 use crate::run::Run;
 use crate::transfer::Transfer;
-use crate::{Config, Error};
+use crate::{Config, Error, program};
 
 /// All that flags can say.
 #[derive(Debug, Default)]
@@ -29,6 +32,7 @@ pub(crate) struct Options {
     pub(crate) envtest: Envtest,
     pub(crate) transfer: Transfer,
     pub(crate) run: Run,
+    pub(crate) inspect: Asked,
     /// The command that they were given to, if it has flags of its own.
     command: &'static str,
     /// What to print, in place of doing anything.
@@ -58,6 +62,18 @@ pub(crate) fn parse_command(command: &str, arguments: &[String]) -> Result<Optio
     parse_with(known.map_or("", |known| known.name), find, arguments, operand)
 }
 
+/// Which argument is a command that asks a cluster, and not the value of a flag before it.
+pub(crate) fn place_of_command(arguments: &[String]) -> Option<usize> {
+    let mut places = (0..arguments.len()).filter(|place| inspecting().any(|name| name == arguments[*place]));
+    let follows_flags = |place: &usize| {
+        parse_command(&arguments[*place], &arguments[..*place])
+            .is_ok_and(|read| read.inspect.operands.is_empty())
+    };
+    // Failing that, the command will say what is wrong with the flags.
+    let first = places.clone().next().filter(|_| arguments[0].starts_with('-'));
+    places.find(follows_flags).or(first)
+}
+
 /// Where the path goes that a command takes without a flag.
 type Operand = fn(&mut Options) -> &mut Option<PathBuf>;
 
@@ -69,14 +85,25 @@ fn parse_with(
 ) -> Result<Options, Error> {
     let mut options = Options { command, ..Options::default() };
     let mut arguments = arguments.into_iter();
+    let inspects = inspecting().any(|name| name == command);
     while let Some(argument) = arguments.next() {
+        if inspects && argument.as_ref() == "--" {
+            options.inspect.operands.extend(arguments.by_ref().map(|operand| operand.as_ref().into()));
+        } else if inspects && !argument.as_ref().starts_with('-') {
+            options.inspect.operands.push(argument.as_ref().into());
+            continue;
+        }
         if let Some(path @ None) = operand.map(|operand| operand(&mut options))
             && !argument.as_ref().starts_with('-')
         {
             *path = values::directory(argument.as_ref()).map_err(Error::verbatim)?;
             continue;
         }
-        let Some((name, attached)) = split(argument.as_ref())? else { continue };
+        let short = split_short(argument.as_ref()).filter(|_| inspects);
+        let Some((name, attached)) = short.map_or_else(|| split(argument.as_ref()), |it| Ok(Some(it)))?
+        else {
+            continue;
+        };
         let flag = find(&name).ok_or_else(|| unknown(command, &name))?;
         let next = if attached.is_none() && !flag.value.is_empty() {
             let missing =
@@ -103,16 +130,26 @@ fn parse_with(
 }
 
 fn unknown(command: &str, name: &str) -> Error {
-    let owners = table::COMMANDS.iter().filter(|owner| owner.flags.iter().any(|flag| flag.name == name));
-    let owners: Vec<_> = owners.map(|owner| format!("`keelson {}`", owner.name)).collect();
+    let program = program::name();
+    let owners = table::COMMANDS.iter().filter(|owner| owner.inspects() || !program::is_plugin());
+    let owners = owners.filter(|owner| owner.flags.iter().any(|flag| flag.name == name));
+    let owners: Vec<_> = owners.map(|owner| format!("`{program} {}`", owner.name)).collect();
     let remedy = if !owners.is_empty() && table::flags().all(|flag| flag.name != name) {
         format!("it belongs to {}", owners.join(" and "))
     } else if command.is_empty() {
         "`keelson --help` lists the flags".into()
     } else {
-        format!("`keelson {command} --help` lists the flags")
+        format!("`{program} {command} --help` lists the flags")
     };
     Error::new(format_args!("unknown flag --{}", name.escape_debug()), remedy)
+}
+
+/// As [`split`], for `-n shop`, `-nshop` and `-n=shop`.
+fn split_short(argument: &str) -> Option<(String, Option<&str>)> {
+    row::LETTERS.iter().find_map(|(letter, name)| {
+        let rest = argument.strip_prefix('-')?.strip_prefix(*letter)?;
+        Some(((*name).into(), (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest))))
+    })
 }
 
 /// A flag's name, and the value that is attached to it. `None` for an argument that says nothing,
@@ -135,7 +172,7 @@ fn split(argument: &str) -> Result<Option<(String, Option<&str>)>, Error> {
                 }
                 // A shell has expanded a pattern.
                 Err(_) if argument.ends_with(".yaml") => "a flag takes one path",
-                Err(_) => "`keelson --help` lists the commands and the flags",
+                Err(_) => &format!("`{} --help` lists the commands and the flags", program::name()),
             };
             return Err(Error::new(format_args!("unexpected argument {argument:?}"), remedy));
         }

@@ -28,6 +28,10 @@ pub(super) enum Support {
     Refused,
 }
 
+/// kubectl's short forms, for the commands that have these flags.
+pub(super) const LETTERS: [(char, &str); 5] =
+    [('n', "namespace"), ('A', "all-namespaces"), ('o', "output"), ('f', "follow"), ('s', "server")];
+
 impl Flag {
     pub(super) fn apply(&self, options: &mut Options, text: &str) -> Result<(), Error> {
         let Self { name, about, .. } = self;
