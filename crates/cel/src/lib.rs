@@ -33,6 +33,7 @@ mod visits;
 pub use bindings::{AccessCheck, Authorizer, Bindings, Budget, Decision, Definition};
 pub use error::{CompileError, EvalError};
 pub use library::history::Addition;
+pub use library::network::is_global_unicast;
 pub use library::semver::Version as SemanticVersion;
 pub use pattern::Pattern;
 pub use program::{Environment, Program};

@@ -63,7 +63,7 @@ impl Status {
     }
 
     /// What trailers say, or the head of an answer that has no body.
-    fn read(headers: &HeaderMap) -> Option<Result<(), Self>> {
+    pub fn read(headers: &HeaderMap) -> Option<Result<(), Self>> {
         let code = headers.get("grpc-status")?.to_str().ok().and_then(|code| code.parse().ok());
         let message = headers.get("grpc-message").map_or(&[][..], HeaderValue::as_bytes);
         let message = percent_encoding::percent_decode(message).decode_utf8_lossy();
@@ -265,8 +265,8 @@ impl Ready<'_> {
         *request.uri_mut() = Uri::from_parts(uri).map_err(|error| Status::new(Code::INTERNAL, error))?;
         *request.headers_mut() = self.channel.metadata.clone();
         let (head, stream) = self.requests.send_request(request, false)?;
-        let (state, max_message) = (Answer::Awaited(head), self.channel.max_message);
-        Ok((Sender(stream), Receiver { state, buffer: BytesMut::new(), max_message }))
+        let framing = Framing::new(self.channel.max_message);
+        Ok((Sender(stream), Receiver { state: Answer::Awaited(head), framing }))
     }
 }
 
@@ -302,8 +302,7 @@ impl Sender {
 /// The server's half of a stream.
 pub struct Receiver {
     state: Answer,
-    buffer: BytesMut,
-    max_message: usize,
+    framing: Framing,
 }
 
 enum Answer {
@@ -321,11 +320,11 @@ impl Receiver {
 
     async fn next_frame(&mut self) -> Result<Option<Bytes>, Status> {
         loop {
-            if let Some(frame) = self.take_frame()? {
+            if let Some(frame) = self.framing.take_frame()? {
                 return Ok(Some(frame));
             }
             match &mut self.state {
-                Answer::Ended if self.buffer.is_empty() => return Ok(None),
+                Answer::Ended if self.framing.is_empty() => return Ok(None),
                 Answer::Ended => return Err(Status::new(Code::INTERNAL, "the last message is cut short")),
                 Answer::Awaited(head) => {
                     let head = head.await;
@@ -340,7 +339,7 @@ impl Receiver {
                 Answer::Arriving(body) => match body.data().await.transpose()? {
                     Some(data) => {
                         body.flow_control().release_capacity(data.len())?;
-                        self.buffer.extend_from_slice(&data);
+                        self.framing.push(&data);
                     }
                     None => {
                         let outcome = body.trailers().await?.as_ref().and_then(Status::read);
@@ -352,8 +351,29 @@ impl Receiver {
             }
         }
     }
+}
 
-    fn take_frame(&mut self) -> Result<Option<Bytes>, Status> {
+/// Cuts the bytes of a stream into its messages, wherever they were cut on the way.
+pub struct Framing {
+    buffer: BytesMut,
+    max_message: usize,
+}
+
+impl Framing {
+    pub fn new(max_message: usize) -> Self {
+        Self { buffer: BytesMut::new(), max_message }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.buffer.is_empty()
+    }
+
+    /// `None` until a whole message has come.
+    pub fn take_frame(&mut self) -> Result<Option<Bytes>, Status> {
         let Some(mut prefix) = self.buffer.get(..PREFIX) else { return Ok(None) };
         let (is_compressed, length) = (prefix.get_u8() != 0, prefix.get_u32() as usize);
         if is_compressed {

@@ -42,8 +42,8 @@ fn check(input: &[u8]) {
         assert!(cost <= Budget::PER_CALL, "it ran on to a cost of {cost}");
         // As in Kubernetes, a dynamic value can make a liar of the checker.
         if !["dyn", "free", "port", "null", "mistyped"].iter().any(|word| source.contains(word)) {
-            assert!(!program.result_type().is_bool() || value.as_bool().is_some(), "{value} is no bool");
-            assert!(!program.result_type().is_string() || value.as_str().is_some(), "{value} is no string");
+            let checked = program.result_type().to_string();
+            assert!(fits(value, &checked), "{value} is no {checked}");
         }
     }
     let Some(trial) = if_cheap(|| run(&program)) else { return };
@@ -66,5 +66,30 @@ fn check(input: &[u8]) {
         Ok(same) => assert_eq!(shown(&run(&same).0), shown(&outcome), "as {form}"),
         // A limit on nesting.
         Err(error) => assert!(source.len() > 200, "as {form}: {error}"),
+    }
+}
+
+/// Whether JSON holds a value of the type that is written `name` in this way.
+fn fits(value: &Value, name: &str) -> bool {
+    let (head, parameters) = name.strip_suffix(')').and_then(|it| it.split_once('(')).unwrap_or((name, ""));
+    match (head, value) {
+        ("null" | "optional_type", Value::Null)
+        | ("bool", Value::Bool(_))
+        | ("int", Value::Int(_))
+        | ("uint", Value::Int(0..) | Value::Float(_))
+        | ("double", Value::Float(_))
+        | ("string" | "bytes" | "duration" | "timestamp" | "type", Value::Str(_))
+        | ("object", Value::Map(_))
+        | ("dyn", _) => true,
+        ("double", Value::Str(text)) => text.parse::<f64>().is_ok_and(|number| !number.is_finite()),
+        ("optional_type", _) => fits(value, parameters),
+        ("list", Value::List(items)) => items.iter().all(|item| fits(item, parameters)),
+        ("map", Value::Map(members)) => {
+            // A key that has parameters has no text, so its map is empty here.
+            let values = parameters.split_once(", ").map_or("", |(_, values)| values);
+            members.iter().all(|(_, member)| fits(member, values))
+        }
+        // A library's type.
+        _ => head.contains('.') && value.as_str().is_some(),
     }
 }

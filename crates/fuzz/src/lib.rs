@@ -6,11 +6,13 @@ mod custom;
 mod grammars;
 mod kinds;
 mod mutation;
+mod openapi;
 mod ownership;
 mod patches;
 mod protobuf;
 mod random;
 mod text;
+mod watchdog;
 mod wire;
 
 // Small parsers that their crates keep private are compiled again here. These find others at the crate's root.
@@ -19,10 +21,13 @@ mod wire;
 mod journal;
 #[path = "../../server/src/query.rs"]
 mod query;
+use std::time::Duration;
+
 use keelson_store::{Error, Revision};
 use wire as embedded;
 
 pub use mutation::Mutator;
+pub use watchdog::Watchdog;
 
 pub struct Target {
     pub name: &'static str,
@@ -30,6 +35,13 @@ pub struct Target {
     pub check: fn(&[u8]),
     pub seeds: fn() -> Vec<Vec<u8>>,
     form: mutation::Form,
+}
+
+impl Target {
+    /// An input that takes more CPU counts as a hang. CEL allows its loops 30 s.
+    pub fn cpu_limit(&self) -> Duration {
+        Duration::from_secs(if self.name == cel::TARGET.name { 60 } else { 10 })
+    }
 }
 
 pub static TARGETS: [&Target; 8] = [

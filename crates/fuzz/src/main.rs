@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::{env, fs, io, process};
 
 use fastrand::Rng;
-use keelson_fuzz::{Mutator, TARGETS, Target};
+use keelson_fuzz::{Mutator, TARGETS, Target, Watchdog};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 
 /// Without the variable, the program lists the targets.
@@ -19,6 +19,19 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
 
 static MUTATOR: LazyLock<Mutator> = LazyLock::new(|| Mutator::new(&TARGET));
 
+/// At an abort libFuzzer saves the input.
+static WATCHDOG: LazyLock<Watchdog> = LazyLock::new(|| {
+    let limit = TARGET.cpu_limit();
+    let bark = move || {
+        eprintln!("a hang: this input has had more than {limit:?} of CPU");
+        process::abort();
+    };
+    Watchdog::start(limit, bark).unwrap_or_else(|error| {
+        eprintln!("cannot watch the CPU time: {error}");
+        process::exit(1)
+    })
+});
+
 /// Fills the folder that `KEELSON_FUZZ_SEEDS` names.
 fn write_seeds() -> io::Result<()> {
     let seeds = TARGET.seeds;
@@ -31,7 +44,7 @@ fuzz_target!(
         eprintln!("cannot write the seeds: {error}");
         process::exit(1);
     },
-    |input: &[u8]| (TARGET.check)(input)
+    |input: &[u8]| WATCHDOG.guard(|| (TARGET.check)(input))
 );
 
 fuzz_mutator!(|input: &mut [u8], size: usize, max_size: usize, seed: u32| {

@@ -20,6 +20,21 @@ fn run(name: &str, runs: usize) {
     }
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn the_watchdog_finds_an_input_that_spins() {
+    use std::time::{Duration, Instant};
+
+    let (bark, barks) = std::sync::mpsc::channel();
+    let watchdog = keelson_fuzz::Watchdog::start(Duration::from_millis(50), move || _ = bark.send(()));
+    let began = Instant::now();
+    watchdog.unwrap().guard(|| {
+        while barks.try_recv().is_err() {
+            assert!(began.elapsed() < Duration::from_secs(180), "it never barks");
+        }
+    });
+}
+
 macro_rules! tests {
     ($($name:ident: $runs:literal,)+) => {$(
         #[test]
@@ -34,7 +49,7 @@ tests! {
     protobuf: 2_500,
     patches: 500,
     grammars: 5_000,
-    wire: 10_000,
+    wire: 15_000,
     cel: 2_000,
     kinds: 1_000,
     custom: 100,

@@ -64,7 +64,8 @@ fn fuzz(program: &Path, folder: &Path, target: &str, seed: u64, time: Duration) 
     let status = Command::new(program)
         .env(TARGET_VARIABLE, target)
         .env("KEELSON_FUZZ_SEEDS", &corpus)
-        .args(["-max_len=8192", "-timeout=120", "-reload=0", "-print_final_stats=1"])
+        // The program limits an input's CPU. The clock is left with those that wait for ever.
+        .args(["-max_len=8192", "-timeout=3600", "-reload=0", "-print_final_stats=1"])
         // A zero would mean a random seed, and no end.
         .arg(format!("-seed={}", seed % u64::from(u32::MAX) + 1))
         .arg(format!("-max_total_time={}", time.as_secs() + 1))

@@ -8,7 +8,7 @@ pub(crate) mod conversions;
 pub(crate) mod history;
 mod lists;
 mod named_formats;
-mod network;
+pub(crate) mod network;
 mod operators;
 mod optionals;
 mod quantity;

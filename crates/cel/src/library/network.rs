@@ -82,7 +82,8 @@ fn is_link_local_unicast(address: IpAddr) -> bool {
 }
 
 /// Private ranges count as global.
-fn is_global_unicast(address: IpAddr) -> bool {
+pub fn is_global_unicast(address: IpAddr) -> bool {
+    let address = address.to_canonical();
     let is_broadcast = matches!(address, IpAddr::V4(address) if address.is_broadcast());
     let is_local = address.is_loopback() || is_link_local_unicast(address);
     !(is_broadcast || is_local || address.is_unspecified() || address.is_multicast())

@@ -5,6 +5,8 @@
 mod discovery;
 mod endpoints;
 mod openapi;
+mod openapi_part;
+mod resource_list;
 
 use std::sync::Arc;
 use std::time::Duration;

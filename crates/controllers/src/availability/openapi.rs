@@ -1,18 +1,15 @@
-//! Takes an API's part out of its server's OpenAPI. After a failure the last good part stands.
+//! Asks a remote server for an API's OpenAPI. After a failure the last good part stands.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use bytes::Bytes;
 use http::header::{ETAG, IF_NONE_MATCH};
 use http::{HeaderValue, Request, Response, StatusCode};
-use keelson_object::{Map, Str, Value, json, value};
+use keelson_object::{Value, json};
 use keelson_registry::{Registry, RemoteApi};
 use parking_lot::Mutex;
 
-use super::{TIMEOUT, get};
-
-const DEFINITIONS: &str = "#/definitions/";
-const TYPES: [&str; 6] = ["object", "array", "string", "integer", "number", "boolean"];
+use super::{TIMEOUT, get, openapi_part};
 
 /// By APIService, the tag of the version 2 document that its part was taken from.
 #[derive(Default)]
@@ -31,7 +28,7 @@ impl Sources {
             StatusCode::NOT_MODIFIED => return Ok(()),
             StatusCode::OK => {
                 let (body, prefix) = (answer.body().clone(), api.path() + "/");
-                let extract = move || extract(&parse(&body)?, &prefix).map(|part| json::to_vec(&part).into());
+                let extract = move || openapi_part::extract(&parse(&body)?, &prefix).map(Bytes::from);
                 Some(tokio::task::spawn_blocking(extract).await.map_err(|error| error.to_string())??)
             }
             _ => None,
@@ -76,62 +73,4 @@ async fn fetch(
 
 fn parse(body: &[u8]) -> Result<Value, String> {
     json::parse(body).map_err(|error| error.to_string())
-}
-
-/// The paths under `prefix`, with their shared parameters spelled out, and the definitions that they lead to.
-fn extract(document: &Value, prefix: &str) -> Result<Value, String> {
-    let mut paths = document.get("paths").and_then(Value::as_map).cloned().unwrap_or_default();
-    paths.retain(|path, _| path.starts_with(prefix));
-    for (_, item) in paths.iter_mut() {
-        spell_out_parameters(item, document)?;
-        for (_, operation) in item.as_map_mut().into_iter().flat_map(Map::iter_mut) {
-            spell_out_parameters(operation, document)?;
-        }
-    }
-    let (paths, mut wanted, mut definitions) =
-        (Value::from(paths), Vec::new(), BTreeMap::<Str, Value>::new());
-    references(&paths, &mut wanted);
-    while let Some(reference) = wanted.pop() {
-        let name = reference.strip_prefix(DEFINITIONS).unwrap_or_default();
-        let definition = document.at(["definitions", name]).ok_or_else(|| dangling(reference))?;
-        if definitions.insert(name.into(), definition.clone()).is_none() {
-            if !is_readable(definition) {
-                return Err(format!("the definition {name:?} is not a schema that clients can read"));
-            }
-            references(definition, &mut wanted);
-        }
-    }
-    Ok(value!({"paths": &paths, "definitions": Map::from_sorted(definitions)}))
-}
-
-fn spell_out_parameters(holder: &mut Value, document: &Value) -> Result<(), String> {
-    let parameters = holder.as_map_mut().and_then(|holder| holder.get_mut("parameters")?.as_list_mut());
-    for parameter in parameters.into_iter().flat_map(|parameters| parameters.make_mut()) {
-        if let Some(reference) = parameter.get("$ref").and_then(Value::as_str) {
-            let name = reference.strip_prefix("#/parameters/").unwrap_or_default();
-            *parameter = document.at(["parameters", name]).ok_or_else(|| dangling(reference))?.clone();
-        }
-    }
-    Ok(())
-}
-
-fn references<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
-    found.extend(value.get("$ref").and_then(Value::as_str));
-    let members = value.as_map().into_iter().flat_map(|members| members.iter().map(|(_, member)| member));
-    members.chain(value.as_list().into_iter().flatten()).for_each(|inner| references(inner, found));
-}
-
-/// One schema that Go's clients cannot read makes them give up the whole document.
-fn is_readable(schema: &Value) -> bool {
-    let kind = schema.get("type").map_or(Some("object"), Value::as_str);
-    let properties = schema.get("properties").and_then(Value::as_map).into_iter().flat_map(Map::iter);
-    let values = schema.get("additionalProperties").filter(|values| values.as_bool().is_none());
-    schema.as_map().is_some()
-        && kind.is_some_and(|kind| TYPES.contains(&kind))
-        && (kind != Some("array") || schema.get("items").is_some_and(is_readable))
-        && properties.map(|(_, property)| property).chain(values).all(is_readable)
-}
-
-fn dangling(reference: &str) -> String {
-    format!("{reference:?} leads nowhere")
 }

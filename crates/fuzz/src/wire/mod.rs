@@ -1,4 +1,5 @@
-//! What arrives around objects: URLs, headers, tokens, SPDY frames, stored rows, backups and encrypted values.
+//! What arrives around objects: URLs, headers, tokens, SPDY and gRPC frames, stored rows, backups and
+//! encrypted values. An aggregated server's documents are in `openapi`.
 #![allow(dead_code, reason = "only the parsers of the borrowed files are run")]
 
 #[path = "../../../encryption/src/algorithms.rs"]
@@ -22,7 +23,8 @@ mod trace;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
-use http::Method;
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use keelson_client::grpc::{self, Framing};
 use keelson_registry::{DeleteOptions, ListOptions, WriteKind, WriteOptions};
 use keelson_store::TransferError;
 
@@ -32,7 +34,7 @@ use self::page_token::PageToken;
 use self::spdy::Event;
 use crate::mutation::Form;
 use crate::query::Query;
-use crate::{Part, Target, ready};
+use crate::{Part, Target, openapi, ready};
 
 pub(crate) static TARGET: Target = Target {
     name: "wire",
@@ -65,6 +67,10 @@ const PARTS: &[Part] = &[
     Part(stored_row, &[b"\x01\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\xff\xff\xff\xffrules...\x01\0\0\0l\0\0\0\0\x02\0\0\0\x20hi"]),
     Part(backup, &[b"keelson backup\n\x01\0\0\0f\x01\0\0\0a\x02\0\0\0hi.\x07\0\0\0\0\0\0\0"]),
     Part(encrypted, &[b"a nonce, some ciphertext and a tag, for each of four ciphers: 64"]),
+    Part(grpc_frames, &[b"\x03\0\0\0\0\x02hi\0\0\0\0\0\0\0\0\0\x05\x0a\x03one\0\0\0\x01\x01", b"\x01\x01\0\0\0\0"]),
+    Part(grpc_status, &[b"0 ", b"14 no%20leader%ff%"]),
+    openapi::DOCUMENT,
+    openapi::DISCOVERY,
 ];
 
 /// What is authorized is what the path and the selector name.
@@ -157,6 +163,39 @@ fn frames(input: &[u8]) {
     let once = relayed(input);
     assert!(once.len() <= 2 * input.len());
     assert_eq!(relayed(&once), once);
+}
+
+/// The messages are the stream's own bytes, and do not depend on the pieces, whose size the first byte gives.
+fn grpc_frames(input: &[u8]) {
+    const MAX_MESSAGE: usize = 256;
+    let Some((piece, stream)) = input.split_first() else { return };
+    let read = |piece: usize| {
+        let (mut framing, mut again) = (Framing::new(MAX_MESSAGE), Vec::new());
+        for bytes in stream.chunks(piece) {
+            framing.push(bytes);
+            while let Some(message) = framing.take_frame().transpose() {
+                let Ok(message) = message else { return (again, false) };
+                assert!(message.len() <= MAX_MESSAGE);
+                again.extend([&[0][..], &(message.len() as u32).to_be_bytes()[..], &message[..]].concat());
+            }
+        }
+        (again, framing.is_empty())
+    };
+    let (again, is_whole) = read(usize::from(*piece) + 1);
+    assert!(stream.starts_with(&again));
+    assert_eq!(is_whole, again.len() == stream.len());
+    assert_eq!(read(stream.len() + 1), (again, is_whole));
+}
+
+/// A code and a message, with a space between them. Only zero is a success.
+fn grpc_status(input: &[u8]) {
+    let names = ["grpc-status", "grpc-message"].map(HeaderName::from_static);
+    let values = input.splitn(2, |byte| *byte == b' ').map_while(|text| HeaderValue::from_bytes(text).ok());
+    let trailers: HeaderMap = names.into_iter().zip(values).collect();
+    if let Some(outcome) = grpc::Status::read(&trailers) {
+        let code = String::from_utf8_lossy(trailers["grpc-status"].as_bytes()).parse::<u64>();
+        assert_eq!(outcome.is_ok(), code == Ok(0));
+    }
 }
 
 /// The input is given its checksum, or none would get past that.
