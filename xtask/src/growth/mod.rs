@@ -1,24 +1,20 @@
 //! `cargo xtask growth`: what ten times the input costs, by the server's CPU and peak memory.
 
 mod shapes;
+mod verdict;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgMatches, Command, value_parser};
 use shapes::{SHAPES, Shape};
+use verdict::Cost;
 
 use crate::cluster::{ADMIN_TOKEN, Cluster, Server};
 
-/// Linear work gives 10, sorting and caches a little more, and quadratic work nears 100.
-const MOST_GROWTH: f64 = 25.0;
-/// Less than this is mostly noise.
-const NOTABLE: Duration = Duration::from_millis(100);
-
 pub(crate) fn command() -> Command {
     Command::new("growth")
-        .about("Sends large inputs at two sizes, and fails if their cost grows much faster than they do")
+        .about("Sends large inputs at two sizes, and fails if they cost too much, or that grows too fast")
         .arg(
             Arg::new("keelson")
                 .long("keelson")
@@ -31,33 +27,34 @@ pub(crate) fn command() -> Command {
 pub(crate) fn run(arguments: &ArgMatches) -> Result<()> {
     let program = arguments.get_one::<PathBuf>("keelson").context("no program is named")?;
     let program = program.canonicalize().with_context(|| format!("build {program:?} first"))?;
-    let only = arguments.get_one::<String>("only").map_or("", String::as_str);
+    let shapes = chosen(arguments.get_one::<String>("only").map_or("", String::as_str))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     rlimit::increase_nofile_limit(u64::MAX)?;
 
-    println!("| Input | Size | Answer | CPU at a tenth | CPU | Times | Peak memory added |");
-    println!("|---|--:|--:|--:|--:|--:|--:|");
-    let mut steep: Vec<&str> = Vec::new();
-    for shape in SHAPES.iter().filter(|shape| shape.name.contains(only)) {
+    println!(
+        "| Input | Size | Answer | CPU at a tenth | CPU | Times | CPU of the setup | Peak memory added |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    let mut faults = Vec::new();
+    for shape in shapes {
+        let Shape { name, size, .. } = *shape;
         let measure = |size| runtime.block_on(measure(Server::Keelson(program.clone()), shape, size));
-        let (small, large) =
-            (measure(shape.size / 10).context(shape.name)?, measure(shape.size).context(shape.name)?);
-        let growth = large.cpu.as_secs_f64() / small.cpu.as_secs_f64();
-        let [few, many] = [small.cpu, large.cpu].map(|cpu| cpu.as_millis());
-        let Shape { name, size, code, .. } = shape;
+        let (small, large) = (measure(size / 10).context(name)?, measure(size).context(name)?);
+        let (growth, Cost { code, mebibytes, .. }) = (verdict::growth(small.cpu, large.cpu), large);
+        let [few, many, setup] = [small.cpu, large.cpu, large.setup_cpu].map(|cpu| cpu.as_millis());
         println!(
-            "| {name} | {size} | {code} | {few} ms | {many} ms | {growth:.1} | {} MiB |",
-            large.memory >> 20
+            "| {name} | {size} | {code} | {few} ms | {many} ms | {growth:.1} | {setup} ms | {mebibytes} MiB |"
         );
-        steep.extend((growth > MOST_GROWTH && large.cpu > NOTABLE).then_some(*name));
+        faults.extend(verdict::faults(shape, small, large).iter().map(|fault| format!("{name}: {fault}")));
     }
-    ensure!(steep.is_empty(), "these grow too fast: {steep:?}");
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
 
-struct Cost {
-    cpu: Duration,
-    memory: u64,
+fn chosen(only: &str) -> Result<Vec<&'static Shape>> {
+    let shapes: Vec<_> = SHAPES.iter().filter(|shape| shape.name.contains(only)).collect();
+    ensure!(!shapes.is_empty(), "no row has {only:?} in its name");
+    Ok(shapes)
 }
 
 /// On a new server, whose peak is then that of this input.
@@ -67,10 +64,11 @@ async fn measure(server: Server, shape: &Shape, size: usize) -> Result<Cost> {
     let client = cluster.connect(ADMIN_TOKEN).await?;
     let mut calls = (shape.calls)(size);
     let last = calls.pop().context("it sends nothing")?;
-    let (cpu, memory) = (cluster.cpu()?, cluster.peak_memory()?);
+    let (at_start, memory) = (cluster.cpu()?, cluster.peak_memory()?);
     for call in calls {
         client.expect(call).await?;
     }
+    let after_setup = cluster.cpu()?;
     let mut idle = Vec::new();
     for _ in 0..if shape.is_per_connection { size } else { 0 } {
         let other = cluster.connect(ADMIN_TOKEN).await?;
@@ -79,7 +77,21 @@ async fn measure(server: Server, shape: &Shape, size: usize) -> Result<Cost> {
     }
     // The first has been silent, and may be closed by now.
     let answer = idle.last().unwrap_or(&client).send(last).await?;
-    let text = String::from_utf8_lossy(&answer.body);
-    ensure!(size < shape.size || answer.status == shape.code, "{}: {text:.300}", answer.status);
-    Ok(Cost { cpu: cluster.cpu()? - cpu, memory: cluster.peak_memory()?.saturating_sub(memory) })
+    Ok(Cost {
+        code: answer.status.as_u16(),
+        cpu: cluster.cpu()? - after_setup,
+        setup_cpu: after_setup - at_start,
+        mebibytes: cluster.peak_memory()?.saturating_sub(memory) >> 20,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_choice_of_no_row_is_refused() {
+        assert_eq!(chosen("").unwrap().len(), SHAPES.len());
+        assert!(chosen("no such row").is_err());
+    }
 }

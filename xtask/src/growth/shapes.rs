@@ -1,5 +1,7 @@
 //! The inputs whose cost could grow faster than they do. Each is near the limit on a body or an object.
 
+use std::time::Duration;
+
 use http::Method;
 use keelson_object::{Map, Value, json, value};
 
@@ -8,15 +10,27 @@ use crate::cluster::Call;
 pub(super) struct Shape {
     pub(super) name: &'static str,
     pub(super) size: usize,
-    /// That of the last call, at full size. The others must succeed.
+    /// That of the last call, at both sizes. The others must succeed.
     pub(super) code: u16,
     pub(super) calls: fn(usize) -> Vec<Call>,
     /// The last call is also made on as many connections as the size, which then stay open.
     pub(super) is_per_connection: bool,
+    pub(super) most: Caps,
 }
 
+/// Those on CPU hold for the last call, and again for those before it.
+pub(super) struct Caps {
+    /// From a tenth of the size to all of it.
+    pub(super) growth: f64,
+    pub(super) cpu: Duration,
+    pub(super) mebibytes: u64,
+}
+
+/// Linear work grows 10 times, sorting and caches a little more, and quadratic work nearly 100.
+const USUAL: Caps = Caps { growth: 25.0, cpu: Duration::from_secs(1), mebibytes: 160 };
+
 const fn shape(name: &'static str, size: usize, code: u16, calls: fn(usize) -> Vec<Call>) -> Shape {
-    Shape { name, size, code, calls, is_per_connection: false }
+    Shape { name, size, code, calls, is_per_connection: false, most: USUAL }
 }
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -107,10 +121,12 @@ pub(super) const SHAPES: &[Shape] = &[
         }
         vec![define(schema), apply(WIDGETS, &widget(spec))]
     }),
-    shape("Items and `allOf` branches, past the limit", 100_000, 422, |n| {
-        let items = value!({"type": "integer", "allOf": (vec![value!({"minimum": 0}); 20_000])});
-        vec![define(value!({"type": "array", "items": items})), Call::post(WIDGETS, &widget(vec![1; n]))]
-    }),
+    shape("Items and `allOf` branches", 1_000, 201, items_and_branches),
+    Shape {
+        // Both sizes are past it, so the work must stop at the same point.
+        most: Caps { growth: 2.0, cpu: Duration::from_secs(4), ..USUAL },
+        ..shape("Items and `allOf` branches, past the limit", 100_000, 422, items_and_branches)
+    },
     shape("Numbers 190 levels down, indented", 600_000, 200, |n| {
         let deep = (0..190).fold(Value::from(vec![0; n]), |inner, _| value!([inner]));
         let open = define(value!({"x-kubernetes-preserve-unknown-fields": true}));
@@ -118,6 +134,7 @@ pub(super) const SHAPES: &[Shape] = &[
     }),
     Shape {
         is_per_connection: true,
+        most: Caps { cpu: Duration::from_secs(15), mebibytes: 400, ..USUAL },
         ..shape("Idle HTTP/2 connections", 10_000, 200, |_| vec![Call::get("/livez")])
     },
 ];
@@ -156,6 +173,11 @@ fn with_variables(variables: impl Iterator<Item = Value>) -> Value {
 
 fn empty_containers(count: usize) -> Vec<Call> {
     vec![Call::post(TEMPLATES, &template(value!({"containers": (vec![value!({}); count])})))]
+}
+
+fn items_and_branches(count: usize) -> Vec<Call> {
+    let items = value!({"type": "integer", "allOf": (vec![value!({"minimum": 0}); 20_000])});
+    vec![define(value!({"type": "array", "items": items})), Call::post(WIDGETS, &widget(vec![1; count]))]
 }
 
 fn define(spec: Value) -> Call {
