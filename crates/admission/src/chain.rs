@@ -151,9 +151,13 @@ impl Chain {
         object: &mut Value,
     ) -> Result<(), Status> {
         for (name, plugin) in concerned(plugins, Phase::Mutating, attempt) {
+            let marking = attempt.marks.zip(*name).map(|(marks, name)| (marks, name, object.clone()));
             let verdict =
                 self.meters.plugin(*name, Phase::Mutating, attempt, plugin.mutate(attempt, object)).await;
             verdict.map_err(|refusal| refusal.into_status(attempt, object))?;
+            if let Some((marks, name, before)) = marking {
+                marks.note(name, "", &before, object);
+            }
         }
         Ok(())
     }

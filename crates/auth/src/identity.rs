@@ -6,12 +6,12 @@ use keelson_registry::UserInfo;
 pub(crate) const ANONYMOUS: &str = "system:anonymous";
 pub(crate) const AUTHENTICATED: &str = "system:authenticated";
 pub(crate) const UNAUTHENTICATED: &str = "system:unauthenticated";
-pub(crate) const MASTERS: &str = "system:masters";
+pub const MASTERS: &str = "system:masters";
 
 /// The key in a user's extra that tells one of its credentials from another.
 pub(crate) const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
 
-const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
+pub(crate) const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 
 /// The node that a user is, if it is a kubelet. The name may be empty.
 pub fn node_name(user: &UserInfo) -> Option<&str> {
@@ -31,7 +31,7 @@ pub fn account_groups(namespace: &str) -> Vec<Str> {
 }
 
 /// The namespace and name in a service account's username.
-pub(crate) fn split_account_username(username: &str) -> Option<(&str, &str)> {
+pub fn split_account_username(username: &str) -> Option<(&str, &str)> {
     let (namespace, name) = username.strip_prefix(ACCOUNT_PREFIX)?.split_once(':')?;
     (names::dns1123_label(namespace).is_ok() && names::dns1123_subdomain(name).is_ok())
         .then_some((namespace, name))

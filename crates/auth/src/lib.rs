@@ -17,13 +17,16 @@ mod webhook;
 
 pub use authentication::{Authenticator, ClientTrust, Peer, requested_user, signing_algorithms};
 pub use authorization::{
-    Access, AccessWebhookConfig, AuthorizationConfig, Authorizer, Decision, Mode, ResourceAccess, Target,
-    bootstrap_policy, uncovered_rules,
+    Access, AccessWebhookConfig, AuthorizationConfig, Authorizer, Decision, Grant, Judge, Miss, Mode,
+    RbacObject, ResourceAccess, Target, bootstrap_policy, role_allows, smallest_rule, uncovered_rules,
+    with_implied_groups,
 };
 pub use config::{
     AuthenticationConfig, ConfigError, FrontProxyConfig, OidcConfig, ServiceAccountConfig, TokenWebhookConfig,
 };
-pub use identity::{account_groups, account_username, is_anonymous, node_name};
+pub use identity::{
+    MASTERS, account_groups, account_username, is_anonymous, node_name, split_account_username,
+};
 pub use reviews::actions;
 pub use service_account::{ExternalSigner, INJECTED_TOKEN_LIFETIME, IssuerDocuments};
 pub use webhook::ReviewVersion;

@@ -25,6 +25,7 @@ pub(crate) const CERT_DIR: &str = "/var/run/kubernetes";
 pub struct Config {
     pub(crate) storage: Option<Storage>,
     pub(crate) encryption: crate::encryption::EncryptionConfig,
+    pub(crate) history: crate::history::HistoryConfig,
     pub(crate) etcd: EtcdConfig,
     pub(crate) event_ttl: Duration,
     pub(crate) collects_garbage: bool,
@@ -106,6 +107,7 @@ impl Default for Config {
             storage: None,
             etcd: EtcdConfig::default(),
             encryption: Default::default(),
+            history: Default::default(),
             event_ttl: registry.event_time_to_live,
             collects_garbage: true,
             bind_address: None,

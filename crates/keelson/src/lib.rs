@@ -33,6 +33,8 @@ mod files;
 mod flags;
 mod grant;
 mod health;
+mod history;
+mod inspect;
 mod keys;
 mod kubeconfig;
 mod listening;

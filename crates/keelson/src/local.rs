@@ -13,13 +13,13 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::config::{CERT_DIR, KeyFiles, Storage};
 use crate::kubeconfig::Kubeconfig;
 use crate::pki::{Identity, Pki, Purpose};
-use crate::{Config, Error, Server, files, keys};
+use crate::{Config, Error, Server, files, history, keys};
 
 const ISSUER: &str = "https://kubernetes.default.svc.cluster.local";
 /// How often a running server looks for certificates that are due.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(24 * 3600);
 /// What we put in the directory, as `.gitignore` patterns.
-const OURS: [&str; 4] = ["/data", "/kubeconfig", "/lock", "/pki"];
+const OURS: [&str; 5] = ["/data", "/history", "/kubeconfig", "/lock", "/pki"];
 
 /// A running server with its own CA, and an administrator's kubeconfig.
 pub struct LocalCluster {
@@ -33,7 +33,7 @@ impl LocalCluster {
     /// Starts a server in `directory`, which is made if it is missing, and resumed if it is not.
     ///
     /// Whatever `config` leaves unset suits a developer's machine: it listens on 127.0.0.1, keeps
-    /// its objects in the directory, runs all the housekeeping, and allows privileged containers.
+    /// its objects in the directory, keeps a day's history, runs all the housekeeping, and allows privileged containers.
     pub async fn start(directory: impl AsRef<Path>, mut config: Config) -> Result<Self, Error> {
         if config.cert_dir != Path::new(CERT_DIR) {
             return Err(Error::new(
@@ -47,6 +47,10 @@ impl LocalCluster {
         let lock = claim(&directory)?;
         let kubeconfig = Kubeconfig::read(directory.join("kubeconfig"))?;
 
+        config.history.turn_on_unless_set();
+        if config.storage.is_none() {
+            config.history.usual_directory = Some(directory.join(history::FOLDER));
+        }
         if config.etcd.servers.is_empty() {
             config.storage.get_or_insert_with(|| Storage::Directory(directory.join("data")));
         }

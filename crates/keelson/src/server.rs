@@ -8,7 +8,7 @@ use keelson_admission::Chain;
 use keelson_auth::{Authenticator, Authorizer};
 use keelson_config::Reloader;
 use keelson_controllers::{Controllers, Selection};
-use keelson_insight::Insights;
+use keelson_insight::{History, Insights, Top};
 use keelson_kinds::{Gate, Policy};
 use keelson_metrics::Metrics;
 use keelson_registry::{Backend, Catalog, Objects, Registry, ServiceRanges, Wiring};
@@ -20,7 +20,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::config::Storage;
 use crate::encryption::AtRest;
 use crate::reporting::Reporting;
-use crate::{Config, Error, health, keys, listening, metrics, published_trust, release, summary, tls};
+use crate::{
+    Config, Error, health, history, keys, listening, metrics, published_trust, release, summary, tls,
+};
 
 /// A running API server. Dropping it stops it too, but does not wait.
 pub struct Server {
@@ -29,6 +31,7 @@ pub struct Server {
     pub(crate) authenticator: Arc<Authenticator>,
     pub(crate) api: Arc<Api>,
     controllers: Controllers,
+    history: Option<Arc<History>>,
     serving: Option<JoinHandle<()>>,
     /// Once cancelled, `/readyz` fails.
     leaving: CancellationToken,
@@ -48,6 +51,7 @@ impl Server {
         config.notices.extend(release::idle_api(&catalog));
         crate::egress::select(&mut config, &reloader)?;
         let backend = backend(&config, &catalog, &reloader)?;
+        let retention = history::retention(&config)?;
         let housekeeping =
             Selection::parse(config.controllers.as_deref().unwrap_or_default(), config.nodes > 0)
                 .map_err(|why| Error::verbatim(why).of_flag("controllers"))?;
@@ -69,7 +73,8 @@ impl Server {
         if at_rest.uses_kms() {
             release::require(&config.gates, keelson_kinds::Gate::KMSv2, "a KMS provider")?;
         }
-        let sealing = Sealing::new(at_rest.cipher(), &config.etcd.prefix);
+        let cipher = at_rest.cipher();
+        let sealing = Sealing::new(cipher.clone(), &config.etcd.prefix);
         let opened = spawn_blocking(|| Objects::open_as(catalog, backend, sealing, metrics)).await;
         let objects = opened.map_err(Error::verbatim)?.map_err(Error::verbatim)?;
         let kms_check = at_rest.serve(objects.store(), &reloader);
@@ -78,7 +83,10 @@ impl Server {
         let authenticator = Arc::new(Authenticator::new(&config.authentication, &objects, &reloader)?);
         let authorizer = Arc::new(Authorizer::new(&config.authorization, &objects, &reloader)?);
         release::check_upgrade(&objects, authorizer.has_rbac())?;
-        let registry = registry(&config, &objects, &authenticator, &authorizer)?;
+        let history =
+            retention.clone().map(|it| history::start(it, &objects, &authorizer, cipher)).transpose()?;
+        let top = Arc::new(Top::default());
+        let registry = registry(&config, &objects, &authenticator, &authorizer, &top)?;
         let tls = tls::listener(&config, identity.clone(), authenticator.client_trust(), &reloader)?;
 
         let bootstrap = keelson_controllers::Config {
@@ -101,12 +109,17 @@ impl Server {
             .await
             .map_err(|status| Error::verbatim(format_args!("cannot create the system objects: {status}")))?;
 
-        summary::log(&config, address);
+        summary::log(&config, retention.as_ref(), address);
         let (leaving, stopping) = (CancellationToken::new(), CancellationToken::new());
         let api = Arc::new(Api::new(keelson_server::Parts {
             registry: registry.clone(),
             authenticator: authenticator.clone(),
-            insight: Arc::new(Insights { objects: objects.clone(), authorizer: authorizer.clone() }),
+            insight: Arc::new(Insights {
+                objects: objects.clone(),
+                authorizer: authorizer.clone(),
+                history: history.clone(),
+                top,
+            }),
             authorizer,
             backends,
             auditor: reporting.auditor.clone(),
@@ -126,6 +139,7 @@ impl Server {
             authenticator,
             api,
             controllers,
+            history,
             serving,
             leaving,
             stopping,
@@ -162,7 +176,11 @@ impl Server {
             _ = serving.await;
         }
         self.reporting.flush().await;
-        _ = spawn_blocking(move || self.registry.objects().store().close()).await;
+        let closing = spawn_blocking(move || {
+            self.registry.objects().store().close();
+            self.history.iter().for_each(|history| history.close());
+        });
+        _ = closing.await;
         tracing::info!("stopped");
     }
 }
@@ -214,6 +232,7 @@ fn registry(
     objects: &Objects,
     authenticator: &Arc<Authenticator>,
     authorizer: &Arc<Authorizer>,
+    top: &Arc<Top>,
 ) -> Result<Registry, Error> {
     let settings = keelson_registry::Config {
         policy: Policy { allow_privileged: config.allow_privileged == Some(true), gates: config.gates },
@@ -230,6 +249,7 @@ fn registry(
         admission: Arc::new(Chain::new(&config.admission, objects, authorizer).map_err(Error::verbatim)?),
         authorizer: authorizer.clone(),
         actions: keelson_auth::actions(authenticator, authorizer),
+        takeovers: Some(top.clone()),
     };
     Ok(Registry::new(objects.clone(), settings, wiring))
 }

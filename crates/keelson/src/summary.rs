@@ -2,10 +2,12 @@
 
 use std::net::SocketAddr;
 
+use keelson_insight::Retention;
+
 use crate::Config;
 use crate::config::Storage;
 
-pub(crate) fn log(config: &Config, address: SocketAddr) {
+pub(crate) fn log(config: &Config, history: Option<&Retention>, address: SocketAddr) {
     tracing::info!(
         version = keelson_server::git_version(config.gates.release()),
         "keelson, a Kubernetes API server"
@@ -24,6 +26,10 @@ pub(crate) fn log(config: &Config, address: SocketAddr) {
     }
     if let Some(file) = &config.encryption.file {
         tracing::info!(?file, reloads = config.encryption.reloads, "encrypting at rest");
+    }
+    if let Some(Retention { age, bytes, directory }) = history {
+        let directory = directory.clone().unwrap_or_else(std::env::temp_dir);
+        tracing::info!(?age, bytes, ?directory, "keeping a history of changes");
     }
 
     let (authentication, admission) = (&config.authentication, &config.admission);

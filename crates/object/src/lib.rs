@@ -2,6 +2,7 @@
 //! the same [`Schema`], and everything here is written once against those two. It does no I/O.
 
 mod decoding;
+pub mod diff;
 mod field_error;
 mod field_path;
 pub mod json;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use keelson_object::{Status, Value};
 use tokio::sync::OwnedMutexGuard;
 
-use crate::{DeleteOptions, Request, Stored, WriteOptions};
+use crate::{DeleteOptions, Marks, Request, Stored, WriteOptions};
 
 /// Objects are in their storage version, or are the body of a subresource such as `scale` or `binding`.
 /// A deletion has no new object. Either method may be called again when a write is retried.
@@ -42,6 +42,8 @@ pub struct Attempt<'a> {
     pub old: Option<&'a Value>,
     pub dry_run: bool,
     pub options: AttemptOptions<'a>,
+    /// Where to note who changed which fields, if a history is kept.
+    pub marks: Option<&'a Marks>,
 }
 
 #[derive(Clone, Copy)]

@@ -19,6 +19,7 @@ mod options;
 mod pacing;
 pub mod pretend;
 mod read;
+mod recording;
 mod registry;
 mod repetition;
 mod request;
@@ -49,7 +50,8 @@ pub use options::{
 };
 pub use pacing::{make_way_for, paced};
 pub use read::{Events, Items, Listing, Watching};
-pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, Wiring};
+pub use recording::{Author, Commit, Mark, Marks, Recorder, Sender};
+pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, TakeoverObserver, Wiring};
 pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};
 pub use served::Served;
 pub use sharing::AddressLeases;

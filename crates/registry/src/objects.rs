@@ -294,3 +294,13 @@ pub(crate) fn store_failure(error: Error) -> Status {
         Error::Full | Error::Failed(_) | Error::Unsealed(_) => Status::internal(error),
     }
 }
+
+/// The failure of a request's second commit. A 503 would say that nothing was written.
+pub(crate) fn half_done(status: Status) -> Status {
+    match status.reason {
+        Reason::ServiceUnavailable => {
+            Status::new(Reason::Timeout, format_args!("the deletion was begun, and not finished: {status}"))
+        }
+        _ => status,
+    }
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use keelson_kinds::Policy;
+use keelson_object::ownership::Takeover;
 use keelson_object::{Status, Value};
 
 use crate::{Admission, Aggregator, ConnectionPolicy, Objects, Request, ServiceRanges, WriteOptions};
@@ -50,6 +51,12 @@ pub struct Wiring {
     pub admission: Arc<dyn Admission>,
     pub authorizer: Arc<dyn CreateAuthorizer>,
     pub actions: Vec<ActionRoute>,
+    pub takeovers: Option<Arc<dyn TakeoverObserver>>,
+}
+
+/// Hears of each committed write that changed or removed fields of other managers. It must be quick.
+pub trait TakeoverObserver: Send + Sync {
+    fn note(&self, request: &Request, takeovers: &[Takeover]);
 }
 
 /// An update or an apply that turns out to create its object needs the right to create it, too.

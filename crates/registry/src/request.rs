@@ -10,6 +10,8 @@ use keelson_object::ownership::{Converter, Ownership};
 use keelson_object::{FieldError, FieldPath, Map, Qualified, Schema, Status, Str, Value, value};
 use parking_lot::Mutex;
 
+use crate::Sender;
+
 /// A request that has been authenticated, authorized and routed.
 #[derive(Clone)]
 pub struct Request {
@@ -23,6 +25,7 @@ pub struct Request {
     pub name: Str,
     pub warnings: Warnings,
     pub audit: AuditAnnotations,
+    pub sender: Sender,
     /// The lists and maps that the body sent empty, and that its normal form therefore lacks.
     pub sent_empty: OnceLock<Vec<FieldPath>>,
 }
@@ -38,6 +41,7 @@ impl Request {
             name: name.into(),
             warnings: Warnings::default(),
             audit: AuditAnnotations::default(),
+            sender: Sender::default(),
             sent_empty: OnceLock::new(),
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use http::header::{ACCEPT, AsHeaderName, RETRY_AFTER, USER_AGENT, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use keelson_object::{Reason, Schema, Status, Value, json};
+use keelson_registry::{Sender, UserInfo};
 use keelson_types::meta::v1 as meta;
 
 use crate::audit::Trail;
@@ -12,6 +13,9 @@ use crate::media::{self, Clause, Clauses, Format, Shape, Wanted};
 use crate::query::Query;
 use crate::render;
 use crate::response::Response;
+
+/// The history keeps this much of a `User-Agent`.
+const MAX_CLIENT_BYTES: usize = 256;
 
 pub(crate) struct Exchange<'a> {
     pub(crate) method: &'a Method,
@@ -27,6 +31,14 @@ impl Exchange<'_> {
     /// A header's first value. It is empty if there is none, or if it is not text.
     pub(crate) fn header(&self, name: impl AsHeaderName) -> &str {
         self.headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok()).unwrap_or_default()
+    }
+
+    pub(crate) fn sender(&self, impersonator: Option<&Arc<UserInfo>>) -> Sender {
+        let client = self.header(USER_AGENT);
+        Sender {
+            client: client[..client.floor_char_boundary(MAX_CLIENT_BYTES)].into(),
+            impersonator: impersonator.map(|user| user.name.clone()).unwrap_or_default(),
+        }
     }
 
     /// The clauses of the `Accept` header, the most wanted first.

@@ -13,6 +13,7 @@ use keelson_types::meta::v1 as meta;
 
 use crate::exchange::{Exchange, unrouted};
 use crate::media::{Clause, Format};
+use crate::record::clipped;
 
 const MAX_BODY_BYTES: usize = 3 << 20;
 
@@ -82,10 +83,10 @@ pub(crate) fn object(
         request.check_custom_type(&value, "kind")?;
     }
     if let Some(other) = declared(&value, "kind").filter(|sent| sent != kind) {
-        return Err(refuse(&format_args!("its kind is {other:?}")));
+        return Err(refuse(&format_args!("its kind is {:?}", clipped(other))));
     }
     if let Some(other) = declared(&value, "apiVersion").filter(|sent| !request.body_type().accepts(sent)) {
-        return Err(refuse(&format_args!("its apiVersion is {other:?}")));
+        return Err(refuse(&format_args!("its apiVersion is {:?}", clipped(other))));
     }
     validation.judge(findings.iter(), &request.warnings).map_err(|why| refuse(&why))?;
     request.note_sent_empty(findings.sent_empty);

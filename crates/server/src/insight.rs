@@ -11,7 +11,7 @@ use keelson_registry::{Query, UserInfo};
 
 use crate::deadline::Deadline;
 use crate::exchange::{Exchange, no_such_path, wrong_method};
-use crate::record::Record;
+use crate::record::{Record, Traffic};
 use crate::response::{self, Response};
 use crate::{Api, drain, render};
 
@@ -27,6 +27,9 @@ pub trait Insight: Send + Sync {
 
     /// `None` if there is nothing at the path.
     fn answer<'a>(&'a self, question: Question<'a>) -> BoxFuture<'a, Result<Option<Answer>, Status>>;
+
+    /// Hears of every request, at any path. It must be quick, and cannot wait.
+    fn note_traffic(&self, traffic: &Traffic<'_>);
 }
 
 /// A GET of one of those paths.

@@ -1,17 +1,12 @@
 //! Accepts connections, and speaks TLS and HTTP on them.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::num::NonZero;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use http::{Method, StatusCode};
-use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -24,26 +19,22 @@ use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
-use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 use x509_parser::parse_x509_certificate;
 
-use crate::activity::{Activity, Counted};
-use crate::drain::Endless;
+use crate::Api;
+use crate::connection::{Connection, HEADER_TIMEOUT, MAX_STREAMS};
 use crate::revocable::Revocable;
-use crate::stall::{self, Unhurried};
+use crate::stall;
 use crate::tls::{HTTP2, Joined, Tls};
-use crate::{Api, response};
 
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 /// hyper's own 100 is too few for a front proxy that sends a header for each group.
 const MAX_HEADERS: usize = 1024;
-const MAX_STREAMS: u32 = 1000;
 /// How much of a request's body a client may send before it is read.
 const STREAM_WINDOW: u32 = 256 << 10;
 const LARGEST_WINDOW: u32 = i32::MAX as u32;
-const HEADER_TIMEOUT: Duration = Duration::from_secs(32);
-/// As long as Go's clients keep a connection that they do not use.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const KEEPALIVE: TcpKeepalive =
     TcpKeepalive::new().with_time(Duration::from_secs(180)).with_interval(Duration::from_secs(15));
 /// The file descriptors that clients leave for the store, webhooks and reloads, or a quarter if that is less.
@@ -56,23 +47,6 @@ const BACKLOG: i32 = 65_535;
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-}
-
-/// What the requests of one connection share.
-pub(crate) struct Connection {
-    pub(crate) api: Arc<Api>,
-    pub(crate) peer: Peer,
-    pub(crate) remote: SocketAddr,
-    pub(crate) is_http2: bool,
-    /// When the client's certificate runs out, in Unix seconds.
-    pub(crate) certificate_expiry: Option<i64>,
-    activity: Arc<Activity>,
-    /// Once cancelled, the client is told to send no more requests here.
-    leaving: CancellationToken,
-    /// Once cancelled, a connection that is leaving is dropped.
-    cutting: CancellationToken,
-    /// Has no real limit until the client is [dismissed](Self::dismiss).
-    requests_left: AtomicI64,
 }
 
 impl Listener {
@@ -99,8 +73,8 @@ impl Listener {
     }
 
     async fn accept(self, mut tls: Tls, api: &Arc<Api>) {
-        let (mut failing, most) = (false, most_connections());
-        let next = async || match api.drain.connections.len() as u64 {
+        let (mut failing, most, descriptors) = (false, most_connections(), TaskTracker::new());
+        let next = async || match descriptors.len() as u64 {
             open if open < most => self.socket.accept().await,
             open => {
                 Err(io::Error::other(format!("{open} are open, and the limit on open files allows no more")))
@@ -112,7 +86,13 @@ impl Listener {
                     failing = false;
                     let remote = SocketAddr::new(remote.ip().to_canonical(), remote.port());
                     let acceptor = tls.acceptor(&stream);
-                    api.drain.connections.spawn(run(stream, remote, acceptor, api.clone()));
+                    api.drain.connections.spawn(run(
+                        stream,
+                        descriptors.token(),
+                        remote,
+                        acceptor,
+                        api.clone(),
+                    ));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 // Most likely there are no file descriptors left, until some connection ends.
@@ -147,11 +127,12 @@ fn listen(address: SocketAddr, shares_port: bool) -> io::Result<TcpListener> {
 
 fn run(
     stream: TcpStream,
+    descriptor: TaskTrackerToken,
     remote: SocketAddr,
     acceptor: TlsAcceptor,
     api: Arc<Api>,
 ) -> impl Future<Output = ()> {
-    stall::guard(converse(stream, remote, acceptor, api).map(move |outcome| {
+    stall::guard(converse(stream, descriptor, remote, acceptor, api).map(move |outcome| {
         if let Err(error) = outcome {
             tracing::debug!(%remote, "connection failed: {error}");
         }
@@ -160,6 +141,7 @@ fn run(
 
 async fn converse(
     stream: TcpStream,
+    descriptor: TaskTrackerToken,
     remote: SocketAddr,
     acceptor: TlsAcceptor,
     api: Arc<Api>,
@@ -176,8 +158,10 @@ async fn converse(
     let peer = api.authenticator.peer(session.peer_certificates().unwrap_or_default());
     let leaf = session.peer_certificates().and_then(|chain| parse_x509_certificate(chain.first()?).ok());
     let certificate_expiry = leaf.map(|(_, leaf)| leaf.validity().not_after.timestamp());
-    let connection =
-        Arc::new(Connection { is_http2, certificate_expiry, ..Connection::new(api, peer, remote) });
+    let mut connection = Connection::new(api, peer, remote);
+    (connection.is_http2, connection.certificate_expiry) = (is_http2, certificate_expiry);
+    connection.descriptor = Some(descriptor);
+    let connection = Arc::new(connection);
     let service = service_fn(|request| connection.clone().answer(request));
 
     let outcome = if is_http2 {
@@ -240,91 +224,4 @@ fn http1_protocol() -> http1::Builder {
     protocol.header_read_timeout(None);
     protocol.max_buf_size(MAX_HEADER_BYTES as usize).max_headers(MAX_HEADERS).title_case_headers(true);
     protocol
-}
-
-impl Connection {
-    fn new(api: Arc<Api>, peer: Peer, remote: SocketAddr) -> Self {
-        Self {
-            // Tokens of its own, or every poll of every connection would take the same lock.
-            leaving: api.drain.closing.child_token(),
-            cutting: api.drain.cutting.child_token(),
-            api,
-            peer,
-            remote,
-            is_http2: false,
-            certificate_expiry: None,
-            activity: Activity::new(),
-            requests_left: i64::MAX.into(),
-        }
-    }
-
-    fn most_streams(&self) -> u32 {
-        self.api.limits.streams_per_connection.map_or(MAX_STREAMS, NonZero::get)
-    }
-
-    /// Tells the client to send no more, and drops it if it sends more than can have been under way.
-    /// hyper alone would go on serving a client that never acknowledges the GOAWAY.
-    pub(crate) fn dismiss(&self) {
-        self.requests_left.fetch_min(2 * i64::from(self.most_streams()), Ordering::Relaxed);
-        self.leaving.cancel();
-    }
-
-    /// Not an async function, so that the request counts as open before its task first runs.
-    fn answer(
-        self: Arc<Self>,
-        request: http::Request<Incoming>,
-    ) -> impl Future<Output = Result<http::Response<Counted>, Infallible>> {
-        let Api { serving, drain, .. } = &*self.api;
-        let (open, awaited) = (self.activity.open(), drain.requests.token());
-        let origin = serving.browsers.allowed_origin(request.headers());
-        let refusal = drain.refusal(request.uri().path());
-        let rotates = serving.goaway_chance > 0.0
-            && request.version() == http::Version::HTTP_2
-            && fastrand::f64() < serving.goaway_chance;
-        if rotates || refusal.is_some() {
-            self.leaving.cancel();
-        }
-        if self.requests_left.fetch_sub(1, Ordering::Relaxed) == 0 {
-            self.cutting.cancel();
-        }
-        async move {
-            let mut response = match refusal {
-                Some(refusal) => refusal,
-                // A browser asks this without credentials.
-                None if origin.is_some() && request.method() == Method::OPTIONS => {
-                    response::empty(StatusCode::NO_CONTENT)
-                }
-                None => crate::pipeline::answer(self.clone(), request).await,
-            };
-            self.api.serving.browsers.add_headers(origin, response.headers_mut());
-            let awaited = response.extensions().get::<Endless>().is_none().then_some(awaited);
-            let patience =
-                response.extensions().get::<Unhurried>().is_none().then_some(self.api.limits.request_timeout);
-            Ok(response.map(|body| Counted { body, patience, _open: open, _awaited: awaited }))
-        }
-    }
-
-    /// `protocol` is large, and each future that took it by value would hold another copy.
-    async fn drive<P>(&self, mut protocol: Pin<&mut P>, wind_down: fn(Pin<&mut P>)) -> hyper::Result<()>
-    where
-        P: Future<Output = hyper::Result<()>>,
-    {
-        tokio::select! {
-            biased;
-            outcome = &mut protocol => return outcome,
-            () = self.leaving.cancelled() => {}
-            () = self.activity.idle(HEADER_TIMEOUT, IDLE_TIMEOUT) => {}
-        }
-        if self.activity.is_unused() {
-            return Ok(());
-        }
-        // The open requests go on, and a watch among them may last for an hour.
-        wind_down(protocol.as_mut());
-        tokio::select! {
-            biased;
-            outcome = protocol => outcome,
-            () = self.cutting.cancelled() => Ok(()),
-            () = self.activity.idle(HEADER_TIMEOUT, IDLE_TIMEOUT) => Ok(()),
-        }
-    }
 }

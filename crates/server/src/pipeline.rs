@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use futures_util::TryFutureExt;
+use futures_util::FutureExt;
+use futures_util::future::ready;
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, EXPECT, WARNING};
 use http::{HeaderValue, Method};
 use hyper::body::Incoming;
@@ -14,9 +15,9 @@ use keelson_registry::{Query as _, UserInfo, Warnings};
 use keelson_timeline::{Phase, enter};
 use percent_encoding::percent_decode_str;
 
+use crate::connection::Connection;
 use crate::deadline::Deadline;
 use crate::exchange::Exchange;
-use crate::listener::Connection;
 use crate::proxy::{self, Inbound, aggregated};
 use crate::query::Query;
 use crate::record::{AUDIT_ID, Record};
@@ -73,6 +74,7 @@ pub(crate) async fn answer(connection: Arc<Connection>, request: http::Request<I
     if let Some(trail) = &exchange.audit {
         Box::pin(trail.answer(&mut record, &mut response)).await;
     }
+    response::split_if_large(&mut response);
     record.close_with(response, tunnel)
 }
 
@@ -138,11 +140,17 @@ async fn process(
                 && gzip::is_accepted(exchange.header(ACCEPT_ENCODING))
         })
     };
+    // An error can quote a whole body, so it keeps its seat like any other answer.
+    let finish =
+        |outcome: Result<_, _>| Ok(outcome.map_or_else(|status| exchange.failure(&status), compress));
     Ok(match target {
         None if exchange.path == BACKUP_PATH => compress(backup::respond(api, &user, exchange.method).await?),
         None if exchange.path.starts_with(OWN_PREFIX) => {
             let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
-            Box::pin(insight::respond(api, &user, exchange, deadline, record)).await?
+            match Box::pin(insight::respond(api, &user, exchange, deadline, record)).await? {
+                endless if record.is_following => endless,
+                response => Box::pin(deadline.run(seat.serve(ready(finish(Ok(response)))))).await?,
+            }
         }
         None if exchange.path == verbosity::PATH => {
             let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
@@ -150,13 +158,17 @@ async fn process(
         }
         None => {
             enter(Phase::Encode);
-            compress(api.document(exchange).await?)
+            let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
+            deadline.run(seat.serve(api.document(exchange).map(finish))).await?
         }
         Some(target) => {
             let resource = route::find(api.registry.objects(), &target).await?;
             let (verb, mut request) = route::resolve(resource, exchange.method, &target, user, warnings)?;
             if let Some(trail) = &exchange.audit {
                 request.audit = trail.annotations.clone();
+            }
+            if exchange.method != Method::GET && api.registry.objects().is_recorded() {
+                request.sender = exchange.sender(record.impersonated.is_some().then_some(&sender));
             }
             record.resource = Some(request.resource.clone());
             record.running = api.meters.begin(record);
@@ -170,7 +182,7 @@ async fn process(
             }
             let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
             let work = verbs::perform(&api.registry, verb, exchange, &request, inbound.body);
-            deadline.run(seat.serve(work.map_ok(compress))).await?
+            deadline.run(seat.serve(work.map(finish))).await?
         }
     })
 }

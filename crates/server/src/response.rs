@@ -10,6 +10,8 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body::{Frame, SizeHint};
 use keelson_object::Status;
 
+const SMALL_ANSWER_BYTES: usize = crate::gzip::THRESHOLD;
+
 pub(crate) type Response = http::Response<Body>;
 
 pub(crate) enum Body {
@@ -49,6 +51,17 @@ pub(crate) fn pieces(whole: Bytes, size: usize) -> BoxStream<'static, Result<Byt
         starts.map(move |start| Ok(Bytes::copy_from_slice(&whole[start..whole.len().min(start + size)]))),
     )
     .boxed()
+}
+
+/// hyper hands a body's last chunk to h2 whole, where nothing can take it back from a client that stops reading.
+pub(crate) fn split_if_large(response: &mut Response) {
+    if let Body::Whole(bytes) = response.body_mut()
+        && bytes.len() > SMALL_ANSWER_BYTES
+    {
+        let whole = std::mem::take(bytes);
+        response.headers_mut().insert(CONTENT_LENGTH, whole.len().into());
+        *response.body_mut() = Body::Chunks(pieces(whole, SMALL_ANSWER_BYTES));
+    }
 }
 
 /// For an answer to HEAD. In HTTP/2 the library would send the body, which clients take as an error.

@@ -79,6 +79,7 @@ pub(crate) fn resolve(
         name: target.name.into(),
         warnings: warnings.clone(),
         audit: Default::default(),
+        sender: Default::default(),
         sent_empty: Default::default(),
     };
     Ok((verb, request))

@@ -150,7 +150,8 @@ impl Sealing {
         Ok(())
     }
 
-    pub(crate) fn current_seal(&self, collection: &str) -> Seal {
+    /// The seal that a write to the collection would get now.
+    pub fn current_seal(&self, collection: &str) -> Seal {
         self.cipher.as_ref().map_or(Seal::PLAIN, |cipher| cipher.current_seal(collection))
     }
 

@@ -301,6 +301,7 @@ impl Collection {
     }
 
     pub(crate) fn set_fault(&self, key: Key, fault: Fault) {
+        self.0.shared.lose_track();
         let mut state = self.0.state.write();
         state.break_history(fault.revision);
         self.edit_faults(&mut state, |faults| drop(faults.insert(key, fault)));

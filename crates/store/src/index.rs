@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use keelson_object::Str;
 use parking_lot::{Mutex, RwLock};
@@ -13,7 +13,7 @@ use crate::change::EncodingBudget;
 use crate::collection::Contents;
 use crate::journal::{Record, Summary};
 use crate::writer::Deadlines;
-use crate::{Attributes, Codec, Collection, Entry, Error, Key, OpenError, Options, Revision, Sealing};
+use crate::{Attributes, Codec, Collection, Entry, Error, Key, OpenError, Options, Revision, Sealing, Tap};
 
 pub(crate) struct Index {
     pub(crate) shared: Arc<Shared>,
@@ -25,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) codec: Arc<dyn Codec>,
     pub(crate) sealing: Sealing,
     pub(crate) encodings: EncodingBudget,
+    pub(crate) tap: OnceLock<Arc<dyn Tap>>,
     revision: AtomicU64,
     /// The latest change to any collection that has been dropped.
     discarded_through: AtomicU64,
@@ -47,6 +48,7 @@ impl Index {
             codec,
             sealing: options.sealing.clone(),
             encodings: EncodingBudget::new(options),
+            tap: OnceLock::new(),
             discarded_through: AtomicU64::new(Revision::FIRST.0),
             revision: AtomicU64::default(),
             opened_at: AtomicU64::default(),
@@ -64,6 +66,7 @@ impl Index {
     pub(crate) fn replace(&self, mut all: HashMap<Str, Contents>, revision: Revision) {
         let shared = &self.shared;
         shared.reloads.fetch_add(1, Ordering::SeqCst);
+        shared.lose_track();
         if revision < shared.revision() {
             shared.abandoned.fetch_max(shared.revision().0, Ordering::SeqCst);
         }

@@ -14,7 +14,7 @@ use crate::etcd::{self, Etcd};
 use crate::index::{Index, Loader};
 use crate::journal::{Journal, Memory};
 use crate::writer::Writer;
-use crate::{Attributes, Collection, Entry, Error, Image, Key, OpenError, Revision, Sealing, Write};
+use crate::{Attributes, Collection, Entry, Error, Image, Key, OpenError, Revision, Sealing, Tap, Write};
 
 /// Cheap to clone. Dropping the last clone closes it.
 #[derive(Clone)]
@@ -208,6 +208,17 @@ impl Store {
         };
         // Only a panic leaves a request unanswered. It may be durable, so it must not invite a retry.
         async { reply?.await.unwrap_or_else(|_| Err(Error::writer_panicked())) }
+    }
+
+    /// Shows `tap` every change from now on. Only the first call counts.
+    pub fn tap(&self, tap: Arc<dyn Tap>) {
+        for index in self.etcd().into_iter().flat_map(Etcd::indexes).chain([&self.index]) {
+            index.shared.tap.get_or_init(|| tap.clone());
+        }
+    }
+
+    pub fn is_tapped(&self) -> bool {
+        self.index.shared.tap.get().is_some()
     }
 
     /// Whether other servers may write too. Reads that are not behind a barrier can then be a moment late.

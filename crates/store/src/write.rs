@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::journal::{Deadline, Summary};
-use crate::{Attributes, Collection, Entry, Error, Key, Revision, Seal};
+use crate::{Attributes, Collection, Entry, Error, Key, Note, Revision, Seal};
 
 /// How a group of writes ended, on any back end.
 pub(crate) type Committed = Result<Vec<Arc<Entry>>, Error>;
@@ -23,6 +23,7 @@ pub struct Write {
     pub(crate) urgent: bool,
     pub(crate) guard: Option<(Collection, Arc<Entry>)>,
     pub(crate) ahead: Option<Undo>,
+    pub(crate) note: Option<Note>,
 }
 
 /// How a write is taken back.
@@ -87,6 +88,11 @@ impl Write {
         Self { ahead: Some(undo), ..self }
     }
 
+    /// For the store's [`Tap`](crate::Tap).
+    pub fn noted(self, note: Note) -> Self {
+        Self { note: Some(note), ..self }
+    }
+
     fn new(collection: &Collection, key: Key, expected: Expected, action: Action) -> Self {
         let collection = collection.clone();
         Self {
@@ -99,6 +105,7 @@ impl Write {
             urgent: false,
             guard: None,
             ahead: None,
+            note: None,
         }
     }
 

@@ -50,7 +50,8 @@ impl Cluster {
             Arc::new(Authorizer::new(&Default::default(), &objects, &Default::default()).unwrap());
         let chain = Chain::new(admission, &objects, &authorizer).unwrap();
         let actions = keelson_auth::actions(&authenticator, &authorizer);
-        let wiring = Wiring { admission: Arc::new(chain), authorizer: authorizer.clone(), actions };
+        let wiring =
+            Wiring { admission: Arc::new(chain), authorizer: authorizer.clone(), actions, takeovers: None };
         let registry = Registry::new(objects, Default::default(), wiring);
         registry.seed(keelson_auth::bootstrap_policy(&Default::default())).await.unwrap();
 

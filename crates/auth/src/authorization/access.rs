@@ -36,13 +36,21 @@ pub struct ResourceAccess<'a> {
     pub label_selector: &'a str,
 }
 
+impl ResourceAccess<'_> {
+    /// As a rule names it: `pods`, or `pods/log`.
+    pub fn with_subresource(&self) -> String {
+        let slash = if self.subresource.is_empty() { "" } else { "/" };
+        [self.resource, slash, self.subresource].concat()
+    }
+}
+
 impl<'a> Access<'a> {
     pub fn resource(user: &'a UserInfo, verb: &'a str, resource: ResourceAccess<'a>) -> Self {
         Self { user, verb, target: Target::Resource(resource) }
     }
 
     /// The namespace whose RoleBindings count.
-    pub(super) fn namespace(&self) -> &'a str {
+    pub fn namespace(&self) -> &'a str {
         match self.target {
             Target::Resource(resource) => resource.namespace,
             Target::Path(_) => "",
@@ -57,8 +65,7 @@ impl<'a> Access<'a> {
                 ResourceAccess::default()
             }
             Target::Resource(target) => {
-                let slash = if target.subresource.is_empty() { "" } else { "/" };
-                let resource = [target.resource, slash, target.subresource].concat();
+                let resource = target.with_subresource();
                 _ = write!(text, "resource {resource:?} in API group {:?} ", target.group);
                 _ = match target.namespace {
                     "" => write!(text, "at the cluster scope"),

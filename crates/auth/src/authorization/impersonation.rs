@@ -43,20 +43,27 @@ impl Authorizer {
                 "impersonating a group, UID or extra needs Impersonate-User too",
             ));
         }
-        for part in parts(&assumed) {
-            self.authorize(&Access::resource(&user, "impersonate", part)).await?;
-        }
-
-        if let Some((namespace, _)) =
-            split_account_username(&assumed.name).filter(|_| assumed.groups.is_empty())
-        {
-            assumed.groups = account_groups(namespace);
-        }
-        if assumed.name == ANONYMOUS && !assumed.in_group(UNAUTHENTICATED) {
-            assumed.groups.push(UNAUTHENTICATED.into());
-        }
-        Ok(Arc::new(authenticated(assumed)))
+        self.authorize_impersonation(&user, &assumed).await?;
+        Ok(Arc::new(with_implied_groups(assumed)))
     }
+
+    pub async fn authorize_impersonation(&self, user: &UserInfo, assumed: &UserInfo) -> Result<(), Status> {
+        for part in parts(assumed) {
+            self.authorize(&Access::resource(user, "impersonate", part)).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Completes a user who is only named, and has shown no credentials.
+pub fn with_implied_groups(mut user: UserInfo) -> UserInfo {
+    if let Some((namespace, _)) = split_account_username(&user.name).filter(|_| user.groups.is_empty()) {
+        user.groups = account_groups(namespace);
+    }
+    if user.name == ANONYMOUS && !user.in_group(UNAUTHENTICATED) {
+        user.groups.push(UNAUTHENTICATED.into());
+    }
+    authenticated(user)
 }
 
 /// Each part of an identity, as the resource that a rule names to allow it.

@@ -6,6 +6,7 @@ mod chain;
 mod impersonation;
 mod node;
 pub(crate) mod rbac;
+mod verdict;
 mod webhook;
 
 use async_trait::async_trait;
@@ -17,9 +18,13 @@ use keelson_registry::{CreateAuthorizer, Objects, Request, UserInfo};
 pub use self::access::{Access, ResourceAccess, Target};
 pub use self::chain::{AccessWebhookConfig, AuthorizationConfig, Mode};
 use self::chain::{Chain, Step};
+pub use self::impersonation::with_implied_groups;
 use self::node::NodeAuthorizer;
+pub use self::rbac::{
+    Grant, Miss, RbacObject, bootstrap_policy, role_allows, smallest_rule, uncovered_rules,
+};
 use self::rbac::{Rbac, Resolution, Rule};
-pub use self::rbac::{bootstrap_policy, uncovered_rules};
+pub use self::verdict::Judge;
 use crate::ConfigError;
 use crate::config::require_gate;
 use crate::identity::{MASTERS, node_name};
@@ -117,6 +122,11 @@ impl Authorizer {
     }
 
     pub async fn decide(&self, access: &Access<'_>) -> Decision {
+        self.consult(access, |_, _| {}).await
+    }
+
+    /// Shows `note` the answer of each authorizer that is asked.
+    async fn consult(&self, access: &Access<'_>, mut note: impl FnMut(&Step, &Decision)) -> Decision {
         if access.user.in_group(MASTERS) {
             return Decision::new(true, "");
         }
@@ -132,6 +142,7 @@ impl Authorizer {
                 Step::AlwaysAllow => Decision::new(true, ""),
                 Step::AlwaysDeny => Decision::new(false, "Everything is forbidden."),
             };
+            note(step, &decision);
             if decision.allowed || decision.denied {
                 return decision;
             }

@@ -47,7 +47,8 @@ impl Fixture {
         let verifier = Verifier::new(&config, &[], &objects, &mut Default::default()).unwrap();
         let authorizer =
             Arc::new(Authorizer::new(&Default::default(), &objects, &Default::default()).unwrap());
-        let wiring = Wiring { admission: Arc::new(AdmitAll), authorizer, actions: Vec::new() };
+        let wiring =
+            Wiring { admission: Arc::new(AdmitAll), authorizer, actions: Vec::new(), takeovers: None };
         let registry = Registry::new(objects.clone(), Default::default(), wiring);
         let account = value!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "a", "name": "robot"}});
         registry.seed(vec![account]).await.unwrap();

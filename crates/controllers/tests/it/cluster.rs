@@ -54,7 +54,12 @@ impl Cluster {
     /// Nothing runs until `start`.
     pub(crate) fn new(controllers: &str) -> Self {
         let gate = Arc::new(Gate::default());
-        let wiring = Wiring { admission: gate.clone(), authorizer: gate.clone(), actions: Vec::new() };
+        let wiring = Wiring {
+            admission: gate.clone(),
+            authorizer: gate.clone(),
+            actions: Vec::new(),
+            takeovers: None,
+        };
         let registry = Registry::new(Objects::open(Backend::Memory).unwrap(), Default::default(), wiring);
         let controllers: Vec<_> = controllers.split_terminator(',').map(String::from).collect();
         let config = Config {

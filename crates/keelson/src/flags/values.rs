@@ -50,6 +50,14 @@ pub(super) fn duration(text: &str) -> Parsed<Duration> {
     duration.ok_or_else(|| "give a duration such as 90s or 1h30m".into())
 }
 
+/// In bytes.
+pub(super) fn size(text: &str) -> Parsed<u64> {
+    let bytes = keelson_object::Quantity::parse(text).ok().and_then(|size| u64::try_from(size.value()).ok());
+    bytes
+        .filter(|bytes| *bytes >= 1 << 20)
+        .ok_or_else(|| "give a size of at least 1Mi, such as 512Mi or 2Gi".into())
+}
+
 pub(super) fn time_limit(text: &str) -> Parsed<Duration> {
     Some(duration(text)?).filter(|limit| !limit.is_zero()).ok_or_else(|| "give a duration above zero".into())
 }

@@ -89,6 +89,7 @@ fn run_beside_server(
     options.log.is_quiet = true;
     program::settle_in(&mut options)?;
     let Options { mut config, run, .. } = options;
+    config.history.turn_on_unless_set();
     for notice in take(&mut config.notices) {
         tracing::warn!("{notice}");
     }

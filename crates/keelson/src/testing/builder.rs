@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -72,6 +73,13 @@ impl TestServerBuilder {
     /// A Pod fails or stays unready if its annotation `keelson/pretend` is `fail` or `unready`.
     pub fn nodes(self, count: usize) -> Self {
         self.flags([format!("--nodes={count}")])
+    }
+
+    /// Keeps every change for this long, for `keelson history` and `/keelson/history`. Without it there is none.
+    ///
+    /// It takes a thread, and temporary files that have no names and go with the server.
+    pub fn history(self, age: Duration) -> Self {
+        self.flags([format!("--history={}us", age.as_micros())])
     }
 
     /// Adds flags of the server, such as `--feature-gates=…`, or `--controllers=` for no housekeeping.

@@ -165,6 +165,17 @@ async fn headers_are_limited() {
 }
 
 #[tokio::test]
+async fn the_url_and_the_count_of_headers_are_limited() {
+    let cluster = Cluster::start(&[]).await;
+    for (query, headers, code) in [(60 << 10, 1000, 200), (64 << 10, 0, 414), (0, 1025, 431)] {
+        let (query, headers) = ("a".repeat(query), "X-Filler: a\r\n".repeat(headers));
+        let head = format!("GET /livez?{query} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n");
+        let answer = raw(&cluster.endpoint, head).await;
+        assert!(answer.starts_with(&format!("HTTP/1.1 {code}")), "{answer}");
+    }
+}
+
+#[tokio::test]
 async fn a_body_that_never_comes_times_out() {
     let cluster = Cluster::start(&["--request-timeout=50ms"]).await;
     let answer = raw(

@@ -20,6 +20,7 @@ mod flags;
 mod flow_control;
 mod guards;
 mod harness;
+mod insight;
 mod lifecycle;
 mod limits;
 mod lists;

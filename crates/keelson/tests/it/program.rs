@@ -100,7 +100,7 @@ fn up_adds_to_the_files_that_a_directory_has() {
     for _ in 0..2 {
         drop(Process::up(directory.path()));
         let ignored = fs::read_to_string(path(".gitignore")).unwrap();
-        assert_eq!(ignored, "/target\r\n/data\r\n*.o\n/kubeconfig\n/lock\n/pki\n");
+        assert_eq!(ignored, "/target\r\n/data\r\n*.o\n/history\n/kubeconfig\n/lock\n/pki\n");
     }
     assert_eq!(fs::read_to_string(path("lock")).unwrap(), "mine");
 }

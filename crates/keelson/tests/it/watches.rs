@@ -5,7 +5,6 @@ use futures_util::{SinkExt, StreamExt};
 use http_body_util::BodyExt;
 use keelson_object::protobuf::{self, Envelope, TypeMeta};
 use keelson_object::{Value, json};
-use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
 
 use crate::harness::{CONFIG_MAPS, Cluster, Lines, PROTOBUF, Process, Protocol, config_map, soon, text};
@@ -96,11 +95,8 @@ async fn websockets_carry_one_event_in_each_message() {
         cluster.admin.create(CONFIG_MAPS, &config_map(name, "")).await;
     }
     let open = async |accept: &str| {
-        let mut request = format!("wss://localhost{}", watch("")).into_client_request().unwrap();
-        request.headers_mut().insert("accept", accept.parse().unwrap());
-        request.headers_mut().insert("sec-websocket-protocol", "base64.binary.k8s.io".parse().unwrap());
-        let stream = cluster.endpoint.open(Protocol::Http1).await.unwrap();
-        tokio_tungstenite::client_async(request, stream).await.unwrap().0
+        let headers = [("accept", accept), ("sec-websocket-protocol", "base64.binary.k8s.io")];
+        cluster.endpoint.websocket(&watch(""), &headers).await
     };
     let (mut textual, mut binary) = (open("*/*").await, open(PROTOBUF).await);
     for name in ["a", "b"] {
@@ -115,6 +111,17 @@ async fn websockets_carry_one_event_in_each_message() {
     assert_eq!(soon(textual.next()).await.unwrap().unwrap(), Message::Pong("there?".into()));
     drop(cluster.local);
     assert!(soon(textual.next()).await.unwrap().unwrap().is_close());
+}
+
+#[tokio::test]
+async fn a_long_message_from_the_client_ends_a_watch() {
+    let cluster = Cluster::start(&[]).await;
+    let mut socket = cluster.endpoint.websocket("/api/v1/nodes?watch=1", &[]).await;
+    socket.send(Message::binary(vec![0; 4096])).await.unwrap();
+    socket.send(Message::Ping("there?".into())).await.unwrap();
+    assert_eq!(soon(socket.next()).await.unwrap().unwrap(), Message::Pong("there?".into()));
+    socket.send(Message::binary(vec![0; 4097])).await.unwrap();
+    assert!(matches!(soon(socket.next()).await, None | Some(Err(_) | Ok(Message::Close(_)))));
 }
 
 #[tokio::test]

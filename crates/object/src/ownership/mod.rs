@@ -14,6 +14,7 @@ mod last_applied;
 mod prune;
 mod scale;
 mod shape;
+mod takeover;
 mod update;
 
 use async_trait::async_trait;
@@ -21,6 +22,7 @@ use jiff::Timestamp;
 
 use self::entry::{Entry, Operation};
 pub use self::scale::Replicas;
+pub use self::takeover::{Takeover, takeovers};
 use crate::{RawJson, Schema, Status, Value, normalize, time, value};
 
 /// One manager's write to one resource. Objects are given and returned in `api_version`.
@@ -97,6 +99,10 @@ pub fn is_well_formed(object: &Value, trusted: &Value) -> bool {
         || entry::read_untrusted(object, &[]).is_some()
 }
 
+fn recorded_name(manager: &str) -> &str {
+    if manager.is_empty() { "unknown" } else { manager }
+}
+
 impl<'a> Ownership<'a> {
     fn own_version(&self) -> Version<'a> {
         Version { schema: self.schema, unowned: self.unowned }
@@ -126,7 +132,7 @@ impl<'a> Ownership<'a> {
 
     fn new_entry(&self, manager: &str, operation: Operation) -> Entry {
         Entry {
-            manager: if manager.is_empty() { "unknown" } else { manager }.into(),
+            manager: recorded_name(manager).into(),
             operation,
             api_version: self.api_version.into(),
             subresource: self.subresource.into(),

@@ -13,7 +13,7 @@ use keelson_types::core::v1::Namespace;
 use keelson_types::view::View;
 use marking::Outcome;
 
-use crate::objects::store_failure;
+use crate::objects::{half_done, store_failure};
 use crate::sharing::Doubt;
 use crate::write::Draft;
 use crate::{
@@ -116,8 +116,15 @@ impl Registry {
                 Admit::AsPartOfCollection => AttemptOptions::DeleteCollection(options),
                 _ => AttemptOptions::Delete(options),
             };
-            let attempt =
-                Attempt { request, operation: Operation::Delete, name, old: Some(&live), dry_run, options };
+            let attempt = Attempt {
+                request,
+                operation: Operation::Delete,
+                name,
+                old: Some(&live),
+                dry_run,
+                options,
+                marks: None,
+            };
             enter(Phase::Mutation);
             self.wiring().admission.mutate(&attempt, None).await?;
             enter(Phase::Admission);
@@ -162,7 +169,7 @@ impl Registry {
             if metadata(&live).uid().option() != uid.as_deref() {
                 break;
             }
-            if let Some(last) = self.remove(&request, &stored, &live, false).await? {
+            if let Some(last) = self.remove(&request, &stored, &live, false).await.map_err(half_done)? {
                 return Ok(Some(Deleted { object: farewell(&request, &last, &live)?, gone: true }));
             }
         }
@@ -183,7 +190,7 @@ impl Registry {
         }
         enter(Phase::Storage);
         let mut writes = kinds::release(self, request, live)?;
-        writes.push(self.removal(stored)?);
+        writes.push(self.objects().signed(self.removal(stored)?, request, Default::default(), Vec::new()));
         match self.objects().store().commit_all(writes).await {
             Ok(mut entries) => Ok(entries.pop().map(|entry| Stored::new(&stored.resource, entry))),
             Err(Error::Conflict { .. }) => Ok(None),

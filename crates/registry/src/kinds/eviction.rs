@@ -10,6 +10,7 @@ use keelson_types::policy::v1::{Eviction, PodDisruptionBudget, PodDisruptionBudg
 use keelson_types::view::{Editor, View};
 
 use crate::delete::Admit;
+use crate::objects::half_done;
 use crate::write::Draft;
 use crate::{Condition, DeleteOptions, Preconditions, Registry, Request, Stored, metadata};
 
@@ -32,7 +33,7 @@ pub(super) async fn evict(
     // Once the budget is spent the Pod must go, even if the client hangs up.
     let eviction = async move {
         options.preconditions = announce(&registry, &request, &options).await?;
-        registry.delete_one(&request, &options, Admit::No).await.map(drop)
+        registry.delete_one(&request, &options, Admit::No).await.map(drop).map_err(half_done)
     };
     tokio::spawn(eviction).await.map_err(Status::internal)?
 }

@@ -59,6 +59,7 @@ impl Registry {
             old: None,
             dry_run: options.dry_run,
             options: AttemptOptions::Write(options),
+            marks: None,
         };
         self.mutate(&attempt, &mut body).await?;
         self.wiring().admission.validate(&attempt, Some(&body)).await?;

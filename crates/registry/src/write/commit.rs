@@ -1,19 +1,21 @@
 //! The last step of a write: encoding, and the swap.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use keelson_object::{Reason, Status, Value};
+use keelson_object::{Reason, Status, Str, Value};
 use keelson_store::{Entry, Error, Expected, Key, Revision, Write};
 use keelson_timeline::{Phase, enter};
 
 use crate::objects::store_failure;
-use crate::{Registry, Request, Served, Stored, codec, metadata, metadata_mut};
+use crate::{Mark, Registry, Request, Served, Stored, codec, metadata, metadata_mut};
 
 /// What etcd takes by default. A larger object would be refused by a stock cluster.
 const MAX_OBJECT_BYTES: usize = 3 << 19;
 
 /// An object that is ready to be stored.
+#[derive(Default)]
 pub(crate) struct Draft<'a> {
     /// In the storage version.
     pub(crate) object: Value,
@@ -24,19 +26,16 @@ pub(crate) struct Draft<'a> {
     pub(crate) may_shed_managed_fields: bool,
     /// It has defaults that stock adds only when it reads the object back.
     pub(crate) stale: bool,
+    /// For the history, as are the marks.
+    pub(crate) manager: Str,
+    pub(crate) marks: Vec<Mark>,
 }
 
 impl<'a> Draft<'a> {
     /// A change that the server makes to a stored object by its own rules.
     pub(crate) fn revising(stored: &'a Stored, object: Value) -> Result<Self, Status> {
         let object = crate::version::normalized(object, &stored.resource.schema)?;
-        Ok(Self {
-            object,
-            replaces: Some(stored),
-            claims: Vec::new(),
-            may_shed_managed_fields: true,
-            stale: false,
-        })
+        Ok(Self { object, replaces: Some(stored), may_shed_managed_fields: true, ..Self::default() })
     }
 }
 
@@ -56,7 +55,7 @@ impl Registry {
         {
             return Err(Status::bad_request("resourceVersion should not be set on objects to be created"));
         }
-        let given_version = keelson_object::Str::from(metadata(&draft.object).resource_version().get());
+        let given_version = Str::from(metadata(&draft.object).resource_version().get());
         if !resource.stored().is_storage_version() {
             draft.object = Box::pin(self.in_storage_version(resource, draft.object)).await?;
         }
@@ -67,7 +66,7 @@ impl Registry {
         {
             return self.confirm_unchanged(request, old).await;
         }
-        let name = keelson_object::Str::from(metadata(&draft.object).name().get());
+        let name = Str::from(metadata(&draft.object).name().get());
         let generated = metadata(&draft.object).generate_name().is_set();
         if dry_run {
             if draft.replaces.is_none()
@@ -82,9 +81,9 @@ impl Registry {
         }
 
         let creates = draft.replaces.is_none() && request.name.is_empty();
-        let mut writes = std::mem::take(&mut draft.claims);
-        let replaces = draft.replaces;
-        writes.push(self.put(request, draft, bytes)?);
+        let mut writes = take(&mut draft.claims);
+        let (replaces, manager, marks) = (draft.replaces, take(&mut draft.manager), take(&mut draft.marks));
+        writes.push(self.objects().signed(self.put(request, draft, bytes)?, request, manager, marks));
         let last = writes.len() - 1;
         let outcome = match replaces {
             Some(_) => self.objects().store().commit_all(writes).await,

@@ -23,8 +23,8 @@ use proposal::{Proposal, Source};
 
 use crate::sharing::Doubt;
 use crate::{
-    Attempt, AttemptOptions, Charges, Operation, Registry, Request, Served, WriteOptions, custom, delete,
-    kinds, make_way_for, metadata, paced, version,
+    Attempt, AttemptOptions, Charges, Marks, Operation, Registry, Request, Served, WriteOptions, custom,
+    delete, kinds, make_way_for, metadata, paced, version,
 };
 
 pub struct Written {
@@ -122,6 +122,7 @@ impl Registry {
             scaled.map(|parent| kinds::scale::with_ownership(self, request, parent)).transpose()?;
         let old_subject = old_scale.as_ref().or(live);
         let mut subject = self.propose(request, proposal, old_subject, options, now).await?;
+        let marks = Marks::default();
         let attempt = Attempt {
             request,
             operation: if live.is_some() { Operation::Update } else { Operation::Create },
@@ -129,6 +130,7 @@ impl Registry {
             old: old_subject,
             dry_run: options.dry_run,
             options: AttemptOptions::Write(options),
+            marks: self.objects().is_recorded().then_some(&marks),
         };
         if live.is_none() {
             self.check_creatable(&request.resource, attempt.name)?;
@@ -173,6 +175,9 @@ impl Registry {
             claims.push(charge);
         }
         let (is_scaled, created) = (scaled.is_some(), live.is_none());
+        let takeovers = live.filter(|_| !options.dry_run).map_or_else(Vec::new, |live| {
+            ownership::takeovers(live, &object, &options.manager, &request.resource.stored().schema)
+        });
         // Freed now, its memory is still in the processor's cache for the next request.
         drop(live_tree);
         let draft = Draft {
@@ -181,8 +186,13 @@ impl Registry {
             claims,
             may_shed_managed_fields: !proposal.is_apply(),
             stale,
+            manager: options.manager.clone(),
+            marks: marks.into_list(),
         };
         let Some(mut object) = self.commit(request, draft, options.dry_run).await? else { return Ok(None) };
+        if let Some(observer) = self.wiring().takeovers.as_ref().filter(|_| !takeovers.is_empty()) {
+            observer.note(request, &takeovers);
+        }
         if let (true, Some(scale)) = (is_scaled, request.subresource()) {
             object = Served::from_tree(kinds::scale::of(request, &object.to_value())?, &scale.schema)?;
         }

@@ -75,13 +75,7 @@ impl Registry {
         if let Some(status) = status {
             object.ensure_map().insert("status", status);
         }
-        let mut draft = Draft {
-            object,
-            replaces: replaced.as_ref(),
-            claims: Vec::new(),
-            may_shed_managed_fields: false,
-            stale: false,
-        };
+        let mut draft = Draft { object, replaces: replaced.as_ref(), ..Draft::default() };
         let bytes = commit::encode(&request, &mut draft)?;
         writes.push(self.put(&request, draft, bytes)?);
         Ok(writes)

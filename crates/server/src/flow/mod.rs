@@ -24,7 +24,7 @@ use foldhash::quality::RandomState;
 use futures_util::TryFutureExt;
 use futures_util::stream::{self, StreamExt};
 use http::StatusCode;
-use http::header::{CONTENT_LENGTH, RETRY_AFTER};
+use http::header::RETRY_AFTER;
 use keelson_kinds::Verb;
 use keelson_object::Status;
 use keelson_registry::{Objects, UserInfo};
@@ -45,8 +45,6 @@ use crate::target::Target;
 
 /// A request waits for a quarter of its time limit, and no longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// A larger answer keeps its seat while it is sent, so that seats bound the memory of those that are not read.
-const SMALL_ANSWER_BYTES: usize = crate::gzip::THRESHOLD;
 
 pub(crate) struct FlowControl {
     objects: Objects,
@@ -171,16 +169,11 @@ impl Seat {
         self.lane.pace(work).map_ok(|response| self.keep_for(response))
     }
 
+    /// So seats bound the memory of the large answers that are not read.
     fn keep_for(self, mut response: Response) -> Response {
-        let chunks = match response.body_mut() {
-            Body::Whole(bytes) if bytes.len() <= SMALL_ANSWER_BYTES => return response,
-            Body::Whole(bytes) => {
-                let whole = std::mem::take(bytes);
-                response.headers_mut().insert(CONTENT_LENGTH, whole.len().into());
-                response::pieces(whole, SMALL_ANSWER_BYTES)
-            }
-            Body::Chunks(chunks) => std::mem::replace(chunks, stream::empty().boxed()),
-        };
+        response::split_if_large(&mut response);
+        let Body::Chunks(chunks) = response.body_mut() else { return response };
+        let chunks = std::mem::replace(chunks, stream::empty().boxed());
         let paced = stream::unfold((self, chunks), |(seat, mut chunks)| async move {
             let chunk = seat.lane.pace(chunks.next()).await?;
             Some((chunk, (seat, chunks)))

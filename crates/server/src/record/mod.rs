@@ -6,6 +6,7 @@
 mod readers;
 mod slow;
 mod stream;
+mod traffic;
 
 use std::sync::Arc;
 
@@ -19,10 +20,11 @@ use keelson_timeline::Timeline;
 use uuid::Uuid;
 
 pub(crate) use self::slow::SLOW;
+pub use self::traffic::Traffic;
 use crate::audit::Trail;
+use crate::connection::Connection;
 use crate::exchange::Exchange;
 use crate::flow::Route;
-use crate::listener::Connection;
 use crate::metrics::Running;
 use crate::target::{STREAMS, Target};
 use crate::trace::Sampled;
@@ -58,6 +60,8 @@ pub(crate) struct Record {
     pub(crate) code: Option<StatusCode>,
     /// Of the body, after compression, or through the tunnel.
     pub(crate) bytes_sent: u64,
+    /// How many of those the statistics of clients have counted. `None` until they have heard of the request.
+    bytes_told: Option<u64>,
     pub(crate) end: End,
     pub(crate) audit: Option<Arc<Trail>>,
     pub(crate) trace: Option<Box<Sampled>>,
@@ -111,6 +115,7 @@ impl Record {
             is_following: false,
             code: None,
             bytes_sent: 0,
+            bytes_told: None,
             end: End::HungUp,
             audit: None,
             trace: None,
@@ -172,7 +177,7 @@ impl Subject {
     }
 }
 
-/// As much of a client's text as goes into a log line or a span. A header may have a megabyte.
+/// As much of a client's text as goes into a log line, a span or an error. A header may have a megabyte.
 pub(crate) fn clipped(text: &str) -> &str {
     &text[..text.floor_char_boundary(1024)]
 }

@@ -1,6 +1,6 @@
 //! All who read the record of a request, one line each.
 
-use super::{Record, slow};
+use super::{Record, slow, traffic};
 
 /// The request is over. This runs on its task, or in a `Drop`: a reader must be quick, and cannot wait.
 pub(super) fn ended(record: &Record) {
@@ -13,6 +13,7 @@ pub(super) fn ended(record: &Record) {
     }
     slow::log(record, &times);
     record.connection.api.meters.end(record, &times);
+    traffic::ended(record, &times);
     // No query: that of an exec or of a proxied request may hold a secret.
     tracing::debug!(
         // Owners know this line from stock, where `--vmodule=httplog=3` turns it on.

@@ -10,7 +10,7 @@ use http::header::CONTENT_LENGTH;
 use keelson_object::Status;
 use keelson_timeline::Phase;
 
-use super::{End, Record};
+use super::{End, Record, traffic};
 use crate::response::{Body, Response};
 use crate::upgrade::Tunnel;
 
@@ -59,6 +59,7 @@ impl Recorded {
     fn note_sent(&mut self, bytes: usize) {
         let Some(record) = &mut self.record else { return };
         record.bytes_sent += bytes as u64;
+        traffic::streamed(record);
         if self.length == Some(record.bytes_sent) {
             self.close(End::Complete);
         }

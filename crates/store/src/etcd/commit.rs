@@ -18,7 +18,7 @@ use super::cluster::{Cluster, failure};
 use super::wire::{Compare, Event, Operation, Outcome, Txn};
 use crate::change::{Change, departed};
 use crate::write::{Action, Committed};
-use crate::{Entry, Error, Expected, Revision, Write};
+use crate::{Entry, Error, Expected, Revision, Source, Write};
 
 /// A write that has been sent. The feed takes its entry from here, and so need not decode it.
 struct Flight {
@@ -45,7 +45,7 @@ impl Flights {
     }
 
     /// The change, if a flight makes this very change to `old`. Where several do, any may have.
-    pub(super) fn land(&self, event: &Event, old: Option<&Arc<Entry>>) -> Option<Arc<Change>> {
+    pub(super) fn land(&self, event: &Event, old: Option<&Arc<Entry>>) -> Option<(Arc<Change>, Source)> {
         let value = (!event.is_deletion).then_some(&event.item.value);
         let makes_it = |flight: &&Arc<Flight>| {
             flight.write.expected == Expected::of(old) && flight.value.as_ref() == value
@@ -55,7 +55,7 @@ impl Flights {
         let change =
             Change::new(old.cloned(), first.entry_at(Revision(event.item.mod_revision))?, event.is_deletion);
         alike.iter().for_each(|flight| drop(flight.landed.set(change.entry.clone())));
-        Some(change)
+        Some((change, if alike.len() == 1 { Source::Own(first.write.note.clone()) } else { Source::Unknown }))
     }
 }
 

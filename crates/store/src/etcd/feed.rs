@@ -18,7 +18,7 @@ use super::wire::{CreateWatch, Event, Range, WatchRequest, WatchResponse};
 use super::witness::Witness;
 use crate::change::{Change, departed};
 use crate::retention::Retention;
-use crate::{Collection, Entry, Error, Key, Options, Revision};
+use crate::{Collection, Entry, Error, Key, Options, Revision, Source};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 const FAULT_RETRY: Duration = Duration::from_secs(5);
@@ -243,10 +243,13 @@ impl Feed {
         let Some((name, key)) = self.cluster.layout.locate(&event.item.key) else { return false };
         let collection = self.cluster.index.collection(name);
         let old = collection.get(&key);
-        let (change, is_foreign) = match self.cluster.flights.land(event, old.as_ref()) {
-            None => (self.foreign_change(&collection, key, old, event).await, true),
-            own => (own, false),
+        let (change, source, is_foreign) = match self.cluster.flights.land(event, old.as_ref()) {
+            Some((change, source)) => (Some(change), source, false),
+            None => (self.foreign_change(&collection, key, old, event).await, Source::Unknown, true),
         };
+        if let Some(change) = &change {
+            self.cluster.index.shared.tell_tap(collection.name(), change, source);
+        }
         match steps.iter_mut().find(|(other, _)| other.name() == name) {
             Some((_, changes)) => changes.extend(change),
             None => steps.extend(change.map(|change| (collection, vec![change]))),

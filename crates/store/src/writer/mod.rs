@@ -20,7 +20,7 @@ use crate::index::Index;
 use crate::journal::{Deadline, Journal, Record};
 use crate::retention::Retention;
 use crate::write::{Action, Committed};
-use crate::{Entry, Error, Expected, OpenError, Options, Revision, Write};
+use crate::{Entry, Error, Expected, OpenError, Options, Revision, Source, Write};
 
 /// How long expired entries are left alone after a failed attempt to write.
 const EXPIRY_RETRY: Duration = Duration::from_secs(1);
@@ -131,7 +131,7 @@ impl Sequencer {
 
     fn publish(&mut self, write: Write) -> Option<Arc<Entry>> {
         let seal = write.seal();
-        let Write { collection, key, action, deadline, .. } = write;
+        let Write { collection, key, action, deadline, note, .. } = write;
         let revision = self.index.shared.revision().next();
         let old = collection.get(&key);
         old.iter().for_each(|old| self.deadlines.clear(old.revision));
@@ -145,6 +145,7 @@ impl Sequencer {
                 Change::new(old, entry, true)
             }
         };
+        self.index.shared.tell_tap(collection.name(), &change, Source::Own(note));
         collection.apply(std::slice::from_ref(&change));
         self.index.shared.advance(revision);
         self.retention.keep(collection, &change);

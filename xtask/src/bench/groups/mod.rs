@@ -8,6 +8,7 @@ mod crds;
 mod crowd;
 mod etcd;
 mod flood;
+mod history;
 mod kubectl;
 mod kubelets;
 mod pods;
@@ -60,6 +61,7 @@ pub(super) const GROUPS: &[Group] = &[
     group!(stack),
     group!(admission),
     group!(audit),
+    group!(history),
     group!(auth),
     group!(streams),
     group!(kubectl),

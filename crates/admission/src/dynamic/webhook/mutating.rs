@@ -66,7 +66,10 @@ impl Rounds<'_> {
                 continue;
             };
             if let Some(patched) = self.call(index, hook, &subject).await? {
-                *object = self.subjects.convert(patched, own).await?;
+                let before = std::mem::replace(object, self.subjects.convert(patched, own).await?);
+                if let Some(marks) = attempt.marks {
+                    marks.note(&hook.name, &hook.configuration, &before, object);
+                }
                 self.subjects.replace(object);
                 self.changes += 1;
             }

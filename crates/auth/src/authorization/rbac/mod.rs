@@ -3,6 +3,7 @@
 mod bootstrap;
 mod coverage;
 mod escalation;
+mod inquiry;
 mod policy;
 mod rule;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use parking_lot::RwLock;
 pub use self::bootstrap::bootstrap_policy;
 pub(super) use self::bootstrap::default_role;
 pub use self::coverage::uncovered_rules;
+pub use self::inquiry::{Grant, Miss, RbacObject, role_allows, smallest_rule};
 use self::policy::{Binding, Policy};
 pub(crate) use self::rule::{Rule, Rules};
 use super::{Access, Decision};
@@ -88,9 +90,7 @@ impl Rbac {
     pub(super) fn resolve(&self, user: &UserInfo, namespace: &str, held: &mut Resolution) {
         let policy = self.policy.read();
         let (mut seen, mut is_new) = (HashSet::new(), policy::skipping_repeats());
-        for binding in
-            policy.bindings(user, namespace).filter(|&binding| seen.insert(std::ptr::from_ref(binding)))
-        {
+        for binding in policy.bindings(user, namespace).filter(|&binding| seen.insert(Arc::as_ptr(binding))) {
             match policy.role(binding) {
                 Some(rules) => held.roles.extend(is_new(rules).then(|| rules.clone())),
                 None => held.errors.push(binding.role_not_found().to_string()),

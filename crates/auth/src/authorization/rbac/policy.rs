@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use keelson_object::{Qualified, Status, Str, Value};
+use keelson_object::{Qualified, Status, Str, Value, value};
 use keelson_registry::UserInfo;
 use keelson_types::rbac::v1::{RoleBinding, Subject as SubjectView};
 use keelson_types::view::View;
 
 use super::{GROUP, Rules};
 use crate::Access;
-use crate::identity::account_username;
+use crate::identity::{ACCOUNT_PREFIX, account_username};
 
 #[derive(Default)]
 pub(super) struct Policy {
@@ -29,17 +29,17 @@ struct Scope {
 
 pub(super) struct Binding {
     /// Empty for a ClusterRoleBinding.
-    namespace: Str,
-    name: Str,
+    pub(super) namespace: Str,
+    pub(super) name: Str,
     to_cluster_role: bool,
     pub(super) role: Str,
-    subjects: Box<[Subject]>,
+    pub(super) subjects: Box<[Subject]>,
 }
 
-struct Subject {
+pub(super) struct Subject {
     kind: SubjectKind,
     /// A group's name, or a username.
-    name: Str,
+    pub(super) name: Str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +62,7 @@ pub(super) fn skipping_repeats() -> impl FnMut(&Rules) -> bool {
 
 impl Policy {
     /// The first binding that allows the access.
-    pub(super) fn allowing(&self, access: &Access<'_>) -> Option<&Binding> {
+    pub(super) fn allowing(&self, access: &Access<'_>) -> Option<&Arc<Binding>> {
         let mut is_new = skipping_repeats();
         let mut allows = |rules: &Rules| is_new(rules) && rules.iter().any(|rule| rule.allows(access));
         self.bindings(access.user, access.namespace())
@@ -70,18 +70,21 @@ impl Policy {
     }
 
     /// The cluster's bindings for a user, then the namespace's. One that names the user twice comes twice.
-    pub(super) fn bindings(&self, user: &UserInfo, namespace: &str) -> impl Iterator<Item = &Binding> {
+    pub(super) fn bindings(&self, user: &UserInfo, namespace: &str) -> impl Iterator<Item = &Arc<Binding>> {
         let names = std::iter::once("").chain(Some(namespace).filter(|namespace| !namespace.is_empty()));
         let lists = names.filter_map(|name| self.scopes.get(name)).flat_map(|scope| {
             let groups = user.groups.iter().filter_map(|group| scope.by_group.get(group));
             scope.by_user.get(&user.name).into_iter().chain(groups)
         });
-        lists.flatten().map(Arc::as_ref)
+        lists.flatten()
+    }
+
+    pub(super) fn all_bindings(&self) -> impl Iterator<Item = &Arc<Binding>> {
+        self.scopes.values().flat_map(|scope| scope.bindings.values())
     }
 
     pub(super) fn role(&self, binding: &Binding) -> Option<&Rules> {
-        let namespace = if binding.to_cluster_role { "" } else { &binding.namespace };
-        self.scopes.get(namespace)?.roles.get(&binding.role)
+        self.scopes.get(binding.role_namespace())?.roles.get(&binding.role)
     }
 
     pub(super) fn set_role(&mut self, namespace: &str, name: &str, rules: Option<Rules>) {
@@ -161,6 +164,14 @@ impl Binding {
         }
     }
 
+    pub(super) fn counts_for(&self, access: &Access<'_>) -> bool {
+        self.namespace.is_empty() || self.namespace == access.namespace()
+    }
+
+    pub(super) fn role_namespace(&self) -> &str {
+        if self.to_cluster_role { "" } else { &self.namespace }
+    }
+
     /// The resource of the role that it refers to.
     pub(super) fn role_resource(&self) -> &'static str {
         if self.to_cluster_role { "clusterroles" } else { "roles" }
@@ -177,12 +188,8 @@ impl Binding {
             namespace => format!("RoleBinding {:?}", format!("{}/{namespace}", self.name)),
         };
         let role_kind = if self.to_cluster_role { "ClusterRole" } else { "Role" };
-        let groups: HashSet<_> = user.groups.iter().collect();
-        let is_user = |subject: &&Subject| match subject.kind {
-            SubjectKind::Group => groups.contains(&subject.name),
-            _ => user.name == subject.name,
-        };
-        let subject = self.subjects.iter().find(is_user).map(Subject::describe);
+        let is_user = Subject::matcher(user);
+        let subject = self.subjects.iter().find(|subject| is_user(subject)).map(Subject::describe);
         format!("{binding} of {role_kind} {:?} to {}", self.role, subject.unwrap_or_default())
     }
 }
@@ -203,11 +210,31 @@ impl Subject {
         Some(Self { kind, name })
     }
 
+    /// Tells the subjects that stand for this user.
+    pub(super) fn matcher(user: &UserInfo) -> impl Fn(&Self) -> bool {
+        let groups: HashSet<_> = user.groups.iter().collect();
+        move |subject| match subject.kind {
+            SubjectKind::Group => groups.contains(&subject.name),
+            _ => user.name == subject.name,
+        }
+    }
+
+    /// The namespace and name of a ServiceAccount.
+    pub(super) fn account(&self) -> Option<(&str, &str)> {
+        let account = self.name.strip_prefix(ACCOUNT_PREFIX)?;
+        account.rsplit_once(':').filter(|_| self.kind == SubjectKind::ServiceAccount)
+    }
+
+    pub(super) fn to_value(&self) -> Value {
+        let kind = format!("{:?}", self.kind);
+        match self.account() {
+            Some((namespace, name)) => value!({"kind": kind, "namespace": namespace, "name": name}),
+            None => value!({"kind": kind, "name": &self.name}),
+        }
+    }
+
     fn describe(&self) -> String {
-        let name = match self.kind {
-            SubjectKind::ServiceAccount => self.name.rsplit(':').take(2).collect::<Vec<_>>().join("/"),
-            _ => self.name.to_string(),
-        };
-        format!("{:?} {name:?}", self.kind)
+        let account = self.account().map(|(namespace, name)| format!("{name}/{namespace}"));
+        format!("{:?} {:?}", self.kind, account.as_deref().unwrap_or(&self.name))
     }
 }

@@ -34,6 +34,19 @@ impl Rule {
         Role::new(role).rules().iter().map(read).collect()
     }
 
+    /// As a role lists it.
+    pub(super) fn to_value(&self) -> Value {
+        let lists = [
+            ("apiGroups", &self.groups),
+            ("nonResourceURLs", &self.paths),
+            ("resourceNames", &self.names),
+            ("resources", &self.resources),
+            ("verbs", &self.verbs),
+        ];
+        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
+        Value::Map(lists.map(|(field, items)| (field, items.iter().collect::<Value>())).collect())
+    }
+
     pub(crate) fn everything() -> Rules {
         let all = || Box::from([Str::new_static("*")]);
         let verbs = Self { verbs: all(), ..Self::default() };

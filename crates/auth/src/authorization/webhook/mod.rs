@@ -38,6 +38,10 @@ impl Webhook {
         Ok(Self { settings, reviewer, answers: Memo::default(), measures: measures.clone() })
     }
 
+    pub(super) fn name(&self) -> &str {
+        &self.settings.name
+    }
+
     pub(super) async fn decide(&self, access: &Access<'_>) -> Decision {
         let spec = question::spec(access);
         match self.matches(&spec) {

@@ -1,5 +1,6 @@
 //! Every flag, by area. `row.rs` says how to write one.
 
+mod access;
 mod admission;
 mod aggregation;
 mod audit;
@@ -11,6 +12,8 @@ mod encryption;
 mod envtest;
 mod etcd;
 mod flow_control;
+mod history;
+mod inspect;
 mod kubeconfig;
 mod kubelets;
 mod lifecycle;
@@ -24,8 +27,10 @@ mod service_accounts;
 mod serving;
 mod storage;
 mod tls;
+mod top;
 mod tracing;
 mod transfer;
+mod ui;
 
 use super::row::Flag;
 
@@ -33,6 +38,7 @@ pub(super) const SECTIONS: &[(&str, &[Flag])] = &[
     ("Storage", storage::FLAGS),
     ("etcd", etcd::FLAGS),
     ("Encryption at rest", encryption::FLAGS),
+    ("History", history::FLAGS),
     ("Serving", serving::FLAGS),
     ("TLS", tls::FLAGS),
     ("Starting and stopping", lifecycle::FLAGS),
@@ -65,19 +71,31 @@ pub(super) struct Command {
     pub(super) about: &'static str,
     /// Those that it takes in place of a server's.
     pub(super) flags: &'static [Flag],
-    /// The names of a server's that it takes too, or [`ALL`].
+    /// The names of a server's that it takes too, or [`ALL`], or [`KUBECTL`].
     pub(super) shared: &'static [&'static str],
 }
 
 const ALL: &[&str] = &["*"];
+/// For a command that asks a running cluster: the flags with which kubectl finds one.
+const KUBECTL: &[&str] = &["kubectl"];
 
 impl Command {
     pub(super) fn takes_all(&self) -> bool {
         self.shared == ALL
     }
 
+    pub(super) fn inspects(&self) -> bool {
+        self.shared == KUBECTL
+    }
+
     pub(super) fn all_flags(&self) -> impl Iterator<Item = &'static Flag> {
-        self.flags.iter().chain(flags().filter(|flag| self.takes_all() || self.shared.contains(&flag.name)))
+        let shared = flags().filter(|flag| self.takes_all() || self.shared.contains(&flag.name));
+        self.flags.iter().chain(shared).chain(self.kubectl_flags())
+    }
+
+    pub(super) fn kubectl_flags(&self) -> impl Iterator<Item = &'static Flag> {
+        let is_own = |name| self.flags.iter().any(|own| own.name == name);
+        inspect::FLAGS.iter().filter(move |flag| self.inspects() && !is_own(flag.name))
     }
 }
 
@@ -132,6 +150,41 @@ pub(super) const COMMANDS: &[Command] = &[
         shared: transfer::SHARED_WITH_MIGRATE,
     },
     Command {
+        name: "history",
+        arguments: "[TYPE[/NAME]] [FLAG...]",
+        about: "Show who changed an object or a namespace, when and how, or print an earlier version.",
+        flags: history::COMMAND,
+        shared: KUBECTL,
+    },
+    Command {
+        name: "why",
+        arguments: "VERB TYPE[/NAME]|/PATH [FLAG...]",
+        about: "Show what allows a request, or what is missing. It exits with 1 for a denial.",
+        flags: access::WHY,
+        shared: KUBECTL,
+    },
+    Command {
+        name: "who-can",
+        arguments: "VERB TYPE[/NAME]|/PATH [FLAG...]",
+        about: "List the users, groups and service accounts that may make a request.",
+        flags: access::WHO_CAN,
+        shared: KUBECTL,
+    },
+    Command {
+        name: "top",
+        arguments: "[FLAG...]",
+        about: "Show the busiest clients, slowest requests, largest resources, and fights over fields.",
+        flags: top::FLAGS,
+        shared: KUBECTL,
+    },
+    Command {
+        name: "ui",
+        arguments: "[FLAG...]",
+        about: "Open a page that shows the server's health, changes and clients, with your own rights.",
+        flags: ui::FLAGS,
+        shared: KUBECTL,
+    },
+    Command {
         name: "completion",
         arguments: "SHELL",
         about: "Print the completion script for bash, zsh or fish.",
@@ -140,9 +193,16 @@ pub(super) const COMMANDS: &[Command] = &[
     },
 ];
 
-/// A server's sections, and then one for each command that has flags of its own.
+/// The commands that ask a running cluster.
+pub(crate) fn inspecting() -> impl Iterator<Item = &'static str> {
+    COMMANDS.iter().filter(|command| command.inspects()).map(|command| command.name)
+}
+
+/// A server's sections, one for each command that has flags of its own, and one for those that some share.
 pub(super) fn all_sections() -> impl Iterator<Item = (String, &'static [Flag])> {
     let commands = COMMANDS.iter().filter(|command| !command.flags.is_empty());
     let commands = commands.map(|command| (format!("keelson {}", command.name), command.flags));
-    SECTIONS.iter().map(|(title, flags)| (title.to_string(), *flags)).chain(commands)
+    let shared = format!("Finding the cluster, for {}", inspecting().collect::<Vec<_>>().join(", "));
+    let sections = SECTIONS.iter().map(|(title, flags)| (title.to_string(), *flags));
+    sections.chain(commands).chain([(shared, inspect::FLAGS)])
 }

@@ -21,6 +21,8 @@ use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::{soon, text};
 
@@ -63,6 +65,19 @@ impl Endpoint {
 
     pub(crate) async fn open(&self, protocol: Protocol) -> std::io::Result<TlsStream<TcpStream>> {
         self.open_with(self.connector(protocol)).await
+    }
+
+    pub(crate) async fn websocket(
+        &self,
+        path: &str,
+        headers: &[(&'static str, &str)],
+    ) -> WebSocketStream<TlsStream<TcpStream>> {
+        let mut request = format!("wss://localhost{path}").into_client_request().unwrap();
+        for (name, value) in headers {
+            request.headers_mut().insert(*name, value.parse().unwrap());
+        }
+        let stream = self.open(Protocol::Http1).await.unwrap();
+        soon(tokio_tungstenite::client_async(request, stream)).await.unwrap().0
     }
 
     /// Its clones share their sessions.
@@ -136,7 +151,7 @@ pub(crate) struct Call<'a> {
 
 impl Call<'_> {
     pub(crate) fn header(self, name: &str, value: &str) -> Self {
-        Self { head: self.head.header(name, value), ..self }
+        Self { head: self.head.header(name, value.as_bytes()), ..self }
     }
 
     pub(crate) fn body(self, body: impl Into<Bytes>) -> Self {

@@ -29,6 +29,11 @@ async fn clients_cannot_take_the_last_file_descriptors() {
     let server = Process::up_with("ulimit -n 128", &flag, &directory.path().join("cluster"));
     let before = server.endpoint.connect(Protocol::Http2).await;
     let by_token = Endpoint { identity: None, ..server.endpoint.clone() }.connect(Protocol::Http1).await;
+    // These count too, though HTTP has ended on them.
+    let mut tunnels = Vec::new();
+    for _ in 0..80 {
+        tunnels.push(server.endpoint.websocket(&format!("{CONFIG_MAPS}?watch=1"), &[]).await);
+    }
     let mut crowd = Vec::new();
     for _ in 0..150 {
         crowd.push(TcpStream::connect(server.endpoint.address).await.unwrap());

@@ -110,6 +110,22 @@ async fn an_answer_that_is_not_read_loses_its_stream_and_no_other() {
 }
 
 #[tokio::test]
+async fn a_large_error_that_is_hardly_read_loses_its_stream() {
+    let cluster = Cluster::start(&["--request-timeout=2s"]).await;
+    // With any window at all, h2 is handed the first chunk.
+    let mut deaf = Frames::open(&cluster.endpoint, 1).await;
+    let body = format!(r#"{{"metadata":{{"name":"a","labels":{{"a":"{}"}}}}}}"#, "<".repeat(60_000));
+    assert!(deaf.send(&head(1, "POST", CONFIG_MAPS, &[("content-type", "application/json")])).await);
+    for part in body.as_bytes().chunks(16_384) {
+        assert!(deaf.send(&frame(DATA, 0, 1, part)).await);
+    }
+    assert!(deaf.send(&frame(DATA, END_STREAM, 1, &[])).await);
+    deaf.next_of(&[HEADERS]).await.unwrap();
+    let reset = deaf.next_of(&[RESET, GOAWAY]).await.unwrap();
+    assert_eq!((reset.kind, reset.stream), (RESET, 1));
+}
+
+#[tokio::test]
 async fn a_watcher_that_lets_its_socket_fill_loses_its_connection() {
     let cluster = Cluster::start(&["--request-timeout=1s"]).await;
     let watch = format!("GET {CONFIG_MAPS}?watch=1 HTTP/1.1\r\nAccept: {}\r\n\r\n", crate::harness::PROTOBUF);

@@ -10,7 +10,6 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
 use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use crate::harness::{Authority, Cluster, Mock, Protocol, soon};
 
@@ -87,10 +86,7 @@ impl Site {
     }
 
     async fn websocket(&self, path: &str, protocols: &str) -> WebSocketStream<Socket> {
-        let mut request = format!("wss://localhost{path}").into_client_request().unwrap();
-        request.headers_mut().insert("sec-websocket-protocol", protocols.parse().unwrap());
-        let stream = self.cluster.endpoint.open(Protocol::Http1).await.unwrap();
-        soon(tokio_tungstenite::client_async(request, stream)).await.unwrap().0
+        self.cluster.endpoint.websocket(path, &[("sec-websocket-protocol", protocols)]).await
     }
 
     /// Asks for an upgrade, and returns the answer's head in lower case. Each of `headers` ends in CRLF.

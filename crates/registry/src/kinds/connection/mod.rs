@@ -111,6 +111,7 @@ impl Registry {
             old: None,
             dry_run: false,
             options: AttemptOptions::None,
+            marks: None,
         };
         self.wiring().admission.mutate(&attempt, Some(&mut options)).await?;
         self.wiring().admission.validate(&attempt, Some(&options)).await?;
@@ -172,7 +173,12 @@ mod tests {
 
     #[tokio::test]
     async fn admission_sees_the_options_before_the_pod_is_sought() {
-        let wiring = Wiring { admission: Arc::new(Echo), authorizer: Arc::new(Echo), actions: Vec::new() };
+        let wiring = Wiring {
+            admission: Arc::new(Echo),
+            authorizer: Arc::new(Echo),
+            actions: Vec::new(),
+            takeovers: None,
+        };
         let registry = Registry::new(Objects::open(Backend::Memory).unwrap(), Config::default(), wiring);
         let pods = registry.objects().catalog().require("", "pods").unwrap().clone();
         for (subresource, query, expected) in [

@@ -3,8 +3,9 @@
 //! Whoever can write a status or an Endpoints chooses that address. The checks keep them from this
 //! machine's own ports, and from link-local ones such as a cloud's metadata service.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
+use keelson_cel::is_global_unicast;
 use keelson_client::{Origin, Scheme};
 use keelson_kinds::parse_ip;
 use keelson_object::{Qualified, Reason, Status, Value};
@@ -130,16 +131,6 @@ fn choose(
     fastrand::shuffle(&mut candidates);
     let (address, port) = candidates.into_iter().find(|(address, _)| is_a_pods(*address))?;
     Some(SocketAddr::new(parse_ip(address.ip().get())?, port.try_into().ok()?))
-}
-
-/// Private ranges count as global.
-fn is_global_unicast(address: IpAddr) -> bool {
-    let address = address.to_canonical();
-    let is_local = match address {
-        IpAddr::V4(address) => address.is_link_local() || address.is_broadcast(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    };
-    !(is_local || address.is_unspecified() || address.is_loopback() || address.is_multicast())
 }
 
 fn not_allowed() -> Status {
