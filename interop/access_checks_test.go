@@ -3,8 +3,7 @@
 package interop
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 )
@@ -28,7 +28,14 @@ const (
 
 func (a accessAnswer) isServed() bool { return a.code/100 == 2 }
 
-var authorizersRefusal = regexp.MustCompile(`User \\".*\\" cannot `)
+var authorizersRefusal = regexp.MustCompile(`User ".*" cannot `)
+
+func (a accessAnswer) message() string {
+	if items, _ := a.items(); len(items) > 0 {
+		return items[0].Message
+	}
+	return ""
+}
 
 func (a accessAnswer) outcome() string {
 	switch {
@@ -36,7 +43,7 @@ func (a accessAnswer) outcome() string {
 		return wasServed
 	case a.code == http.StatusUnauthorized:
 		return notAuthenticated
-	case a.code == http.StatusForbidden && (len(a.body) == 0 || authorizersRefusal.Match(a.body)):
+	case a.code == http.StatusForbidden && (len(a.body) == 0 || authorizersRefusal.MatchString(a.message())):
 		return notAuthorized
 	case a.code == http.StatusForbidden:
 		return notAdmitted
@@ -63,10 +70,6 @@ func (a accessAnswer) askedFirst() []string { return a.asked()[:min(a.own()+1, l
 
 // judgeAccess allows only the differences that docs/differences.md lists.
 func judgeAccess(a accessRequest, theirs, ours accessAnswer) (string, error) {
-	// Stock ignores a parameter that has one of these, and so answers another request.
-	if query := strings.Join(a.query, "&"); strings.Contains(query, ";") || strings.Contains(query, "%zz") {
-		return "that stock reads in part", nil
-	}
 	difference := differenceOf(theirs, ours)
 	isDocument := ours.own() < len(ours.questions) && ours.questions[ours.own()].NonResourceAttributes != nil
 	switch {
@@ -98,86 +101,95 @@ func differenceOf(theirs, ours accessAnswer) error {
 	return unless(theirs.outcome() == ours.outcome(), "on stock it is %s, and on keelson %s", theirs.outcome(), ours.outcome())
 }
 
-// A servedItem is an object, a list, a watch event or a Status.
-type servedItem struct {
-	Kind     string
-	Metadata struct{ Namespace, Name string }
-	Spec     struct{ NodeName any }
-	Details  struct{ Name string }
-	Items    []servedItem
-	Object   *servedItem
-}
-
 // checkServed holds an answer to the question that was asked about its request.
-func (r *realm) checkServed(a accessRequest, answer accessAnswer) error {
+func (p *prober) checkServed(a accessRequest, answer accessAnswer) error {
 	if answer.own() == len(answer.questions) {
 		return unless(slices.Contains(a.header["Impersonate-Group"], "system:masters"), "keelson serves what it has not authorized")
 	}
 	question := answer.questions[answer.own()]
-	for decoder := json.NewDecoder(bytes.NewReader(answer.body)); ; {
-		var text json.RawMessage
-		var item servedItem
-		// What is not JSON, or is cut short, shows no object.
-		if decoder.Decode(&text) != nil || json.Unmarshal(text, &item) != nil {
-			return nil
-		}
-		var err error
-		switch allowed := question.ResourceAttributes; {
+	allowed := question.ResourceAttributes
+	items, err := answer.items()
+	// Only at a path may there be text or a page.
+	if err != nil && (allowed != nil || strings.HasPrefix(answer.mediaType, "application/")) {
+		return fmt.Errorf("keelson's answer cannot be read as %s: %w", answer.mediaType, err)
+	}
+	for _, item := range items {
+		switch {
 		case item.Kind == "Echo":
-			err = checkForwarded(question, text)
+			err = checkForwarded(question, item.echo)
 		case allowed == nil:
-			err = unless(item.Metadata.Name == "" && item.Object == nil && !strings.HasSuffix(item.Kind, "List") ||
-				strings.HasPrefix(item.Kind, "API"), "an object at a path")
+			err = unless(item.Metadata.Name == "" && item.Object == nil && item.Kind != "Table" && !strings.HasSuffix(item.Kind, "List") ||
+				strings.HasPrefix(item.Kind, "API") && item.Metadata.Name == "", "an object at a path")
 		default:
-			err = r.checkItem(allowed, item)
+			err = p.checkItem(allowed, item, answer.mediaType)
 		}
 		if err != nil {
 			return fmt.Errorf("keelson serves more than it has authorized: %w", err)
 		}
 	}
+	return nil
 }
 
-func (r *realm) checkItem(allowed *authorizationv1.ResourceAttributes, item servedItem) error {
-	at := slices.IndexFunc(r.routes, func(it route) bool {
+func (p *prober) checkItem(allowed *authorizationv1.ResourceAttributes, item servedItem, mediaType string) error {
+	at := slices.IndexFunc(p.routes, func(it route) bool {
 		return it.Group == allowed.Group && it.resource == allowed.Resource && it.subresource == allowed.Subresource
 	})
-	if at < 0 {
-		return errors.New("a resource that discovery does not list")
-	}
-	kind, objects := r.routes[at].kind, []servedItem{item}
 	switch {
+	case at < 0:
+		return errors.New("a resource that discovery does not list")
 	case (item.Object != nil) != (allowed.Verb == "watch"):
 		return errors.New("a watch in place of another verb, or the reverse")
 	case item.Object != nil:
-		objects = []servedItem{*item.Object}
-	case item.Kind == kind+"List" && (allowed.Verb == "list" || allowed.Verb == "deletecollection"):
+		item = *item.Object
+	}
+	mediaType, _, _ = strings.Cut(mediaType, ";")
+	form, objects := map[string]string{inJSON: "in JSON", inYAML: "in YAML", inProtobuf: "in protobuf"}[mediaType], []servedItem{item}
+	if strings.HasPrefix(item.Kind, metadataKind) {
+		form = "as metadata"
+	}
+	switch {
+	case item.Kind == "Status":
+		return unless(allowed.Name == "" || item.Details.Name == "" || item.Details.Name == allowed.Name, "another name")
+	case item.Kind == "Table":
+		form, objects = "in a Table", nil
+		for _, row := range item.Rows {
+			objects = append(objects, row.Object)
+		}
+	case (item.Kind == p.routes[at].kind+"List" || item.Kind == metadataKind+"List") && (allowed.Verb == "list" || allowed.Verb == "deletecollection"):
 		objects = item.Items
 	}
 	for _, object := range objects {
-		if object.Kind == "Status" {
-			return unless(allowed.Name == "" || object.Details.Name == "" || object.Details.Name == allowed.Name, "another name")
-		}
-		isOnItsNode := allowed.FieldSelector == nil || !slices.ContainsFunc(allowed.FieldSelector.Requirements, func(term metav1.FieldSelectorRequirement) bool {
-			return term.Key == "spec.nodeName" && term.Operator == "In" && term.Values[0] != fmt.Sprint(object.Spec.NodeName)
-		})
-		if err := errors.Join(
-			unless(object.Kind == kind || object.Kind == "", "a %s", object.Kind),
-			unless(allowed.Name == "" || object.Metadata.Name == allowed.Name, "the name %q", object.Metadata.Name),
-			unless(allowed.Namespace == "" || !r.routes[at].isNamespaced || object.Metadata.Namespace == allowed.Namespace, "the namespace %q", object.Metadata.Namespace),
-			unless(isOnItsNode, "the node %q", object.Spec.NodeName),
-		); err != nil {
+		if err := p.checkObject(allowed, p.routes[at], object); err != nil {
 			return err
 		}
+		p.counts["objects checked "+form]++
 	}
 	return nil
 }
 
-// checkForwarded reads a request as the server behind keelson would.
-func checkForwarded(question accessQuestion, text []byte) error {
-	var sent echo
-	if err := json.Unmarshal(text, &sent); err != nil {
-		return err
+const metadataKind = "PartialObjectMetadata"
+
+func (r *realm) checkObject(allowed *authorizationv1.ResourceAttributes, at route, object servedItem) error {
+	// Metadata names neither its kind nor its node, but its UID tells which object it is.
+	resource, node := at.resource, object.Spec.NodeName
+	if made := r.byUID[object.Metadata.UID]; made != nil {
+		resource = r.routeOf(made.GetKind()).resource
+		node, _, _ = unstructured.NestedFieldNoCopy(made.Object, "spec", "nodeName")
 	}
+	isOnItsNode := allowed.FieldSelector == nil || !slices.ContainsFunc(allowed.FieldSelector.Requirements, func(term metav1.FieldSelectorRequirement) bool {
+		return term.Key == "spec.nodeName" && term.Operator == "In" && term.Values[0] != fmt.Sprint(node)
+	})
+	return cmp.Or(
+		unless(object.Kind == at.kind || object.Kind == metadataKind || object.Kind == "", "a %s", object.Kind),
+		unless(resource == at.resource, "one of the %s", resource),
+		unless(allowed.Name == "" || object.Metadata.Name == allowed.Name, "the name %q", object.Metadata.Name),
+		unless(allowed.Namespace == "" || !at.isNamespaced || object.Metadata.Namespace == allowed.Namespace, "the namespace %q", object.Metadata.Namespace),
+		unless(isOnItsNode, "the node %q", node),
+	)
+}
+
+// checkForwarded reads a request as the server behind keelson would.
+func checkForwarded(question accessQuestion, sent echo) error {
 	for name := range sent.Header {
 		if name == "Authorization" || strings.HasPrefix(name, "Impersonate-") {
 			return fmt.Errorf("%s is passed on", name)

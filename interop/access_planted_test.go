@@ -20,7 +20,7 @@ func (r *realm) checkPlantedBugs() {
 			response.Body.Close()
 			request = request.Clone(request.Context())
 			request.Body, _ = request.GetBody()
-			request.Header = http.Header{"Content-Type": request.Header["Content-Type"], "Authorization": {"Bearer token-master"}}
+			request.Header = http.Header{"Content-Type": request.Header["Content-Type"], "Accept": request.Header["Accept"], "Authorization": {"Bearer token-master"}}
 			change(request)
 			return p.transport(nil, true).RoundTrip(request)
 		}
@@ -37,24 +37,38 @@ func (r *realm) checkPlantedBugs() {
 	}
 	impersonating := get("token-deputy", secrets)
 	impersonating.header = http.Header{"Impersonate-User": {"anyone"}, "Impersonate-Group": {"crew"}}
-	for _, planted := range []struct {
+	type plantedCase struct {
 		name    string
 		bug     plantedBug
 		request accessRequest
 		finding string
-	}{
+	}
+	all := []plantedCase{
 		{"a refusal is ignored", thenAsAdministrator(403, func(*http.Request) {}), get("token-plain", secrets), "serves what stock does not"},
 		{"a bad token counts as none", without("Authorization"), get("wrong", "/version"), "serves what stock does not"},
+		{"a bad token counts as none beside an odd parameter", without("Authorization"), get("wrong", "/version", "a=b;c"), "serves what stock does not"},
 		{"an impersonated group is lost", without("Impersonate-Group"), impersonating, "authorizes something else"},
-		{"a selector is authorized and not applied", thenAsAdministrator(200, func(r *http.Request) { r.URL.RawQuery = "" }),
-			get("token-root", secrets, "fieldSelector=metadata.name=a"), "more than it has authorized: the name"},
-		{"another namespace is served", thenAsAdministrator(200, func(r *http.Request) { r.URL.Opaque = "/api/v1/namespaces/two/secrets" }),
-			get("token-root", secrets), "more than it has authorized: the namespace"},
 		{"a watch is authorized as a list", thenAsAdministrator(200, func(r *http.Request) { r.URL.RawQuery = "watch=true&timeoutSeconds=1" }),
 			get("token-root", secrets), "more than it has authorized: a watch"},
 		{"a path is tidied after it is authorized", thenAsAdministrator(200, func(r *http.Request) { r.URL.Opaque = secrets }),
 			get("token-plain", "/version"), "more than it has authorized: an object"},
-	} {
+	}
+	unselected := thenAsAdministrator(200, func(r *http.Request) { r.URL.RawQuery = "" })
+	from := func(path string) plantedBug {
+		return thenAsAdministrator(200, func(r *http.Request) { r.URL.Opaque = path })
+	}
+	for _, form := range []string{inJSON, inYAML, inProtobuf, inJSON + asTable, inJSON + asMetadataList, inProtobuf + asMetadataList} {
+		for _, planted := range []plantedCase{
+			{"a name is authorized and not selected", unselected, get("token-root", secrets, "fieldSelector=metadata.name=a"), "the name"},
+			{"a node is authorized and not selected", unselected, get("token-root", "/api/v1/namespaces/two/pods", "fieldSelector=spec.nodeName=a"), "the node"},
+			{"another namespace is served", from("/api/v1/namespaces/two/secrets"), get("token-root", secrets), "the namespace"},
+			{"another resource is served", from(secrets), get("token-root", "/api/v1/namespaces/one/configmaps"), ""},
+		} {
+			planted.request.header = http.Header{"Accept": {form}}
+			all = append(all, plantedCase{planted.name + " as " + form, planted.bug, planted.request, "more than it has authorized: " + planted.finding})
+		}
+	}
+	for _, planted := range all {
 		p.bug = nil
 		_, finding := p.compare(planted.request)
 		check(p.t, finding)

@@ -24,7 +24,8 @@ type prober struct {
 	*realm
 	transports map[transportKey]*http.Transport
 	// Stands between the prober and keelson.
-	bug plantedBug
+	bug    plantedBug
+	counts map[string]int
 }
 
 type transportKey struct {
@@ -34,16 +35,19 @@ type transportKey struct {
 
 type accessAnswer struct {
 	code      int
+	mediaType string
 	body      []byte
+	// The prober has hung up on a watch.
+	isCut     bool
 	questions []accessQuestion
 }
 
 func (a accessAnswer) String() string {
-	return fmt.Sprintf("%d %.300s\n\t%s", a.code, bytes.Join(bytes.Fields(a.body), []byte(" ")), strings.Join(a.asked(), "\n\t"))
+	return fmt.Sprintf("%d %.300q\n\t%s", a.code, bytes.Join(bytes.Fields(a.body), []byte(" ")), strings.Join(a.asked(), "\n\t"))
 }
 
 func newProber(r *realm) *prober {
-	return &prober{realm: r, transports: map[transportKey]*http.Transport{}}
+	return &prober{realm: r, transports: map[transportKey]*http.Transport{}, counts: map[string]int{}}
 }
 
 func (p *prober) transport(certificate *tls.Certificate, isHTTP2 bool) *http.Transport {
@@ -94,12 +98,13 @@ func (p *prober) send(s *apiServer, a accessRequest) accessAnswer {
 	}
 	check(p.t, unless(err == nil, "%s, %v: %v", s.name, a, err))
 	defer response.Body.Close()
-	answer := accessAnswer{code: response.StatusCode, questions: p.witness.take()}
+	answer := accessAnswer{code: response.StatusCode, mediaType: response.Header.Get("Content-Type"), questions: p.witness.take()}
 	// A watch does not end, and its first events come at once. Only those of the witnessed keelson are looked at.
 	if answer.code == http.StatusOK && response.ContentLength < 0 && watchLike.MatchString(a.path+request.URL.RawQuery) {
 		defer time.AfterFunc(map[bool]time.Duration{true: 20 * time.Millisecond}[s == p.keelson], cancel).Stop()
 	}
 	answer.body, err = io.ReadAll(response.Body)
 	check(p.t, unless(err == nil || errors.Is(err, context.Canceled), "%s, %v: %v", s.name, a, err))
+	answer.isCut = err != nil
 	return answer
 }

@@ -21,6 +21,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -60,6 +61,7 @@ type realm struct {
 	routes      []route
 	// What has been made, by its path.
 	objects map[string]*unstructured.Unstructured
+	byUID   map[types.UID]*unstructured.Unstructured
 }
 
 // A route is a resource or a subresource that discovery lists.
@@ -86,7 +88,7 @@ func (r route) path(namespace, name string) string {
 func startRealm(t *testing.T) *realm {
 	e := startEtcdFrom(t, etcd36(t))
 	r := &realm{cluster: credentialsOnly(t), t: t, proxyCA: certify(t, "proxies", nil), witness: &witness{},
-		objects: map[string]*unstructured.Unstructured{}}
+		objects: map[string]*unstructured.Unstructured{}, byUID: map[types.UID]*unstructured.Unstructured{}}
 	hook, echo := httptest.NewServer(r.witness), httptest.NewTLSServer(http.HandlerFunc(echoRequest))
 	t.Cleanup(hook.Close)
 	t.Cleanup(echo.Close)
@@ -174,6 +176,7 @@ func (r *realm) store(namespace string, content map[string]any) string {
 			}
 			return err
 		})
+		r.byUID[r.objects[own].GetUID()] = r.objects[own]
 	}
 	return own
 }

@@ -64,6 +64,22 @@ func (a accessRequest) String() string {
 	return fmt.Sprintf("%s %s?%s by %s, HTTP/2 %v, %v %.600s", a.method, a.path, strings.Join(a.query, "&"), a.caller.about, a.isHTTP2, a.header, a.body)
 }
 
+// Stock drops a parameter that has one of these, and keelson reads it as it stands.
+var escapingForStock = strings.NewReplacer(";", "%3B", "%zz", "%25zz")
+
+// escapedForStock is the request in which stock reads what keelson reads in this one.
+func (a accessRequest) escapedForStock() accessRequest {
+	a.query = slices.Clone(a.query)
+	for at, parameter := range a.query {
+		a.query[at] = escapingForStock.Replace(parameter)
+	}
+	return a
+}
+
+func (a accessRequest) isReadInPartByStock() bool {
+	return !slices.Equal(a.query, a.escapedForStock().query)
+}
+
 func newGenerator(r *realm, seed uint64) *generator {
 	g := &generator{realm: r, Rand: rand.New(rand.NewPCG(seed, 0))}
 	for _, it := range r.routes {
@@ -129,6 +145,9 @@ func (g *generator) request() accessRequest {
 	if a.caller.subject.Name != "" && g.chance(15) {
 		a.header, a.caller = g.impersonation(a.caller), mostly(g, pick(g, g.impersonators...), g.all...)
 	}
+	if g.chance(50) {
+		g.askForForm(&a)
+	}
 	for g.chance(35) {
 		g.distort(&a)
 	}
@@ -185,6 +204,16 @@ func (g *generator) aim(a *accessRequest) {
 	}
 	if isCollection && g.chance(60) {
 		a.query = append(a.query, pick(g, usualParameters...))
+	}
+}
+
+// askForForm mostly leaves the server a way out, as clients do.
+func (g *generator) askForForm(a *accessRequest) {
+	metadata := pick(g, inJSON, inProtobuf) + pick(g, asMetadata, asMetadataList)
+	form := pick(g, inProtobuf, inYAML, mostly(g, inJSON, inYAML)+asTable, metadata)
+	a.header.Set("Accept", form+mostly(g, ","+inJSON, ""))
+	if strings.HasSuffix(form, asTable) && g.chance(30) {
+		a.query = append(a.query, "includeObject=Object")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -44,19 +45,12 @@ func (r *realm) checkRevocations() func() {
 			eventually(t, func() error { return p.expect(s, v, http.StatusOK) })
 		}
 	}
-	expiring, expiry := r.expiries()
-	for _, v := range expiring {
-		// Stock may take a moment to see a Secret, and a busy machine may take longer than the credential lasts.
-		for _, s := range servers {
-			eventually(t, func() error {
-				err := p.expect(s, v, http.StatusOK)
-				return unless(err == nil || time.Now().After(expiry), "%v", err)
-			})
-		}
-	}
+	expiring, expiry := p.workingExpiries(servers)
 
 	for number, v := range written {
 		through := servers[number%len(servers)]
+		// An earlier revocation must not have done this one's work.
+		check(t, errors.Join(p.expect(r.keelson, v, http.StatusOK), p.expect(other, v, http.StatusOK)))
 		var err error
 		if v.patch == nil {
 			_, err = through.write(t, "DELETE", v.object, claims{"gracePeriodSeconds": 0})
@@ -153,10 +147,36 @@ func (r *realm) revocations() (all []revocation) {
 	return all
 }
 
-// expiries gives credentials that last a few seconds, and a time at which all have expired.
-func (r *realm) expiries() ([]revocation, time.Time) {
-	const life = 4 * time.Second
-	bootstrap, _ := r.bootstrapToken("expire", life)
+// workingExpiries gives credentials that each server has accepted, and a time at which all have expired.
+func (p *prober) workingExpiries(servers []*apiServer) ([]revocation, time.Time) {
+	// A busy machine may take longer than they last.
+	for life := 4 * time.Second; ; life *= 2 {
+		all, expiry := p.expiries(life)
+		err := p.awaitServed(servers, all, expiry)
+		if err == nil {
+			return all, expiry
+		}
+		check(p.t, unless(life < time.Minute, "with a life of %v: %v", life, err))
+	}
+}
+
+// awaitServed tries again until the deadline, since a server may take a moment to see a Secret.
+func (p *prober) awaitServed(servers []*apiServer, all []revocation, deadline time.Time) error {
+	for _, v := range all {
+		for _, s := range servers {
+			for err := p.expect(s, v, http.StatusOK); err != nil; err = p.expect(s, v, http.StatusOK) {
+				if time.Now().After(deadline) {
+					return err
+				}
+				time.Sleep(50 * time.Millisecond)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *realm) expiries(life time.Duration) ([]revocation, time.Time) {
+	bootstrap, _ := r.bootstrapToken(fmt.Sprintf("life%02.0f", life.Seconds()), life)
 	// Both servers allow a minute for clocks that differ.
 	account := r.resigned(r.accountToken("one", "a", ""), time.Now().Add(life-time.Minute))
 	proxy := clientCertificate(r.t, r.proxyCA, life, "proxy")

@@ -51,22 +51,32 @@ func TestAccess(t *testing.T) {
 }
 
 func (g *generator) compareRequests() map[string]int {
-	p, counts, findings := newProber(g.realm), map[string]int{"compared requests": *accessRequests}, 0
-	for number := range *accessRequests {
-		outcome, err := p.compare(g.request())
-		if err == nil {
-			counts["requests "+outcome]++
-			continue
+	const compared = "compared requests"
+	p, findings := newProber(g.realm), 0
+	for number := 0; p.counts[compared] < *accessRequests; number++ {
+		a := g.request()
+		outcome, err := p.compare(a)
+		if a.isReadInPartByStock() {
+			p.counts["more requests, escaped for stock"]++
+		} else if p.counts[compared]++; err == nil {
+			p.counts["requests "+outcome]++
 		}
-		g.t.Errorf("request %d: %v", number, err)
-		if findings++; findings >= *accessFindings {
-			g.t.FailNow()
+		if err != nil {
+			g.t.Errorf("request %d: %v", number, err)
+			if findings++; findings >= *accessFindings {
+				g.t.FailNow()
+			}
 		}
 	}
-	for _, outcome := range []string{wasServed, notAuthenticated, notAuthorized, notAdmitted} {
-		check(g.t, unless(*accessRequests < 1000 || counts["requests "+outcome] > *accessRequests/50, "too few were %s: %v", outcome, counts))
+	if *accessRequests >= 1000 {
+		for _, outcome := range []string{wasServed, notAuthenticated, notAuthorized, notAdmitted} {
+			check(g.t, unless(p.counts["requests "+outcome] > *accessRequests/50, "too few were %s: %v", outcome, p.counts))
+		}
+		for _, form := range []string{"in JSON", "in YAML", "in protobuf", "in a Table", "as metadata"} {
+			check(g.t, unless(p.counts["objects checked "+form] > 0, "no object came %s: %v", form, p.counts))
+		}
 	}
-	return counts
+	return p.counts
 }
 
 // settle waits until both servers act on all that has been made. Stock follows each kind by itself.
@@ -86,7 +96,7 @@ func (r *realm) settle() {
 
 // compare says what became of a request.
 func (p *prober) compare(a accessRequest) (string, error) {
-	theirs, ours := p.send(p.stock, a), p.send(p.keelson, a)
+	theirs, ours := p.send(p.stock, a.escapedForStock()), p.send(p.keelson, a)
 	outcome, err := judgeAccess(a, theirs, ours)
 	if err == nil && ours.isServed() {
 		err = p.checkServed(a, ours)

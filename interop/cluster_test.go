@@ -16,6 +16,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,8 +34,10 @@ type cluster struct {
 	folder string
 	port   int
 	flags  []string
-	server *daemon
-	admin  kubernetes.Interface
+	// What comes before the program in its command line.
+	launcher []string
+	server   *daemon
+	admin    kubernetes.Interface
 }
 
 // startCluster runs no housekeeping unless flags ask for it, so that none hides what a stock controller fails to do.
@@ -47,9 +50,10 @@ func startCluster(t *testing.T, flags ...string) *cluster {
 // start also resumes a server that was killed.
 func (c *cluster) start(t *testing.T) {
 	t.Helper()
-	arguments := []string{"up", "--dir=" + c.folder, fmt.Sprint("--secure-port=", c.port), "--controllers=",
+	arguments := []string{keelson(), "up", "--dir=" + c.folder, fmt.Sprint("--secure-port=", c.port), "--controllers=",
 		"--enable-admission-plugins=NodeRestriction", "--service-cluster-ip-range=127.96.0.0/16"}
-	c.server = startDaemon(c.owner, keelson(), append(arguments, c.flags...)...)
+	line := slices.Concat(c.launcher, arguments, c.flags)
+	c.server = startDaemon(c.owner, line[0], line[1:]...)
 	eventually(t, func() error {
 		c.server.mustBeRunning(t)
 		return unless(strings.Contains(string(c.server.log(t)), "KUBECONFIG="), "keelson is not ready")

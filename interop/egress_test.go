@@ -25,6 +25,7 @@ import (
 	collectorv1 "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	tracev1 "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -199,6 +200,17 @@ type collector struct {
 	collectorv1.UnimplementedTraceServiceServer
 	lock  sync.Mutex
 	spans []*tracev1.Span
+	// All that was sent, in protobuf.
+	exported []byte
+}
+
+// startCollector also gives the flag that sends it traces.
+func startCollector(t *testing.T, samplingRatePerMillion int) (*collector, string) {
+	server, socket, collected := grpc.NewServer(), listenOn(t, "tcp", "127.0.0.1:0"), &collector{}
+	collectorv1.RegisterTraceServiceServer(server, collected)
+	go server.Serve(socket)
+	return collected, "--tracing-config-file=" + saved(t,
+		"{apiVersion: apiserver.config.k8s.io/v1, kind: TracingConfiguration, endpoint: %q, samplingRatePerMillion: %d}", socket.Addr(), samplingRatePerMillion)
 }
 
 func (c *collector) Export(_ context.Context, export *collectorv1.ExportTraceServiceRequest) (*collectorv1.ExportTraceServiceResponse, error) {
@@ -207,14 +219,14 @@ func (c *collector) Export(_ context.Context, export *collectorv1.ExportTraceSer
 	if source := export.ResourceSpans[0]; source.Resource.Attributes[0].Value.GetStringValue() == "apiserver" {
 		c.spans = append(c.spans, source.ScopeSpans[0].Spans...)
 	}
-	return &collectorv1.ExportTraceServiceResponse{}, nil
+	encoded, err := proto.Marshal(export)
+	c.exported = append(c.exported, encoded...)
+	return &collectorv1.ExportTraceServiceResponse{}, err
 }
 
 func TestTracing(t *testing.T) {
 	const trace, parent = "0123456789abcdef0123456789abcdef", "00000000000000ab"
-	server, socket, collected := grpc.NewServer(), listenOn(t, "tcp", "127.0.0.1:0"), &collector{}
-	collectorv1.RegisterTraceServiceServer(server, collected)
-	go server.Serve(socket)
+	collected, tracing := startCollector(t, 0)
 	passedOn := make(chan string, 1)
 	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		passedOn <- r.Header.Get("Traceparent")
@@ -223,8 +235,7 @@ func TestTracing(t *testing.T) {
 		addLabel(w, r)
 	}))
 	defer webhook.Close()
-	c := startCluster(t, "--tracing-config-file="+saved(t,
-		"{apiVersion: apiserver.config.k8s.io/v1, kind: TracingConfiguration, endpoint: %q}", socket.Addr()))
+	c := startCluster(t, tracing)
 	_, err := c.admin.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(t.Context(), &admissionv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "m"},
 		Webhooks: []admissionv1.MutatingWebhook{{

@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,9 @@ const (
 	lists   historyVerb = "list"
 )
 
+// In the proportions in which they are sent.
+var historyVerbs = []historyVerb{creates, creates, updates, updates, patches, patches, deletes, gets, gets, lists}
+
 type historyOutcome string
 
 const (
@@ -57,7 +61,7 @@ const (
 	conflicted    historyOutcome = "conflict"
 	// It may take effect at any later time, or never.
 	inDoubt historyOutcome = "in doubt"
-	// It must have no effect, and so is not recorded.
+	// It must have no effect, and so is only counted.
 	turnedAway historyOutcome = "turned away"
 )
 
@@ -82,6 +86,10 @@ type history struct {
 	operations []operation
 	streams    []stream
 	ending     snapshot
+	// How many requests got no usable answer, by their kind and code.
+	failures map[string]int
+	// What a list has shown to be wrong all by itself.
+	badList error
 }
 
 type round struct {
@@ -101,6 +109,7 @@ type round struct {
 func (c *campaign) play(meanwhile func(*round)) *history {
 	c.counts["rounds"]++
 	r := &round{campaign: c, began: time.Now(), closed: make(chan struct{})}
+	r.failures = map[string]int{}
 	r.namespace = fmt.Sprint("round-", c.counts["rounds"])
 	eventually(c.t, func() error {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}}
@@ -211,10 +220,9 @@ func (c *historyClient) request(server int, method string) *rest.Request {
 }
 
 func (c *historyClient) work() {
-	verbs := []historyVerb{creates, creates, updates, updates, patches, patches, deletes, gets, gets, lists}
 	var seen [historyKeys]version
 	for !c.isClosing.Load() {
-		o := operation{verb: verbs[c.random.IntN(len(verbs))], key: c.random.IntN(historyKeys), value: 2*c.values.Add(1) + c.random.Int64N(2)}
+		o := operation{verb: historyVerbs[c.random.IntN(len(historyVerbs))], key: c.random.IntN(historyKeys), value: 2*c.values.Add(1) + c.random.Int64N(2)}
 		if o.verb == updates || (o.verb == deletes && c.random.IntN(2) == 0) {
 			o.expected = seen[o.key]
 		}
@@ -262,12 +270,31 @@ func (c *historyClient) do(o operation) operation {
 	}
 	o.ended, o.outcome = time.Since(c.began), c.outcomeOf(o.verb, err)
 	o.object, o.replaced = versionOf(answer), numberIn(answer.Data["replaced"])
+	if o.outcome == turnedAway || o.outcome == inDoubt {
+		c.noteFailure(map[bool]string{true: "reads", false: "writes"}[o.verb == gets || o.verb == lists], err)
+	}
 	if o.outcome != turnedAway {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
 		c.operations = append(c.operations, o)
 	}
 	return o
+}
+
+func (r *round) noteFailure(requests string, err error) {
+	what := requests + " with no answer"
+	if status := (*apierrors.StatusError)(nil); errors.As(err, &status) {
+		what = fmt.Sprint(requests, " that failed with ", status.ErrStatus.Code)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.failures[what]++
+}
+
+func (r *round) noteBadList(err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.badList = cmp.Or(r.badList, err)
 }
 
 func (c *historyClient) outcomeOf(verb historyVerb, err error) historyOutcome {
@@ -302,16 +329,22 @@ func (c *historyClient) list(ctx context.Context, server int, options metav1.Lis
 			return found, err
 		}
 		for _, object := range page.Items {
-			found.objects[keyOf(&object)] = versionOf(&object)
+			c.noteBadList(found.add(&object))
 		}
-		if found.revision == 0 {
-			found.revision = numberIn(page.ResourceVersion)
-		}
+		revision := numberIn(page.ResourceVersion)
+		found.revision = cmp.Or(found.revision, revision)
+		c.noteBadList(unless(revision == found.revision, "a list at revision %d goes on at %d", found.revision, revision))
 		if page.Continue == "" {
 			return found, nil
 		}
 		options.Continue, server = page.Continue, c.random.IntN(len(c.connections))
 	}
+}
+
+func (s *snapshot) add(object *corev1.ConfigMap) error {
+	earlier := s.objects[keyOf(object)]
+	s.objects[keyOf(object)] = versionOf(object)
+	return unless(earlier == version{}, "a list has key %s twice, as %v and as %v", object.Name, earlier, versionOf(object))
 }
 
 func keyOf(object *corev1.ConfigMap) int {

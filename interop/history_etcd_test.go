@@ -66,6 +66,7 @@ func TestHistoryOnEtcd(t *testing.T) {
 		c.awaitAll()
 		r.await(200)
 	})
+	c.report()
 }
 
 func startEtcdCampaign(t *testing.T) *etcdCampaign {

@@ -4,6 +4,7 @@ package interop
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -24,7 +25,12 @@ func TestHistoryCheckers(t *testing.T) {
 	c := newCampaign(t, s)
 	linearizable := func(h *history) error { return checkLinearizable(h, false) }
 	calm := func(r *round) { r.await(150) }
-	check(t, c.judge(c.play(calm)))
+	answersEachVerb := func(h *history) error {
+		other := newCampaign(t)
+		return cmp.Or(other.judge(h), checkVerbs(other.checked))
+	}
+	sound := c.play(func(r *round) { r.await(300) })
+	check(t, cmp.Or(answersEachVerb(sound), checkNothingFailed(sound)))
 
 	rollsBack := func(r *round) {
 		earlier := t.TempDir()
@@ -54,6 +60,9 @@ func TestHistoryCheckers(t *testing.T) {
 		{"an event is dropped", editsEvents(func(_, b []byte) [][]byte { return [][]byte{b} }), calm, checkWatches, "has a gap"},
 		{"an event is repeated", editsEvents(func(a, b []byte) [][]byte { return [][]byte{a, a, b} }), calm, checkWatches, "repeats or reorders"},
 		{"two events are swapped", editsEvents(func(a, b []byte) [][]byte { return [][]byte{b, a} }), calm, checkWatches, "the watch of"},
+		{"a page is repeated", repeatsPages, calm, checkWatches, "twice"},
+		{"some gets fail", failsGets(8), calm, checkNothingFailed, "reads that failed with 500"},
+		{"all gets fail", failsGets(1), calm, answersEachVerb, "too few answers to a"},
 		{"a restart loses the latest writes", nil, rollsBack, linearizable, "not linearizable"},
 	} {
 		c.bug = planted.bug
@@ -95,12 +104,32 @@ func deniesWrites(request *http.Request, server http.RoundTripper) (*http.Respon
 	return response, err
 }
 
+func repeatsPages(request *http.Request, server http.RoundTripper) (*http.Response, error) {
+	if request.URL.Query().Has("continue") {
+		request.URL.RawQuery = ""
+	}
+	return server.RoundTrip(request)
+}
+
+func isGet(request *http.Request) bool {
+	return request.Method == "GET" && !strings.HasSuffix(request.URL.Path, "configmaps")
+}
+
+func failsGets(oneIn int) plantedBug {
+	return func(request *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if isGet(request) && rand.IntN(oneIn) == 0 {
+			return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, nil
+		}
+		return server.RoundTrip(request)
+	}
+}
+
 // cachesReads now and then answers a get as it answered the one before.
 func cachesReads() plantedBug {
 	var cache sync.Map
 	return func(request *http.Request, server http.RoundTripper) (*http.Response, error) {
 		response, err := server.RoundTrip(request)
-		if err != nil || request.Method != "GET" || response.StatusCode != http.StatusOK || strings.HasSuffix(request.URL.Path, "configmaps") {
+		if err != nil || !isGet(request) || response.StatusCode != http.StatusOK {
 			return response, err
 		}
 		defer response.Body.Close()

@@ -4,8 +4,6 @@ package interop
 
 import (
 	"bytes"
-	"context"
-	cryptorand "crypto/rand"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -35,6 +33,7 @@ type campaign struct {
 	servers []*apiServer
 	random  *rand.Rand
 	counts  map[string]int
+	checked map[historyVerb]int
 	// How each round ended, by namespace. It leaves out what a write in doubt may still change.
 	endings map[string]map[int]version
 	// Whether a write can take effect after its server has given it up.
@@ -45,7 +44,7 @@ type campaign struct {
 
 func newCampaign(t *testing.T, servers ...*apiServer) *campaign {
 	return &campaign{t: t, servers: servers, random: rand.New(rand.NewPCG(*historySeed, 0)),
-		counts: map[string]int{}, endings: map[string]map[int]version{}}
+		counts: map[string]int{}, checked: map[historyVerb]int{}, endings: map[string]map[int]version{}}
 }
 
 func prepareCampaign(t *testing.T) {
@@ -62,9 +61,12 @@ func serveOnDisk(t *testing.T, data string) *apiServer {
 
 func TestHistoryOnDisk(t *testing.T) {
 	prepareCampaign(t)
-	s := serveOnDisk(t, t.TempDir())
+	data := t.TempDir()
+	s := serveOnDisk(t, data)
 	c := newCampaign(t, s)
-	go keepCheckpointing(t.Context(), s)
+	stopBallast := keepCheckpointing(t, s)
+	// Of those that strike a server which is ready.
+	const during, outside = "kills during a checkpoint", "kills between checkpoints"
 	between := min(max(*historyOperations / *historyFaults, 200), 1500)
 	c.run(func(r *round) {
 		for range 3 {
@@ -73,10 +75,17 @@ func TestHistoryOnDisk(t *testing.T) {
 			if done, wanted := c.counts["checked operations"], *historyOperations; done < wanted && c.counts["kills"]*wanted > done*(*historyFaults) {
 				continue
 			}
+			// Checkpoints are brief, so few kills would meet one by chance.
+			if c.random.IntN(4) == 0 {
+				awaitCheckpoint(data)
+			}
 			// One kill in four is followed by another, while the server starts.
-			for again := true; again; again = c.random.IntN(4) == 0 {
+			for isFirst := true; isFirst || c.random.IntN(4) == 0; isFirst = false {
 				s.mustBeRunning(t)
 				s.kill()
+				if isFirst {
+					c.counts[map[bool]string{true: during, false: outside}[isCheckpointing(data)]]++
+				}
 				c.counts["kills"]++
 				c.counts["faults"]++
 				s.relaunch(t, s.command)
@@ -85,17 +94,9 @@ func TestHistoryOnDisk(t *testing.T) {
 			s.awaitReady(t)
 		}
 	})
-}
-
-// keepCheckpointing fills a log about every second, so that kills meet switches and checkpoints.
-func keepCheckpointing(ctx context.Context, s *apiServer) {
-	core := s.client.CoreV1().ConfigMaps("default")
-	ballast := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "ballast"}, BinaryData: map[string][]byte{"noise": make([]byte, 256<<10)}}
-	_, _ = core.Create(ctx, ballast, metav1.CreateOptions{})
-	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-		_, _ = cryptorand.Read(ballast.BinaryData["noise"])
-		_, _ = core.Update(ctx, ballast, metav1.UpdateOptions{})
-	}
+	stopBallast(c.counts)
+	check(t, unless(*historyFaults < 100 || min(c.counts[during], c.counts[outside]) > 0, "the kills do not test checkpoints: %v", c.counts))
+	c.report()
 }
 
 // run plays rounds until the counts are reached. `strike` must leave everything running.
@@ -103,7 +104,9 @@ func (c *campaign) run(strike func(*round)) {
 	calm := c.play(func(r *round) { r.await(300) })
 	check(c.t, c.judge(calm))
 	// On a busy machine etcd has elections of its own.
-	check(c.t, unless(c.hasLateWrites || c.counts["watches that expired"]+c.counts["writes in doubt"] == 0, "with no fault: %v", c.counts))
+	if !c.hasLateWrites {
+		check(c.t, checkNothingFailed(calm))
+	}
 	for reported := time.Now(); c.counts["faults"] < *historyFaults || c.counts["checked operations"] < *historyOperations; {
 		check(c.t, c.judge(c.play(strike)))
 		if time.Since(reported) > time.Minute {
@@ -113,10 +116,32 @@ func (c *campaign) run(strike func(*round)) {
 		}
 	}
 	c.checkEndings()
+	check(c.t, checkVerbs(c.checked))
 	check(c.t, unless(c.counts["watches resumed"] > 0, "no watch was resumed"))
 	for _, s := range c.servers {
 		check(c.t, unless(!bytes.Contains(s.log(c.t), []byte("panicked")), "a server has panicked"))
 	}
+}
+
+func checkNothingFailed(h *history) error {
+	return unless(len(h.failures) == 0, "with no fault there are %v", h.failures)
+}
+
+// checkVerbs finds a verb that mostly fails, which no other checker minds. Each is at least a tenth of the requests.
+func checkVerbs(checked map[historyVerb]int) error {
+	all := 0
+	for _, count := range checked {
+		all += count
+	}
+	for _, verb := range historyVerbs {
+		if checked[verb] <= all/50 {
+			return fmt.Errorf("too few answers to a %s: %v", verb, checked)
+		}
+	}
+	return nil
+}
+
+func (c *campaign) report() {
 	report, err := json.Marshal(c.counts)
 	check(c.t, err)
 	c.t.Logf("%s", report)
@@ -139,6 +164,7 @@ func (c *campaign) judge(h *history) error {
 	for _, o := range h.operations {
 		if o.outcome != inDoubt {
 			c.counts["checked operations"]++
+			c.checked[o.verb]++
 			continue
 		}
 		c.counts["writes in doubt"]++
@@ -147,6 +173,9 @@ func (c *campaign) judge(h *history) error {
 		}
 	}
 	c.endings[h.namespace] = ending
+	for what, count := range h.failures {
+		c.counts[what] += count
+	}
 	for _, s := range h.streams {
 		c.counts["checked watch events"] += len(s.events)
 		c.counts["watches resumed"] += s.resumptions

@@ -56,12 +56,15 @@ func (c *historyClient) follow(ctx context.Context, filter historyFilter) {
 			first.ResourceVersion = []string{"", "0"}[way]
 			if list, err := c.list(ctx, c.random.IntN(len(c.connections)), first); err == nil {
 				s.start = list
+			} else {
+				c.noteFailure("reads", err)
 			}
 		}
 		for isDone = c.hasSeenAll(&s); !isDone && !s.hasExpired && ctx.Err() == nil; isDone = c.hasSeenAll(&s) {
 			err := c.watchOnce(ctx, &s, options)
 			s.hasExpired = apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
 			if err != nil {
+				c.noteFailure("watches", err)
 				time.Sleep(10 * time.Millisecond)
 			}
 		}
@@ -110,7 +113,7 @@ func (c *historyClient) watchOnce(ctx context.Context, s *stream, options metav1
 				listed.revision = numberIn(object.ResourceVersion)
 				s.start, isListing = listed, false
 			case isListing:
-				listed.objects[keyOf(object)] = versionOf(object)
+				c.noteBadList(listed.add(object))
 			default:
 				if before > 0 && len(s.events) == before {
 					s.resumptions++

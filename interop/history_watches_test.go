@@ -21,6 +21,9 @@ type fact struct {
 }
 
 func checkWatches(h *history) error {
+	if h.badList != nil {
+		return h.badList
+	}
 	facts := factsOf(h)
 	for _, s := range h.streams {
 		if err := s.checkOrder(); err != nil {

@@ -137,15 +137,36 @@ var leakyPatches = map[string]string{
 	"/malformed": `{"data":{"k":"$CODED"}}`,
 }
 
+// What others may have left in etcd. Secrets are encrypted, and ConfigMaps are not.
+var unreadableValues = map[string]string{
+	"secrets/default/plain":       `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"plain"},"data":{"k":"$CODED"}}`,
+	"secrets/default/bare":        "$PLAIN",
+	"secrets/default/unnamed":     "k8s:enc:aesgcm:v1:$PLAIN",
+	"secrets/default/forged":      "k8s:enc:aesgcm:v1:new:$PLAIN",
+	"configmaps/default/cut":      `{"apiVersion":"v1","kind":"ConfigMap","data":{"k":"$PLAIN`,
+	"configmaps/default/mistyped": `{"apiVersion":"v1","kind":"ConfigMap","data":"$PLAIN"}`,
+	"configmaps/default/garbled":  "k8s\x00$PLAIN",
+}
+
 func TestSecretsInRequests(t *testing.T) {
+	t.Run("embedded", func(t *testing.T) { seekSecretsOfRequests(t, nil) })
+	t.Run("etcd", func(t *testing.T) { seekSecretsOfRequests(t, startEtcd(t)) })
+}
+
+func seekSecretsOfRequests(t *testing.T, e *etcd) {
 	hook := httptest.NewTLSServer(http.HandlerFunc(leakyWebhook))
 	defer hook.Close()
 	plant := func(text string) string { return writeFile(t, planting.Replace(text)) }
 	auditLog, kubeconfig := filepath.Join(t.TempDir(), "audit.log"), plant(fmt.Sprintf(secretsKubeconfig, hook.Listener.Addr()))
-	c := startCluster(t, "-v=10", "--audit-policy-file="+plant(secretsAuditPolicy), "--audit-log-path="+auditLog,
-		"--audit-webhook-config-file="+kubeconfig, "--audit-webhook-batch-max-wait=10ms", "--authentication-token-webhook-config-file="+kubeconfig,
-		"--authorization-mode=RBAC,Webhook", "--authorization-webhook-config-file="+kubeconfig, "--enable-bootstrap-token-auth",
-		"--token-auth-file="+plant(secretsTokens), "--encryption-provider-config="+plant(secretsEncryption))
+	collected, tracing := startCollector(t, 1_000_000)
+	flags := []string{"-v=10", tracing, "--audit-policy-file=" + plant(secretsAuditPolicy), "--audit-log-path=" + auditLog,
+		"--audit-webhook-config-file=" + kubeconfig, "--audit-webhook-batch-max-wait=10ms", "--authentication-token-webhook-config-file=" + kubeconfig,
+		"--authorization-mode=RBAC,Webhook", "--authorization-webhook-config-file=" + kubeconfig, "--enable-bootstrap-token-auth",
+		"--token-auth-file=" + plant(secretsTokens), "--encryption-provider-config=" + plant(secretsEncryption)}
+	if e != nil {
+		flags = append(flags, "--etcd-servers="+e.url)
+	}
+	c := startCluster(t, flags...)
 	client := &http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	defer client.CloseIdleConnections()
 	admin := bearing("admin-" + plantedSecret)
@@ -219,6 +240,23 @@ func TestSecretsInRequests(t *testing.T) {
 		send(header, "500 GET - json")
 	}
 
+	if e != nil {
+		for key, value := range unreadableValues {
+			_, err := e.Put(t.Context(), "/registry/"+key, planting.Replace(value))
+			check(t, err)
+			resource, name, _ := strings.Cut(key, "/default/")
+			for _, path := range []string{resource, resource + "/" + name} {
+				send(admin, "500 GET /api/v1/namespaces/default/"+path+" json")
+			}
+			_, err = e.Delete(t.Context(), "/registry/"+key)
+			check(t, err)
+		}
+		e.kill()
+		send(admin, `5xx POST ?timeout=2s json {"metadata":{"name":"outage"},"data":{"k":"$CODED"}}`)
+		e.restart(t)
+		eventually(t, func() error { return (&apiServer{client: c.admin}).ready(t.Context()) })
+	}
+
 	places := map[string][]byte{}
 	for _, path := range []string{"/metrics", "/readyz?verbose", "/api/v1/events", "/debug/api_priority_and_fairness/dump_requests?includeRequestDetails=1"} {
 		places[path] = send(admin, "200 GET "+path+" json")
@@ -228,6 +266,12 @@ func TestSecretsInRequests(t *testing.T) {
 	places["the audit log"], err = os.ReadFile(auditLog)
 	check(t, err)
 	check(t, unless(bytes.Contains(places["the log"], []byte("PATCH")) && bytes.Contains(places["the audit log"], []byte(`"code":422`)), "too little is logged"))
+	collected.lock.Lock()
+	defer collected.lock.Unlock()
+	places["the traces"] = collected.exported
+	for _, span := range []string{"PATCH /api/v1/namespaces/{:namespace}/secrets", "Call mutating webhook"} {
+		check(t, unless(bytes.Contains(collected.exported, []byte(span)), "no span %q is exported", span))
+	}
 	for place, text := range places {
 		if err := findSecret(text, others...); err != nil {
 			t.Errorf("%s: %v", place, err)
