@@ -100,8 +100,9 @@ impl Codec for ObjectCodec {
             Some(envelope) => {
                 let (stamped, is_in_form) =
                     (self.stamp(collection, stored, revision), form == Form::held(resource));
+                // What etcd holds has no checksum of ours, so all of it must be read.
                 if custom::defines(resource)
-                    && is_in_form
+                    && self.format.is_none()
                     && let Some(outline) = custom::outline::if_defaulted(resource, envelope.message)
                 {
                     return Ok(Loaded { bytes: stamped, attributes: attributes(resource, &outline, false) });
@@ -312,4 +313,29 @@ pub(crate) fn attributes(resource: &Resource, object: &Value, stale: bool) -> At
     let edition = custom.filter(|_| is_own).map(|custom| (EDITION, digits.format(custom.edition)));
     let fields = edition.into_iter().chain(fields.iter().map(|(name, value)| (&**name, value.as_str())));
     Attributes::new(metadata(object).labels().strings(), fields.chain(stale.then_some((STALE, "true"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use keelson_store::etcd::Settings;
+
+    use super::*;
+
+    #[test]
+    fn a_definition_from_etcd_is_refused_if_its_schema_is_damaged() {
+        let catalog = Catalog::default();
+        let definitions = catalog.built_in().iter().find(|it| custom::defines(it)).unwrap();
+        let version =
+            value!({"name": "v1", "storage": true, "schema": {"openAPIV3Schema": {"default": "sound"}}});
+        let mut definition = value!({"metadata": {"name": "a"}, "spec": {"versions": [version]}});
+        crate::BodyType::of(definitions, "").label(&mut definition);
+        definitions.rules.default(&mut definition);
+        let mut stored = encode(definitions, &definition).to_vec();
+        let codec = ObjectCodec::new(&catalog, &Backend::Etcd(Settings::new(Vec::new())));
+        let loads = |stored: &[u8]| codec.load(definitions.prefix().unwrap(), stored, Revision(1)).is_ok();
+        assert!(loads(&stored));
+        let at = stored.windows(5).position(|part| part == b"sound").unwrap();
+        stored[at] = b'"';
+        assert!(!loads(&stored));
+    }
 }

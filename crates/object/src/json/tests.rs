@@ -18,6 +18,15 @@ fn values_are_read_and_written_as_in_go() {
 }
 
 #[test]
+fn a_quantity_may_have_spaces_around_it_but_no_escapes_however_it_arrives() {
+    for (text, expected) in [(r#"" 1 ""#, Some("1".into())), (r#""1\t""#, None), (r#""1\u2028""#, None)] {
+        let mut tree = parse(text.as_bytes()).unwrap();
+        assert_eq!(decode(text.as_bytes(), &Schema::Quantity).ok().map(|it| it.value), expected);
+        assert_eq!(crate::normalize(&mut tree, &Schema::Quantity).ok().map(|_| tree), expected);
+    }
+}
+
+#[test]
 fn an_integer_may_be_minus_zero_but_has_no_point() {
     let read = |text: &str| decode(text.as_bytes(), &Schema::Int32).ok().map(|decoded| decoded.value);
     assert_eq!(["-0", "0.0", "2.0"].map(read), [Some(Value::Int(0)), None, None]);

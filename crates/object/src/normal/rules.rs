@@ -136,7 +136,10 @@ pub(crate) fn number(float: f64) -> Value {
 }
 
 pub(crate) fn quantity(text: &str, place: &Place<'_>) -> Result<Value, DecodeError> {
-    let text = text.trim();
+    // Stock trims the JSON text, in which the other blanks are escapes.
+    let is_bare_blank =
+        |it: char| it.is_whitespace() && !it.is_control() && !matches!(it, '\u{2028}' | '\u{2029}');
+    let text = text.trim_matches(is_bare_blank);
     let normal = Quantity::normal_spelling(text).map_err(|why| place.error(why))?;
     Ok(Value::Str(normal.unwrap_or_else(|| text.into())))
 }
