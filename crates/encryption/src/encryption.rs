@@ -166,6 +166,8 @@ fn no_provider(stored: &[u8]) -> Unopened {
     let prefix: Vec<_> = stored
         .split_inclusive(|byte| *byte == b':')
         .take(PREFIX_PARTS)
+        // What no colon follows is the value itself.
+        .filter(|part| part.ends_with(b":"))
         .flatten()
         .take(LONGEST_PREFIX)
         .copied()
