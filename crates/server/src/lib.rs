@@ -24,6 +24,7 @@ mod health;
 mod input;
 mod insight;
 mod issuer;
+mod lingering;
 mod listener;
 mod log_files;
 mod media;

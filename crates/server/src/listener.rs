@@ -25,6 +25,7 @@ use x509_parser::parse_x509_certificate;
 
 use crate::Api;
 use crate::connection::{Connection, HEADER_TIMEOUT, MAX_STREAMS};
+use crate::lingering::Lingering;
 use crate::revocable::Revocable;
 use crate::stall;
 use crate::tls::{HTTP2, Joined, Tls};
@@ -165,7 +166,7 @@ async fn converse(
     let service = service_fn(|request| connection.clone().answer(request));
 
     let outcome = if is_http2 {
-        let stream = TokioIo::new(Revocable::new(Joined::new(stream), &connection.peer));
+        let stream = TokioIo::new(Revocable::new(Lingering::new(Joined::new(stream)), &connection.peer));
         let crew = Crew::new(Handle::current());
         let protocol = http2::Builder::new(Streams(crew.clone()))
             .max_concurrent_streams(connection.most_streams())
