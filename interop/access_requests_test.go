@@ -145,11 +145,11 @@ func (g *generator) request() accessRequest {
 	if a.caller.subject.Name != "" && g.chance(15) {
 		a.header, a.caller = g.impersonation(a.caller), mostly(g, pick(g, g.impersonators...), g.all...)
 	}
-	if g.chance(50) {
-		g.askForForm(&a)
-	}
 	for g.chance(35) {
 		g.distort(&a)
+	}
+	if g.chance(50) {
+		g.askForForm(&a)
 	}
 	// Stock resets such a stream, and Go's client would try again for minutes.
 	if _, err := url.PathUnescape(a.path); err != nil {
@@ -211,7 +211,12 @@ func (g *generator) aim(a *accessRequest) {
 func (g *generator) askForForm(a *accessRequest) {
 	metadata := pick(g, inJSON, inProtobuf) + pick(g, asMetadata, asMetadataList)
 	form := pick(g, inProtobuf, inYAML, mostly(g, inJSON, inYAML)+asTable, metadata)
-	a.header.Set("Accept", form+mostly(g, ","+inJSON, ""))
+	wayOut := mostly(g, ","+inJSON, "")
+	// A watch has no YAML. Stock then refuses it, where keelson takes the next choice.
+	if strings.HasPrefix(form, inYAML) && watchLike.MatchString(a.path+strings.Join(a.query, "&")) {
+		wayOut = ""
+	}
+	a.header.Set("Accept", form+wayOut)
 	if strings.HasSuffix(form, asTable) && g.chance(30) {
 		a.query = append(a.query, "includeObject=Object")
 	}
