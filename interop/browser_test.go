@@ -124,7 +124,7 @@ func (b *browser) await(t *testing.T, expression string) {
 		if len(b.faults) > 0 {
 			t.Fatal(b.faults)
 		}
-		return unless(false, "not %s in\n%v", expression, b.evaluate(t, "document.body.innerText.slice(0, 3000)"))
+		return unless(false, "not %s in\n%v", expression, b.evaluate(t, "document.body.innerText.slice(0, 6000)"))
 	})
 }
 

@@ -53,8 +53,8 @@ func TestPage(t *testing.T) {
 			b.await(t, `!!document.querySelector("#plot path[data-colour]:not([d=''])")`)
 			b.awaitText(t, "#timeline", markup("name"))
 			b.evaluate(t, `document.querySelectorAll("#timeline details").forEach((it) => it.open = true)`)
-			b.awaitText(t, "#timeline", markup("user"), markup("agent"), markup("one"), markup("value")+`\u{1b}[2J\u{202e}`,
-				"by DefaultTolerationSeconds", "9007199254740993")
+			b.awaitText(t, "#timeline", markup("user"), markup("agent"), markup("one"), markup("value")+`\u001b[2J\u{202e}`,
+				"DefaultTolerationSeconds (a plugin) set spec.tolerations", "9007199254740993")
 			b.await(t, pageIsInert)
 			check(t, unless(len(b.faults) == 0, "%s", b.faults))
 			for _, url := range b.requests {
@@ -120,7 +120,7 @@ func TestPage(t *testing.T) {
 		link, _ := startUI(t, startCluster(t, "--history=0").file("kubeconfig"))
 		b.visit(t, link)
 		b.awaitText(t, "#changes-notice", "--history")
-		b.awaitText(t, "#resources", "namespaces")
+		b.awaitText(t, "#resources", "clusterroles")
 	})
 }
 
@@ -158,7 +158,9 @@ func (c *cluster) writeHostileObjects(t *testing.T) {
 	config := configFrom(t, c.kubeconfigOf(t, markup("user"), "system:masters"))
 	config.UserAgent = markup("agent")
 	client := kubernetes.NewForConfigOrDie(config)
-	_, err := client.RbacV1().ClusterRoles().Create(t.Context(), &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: markup("name")}}, metav1.CreateOptions{})
+	// Without a field it would have no managers.
+	metadata := metav1.ObjectMeta{Name: markup("name"), Labels: map[string]string{"a": "b"}}
+	_, err := client.RbacV1().ClusterRoles().Create(t.Context(), &rbacv1.ClusterRole{ObjectMeta: metadata}, metav1.CreateOptions{})
 	check(t, err)
 	for round, manager := range []string{"one", "other", "one", "other", "one", "other"} {
 		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"note": "\%s\u001b[2J\u202e%d"}}}`, markup("value"), round)

@@ -3,6 +3,7 @@
 mod explain;
 mod history;
 pub mod page;
+mod redaction;
 mod top;
 
 use std::sync::Arc;

@@ -51,7 +51,7 @@ fn run_plugin(arguments: &[OsString]) -> Result<ExitCode, Error> {
     }
     if !arguments.iter().all(|argument| matches!(argument.as_str(), "help" | "-h" | "--help")) {
         let commands = flags::inspecting().collect::<Vec<_>>().join(", ");
-        return Err(Error::new("no command is given", format_args!("give one of {commands}")));
+        return Err(Error::new("the plugin only asks a cluster", format_args!("give one of {commands}")));
     }
     print(&flags::help_of_plugin()).map(|()| ExitCode::SUCCESS)
 }

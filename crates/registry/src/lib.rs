@@ -13,6 +13,7 @@ mod custom;
 mod delete;
 mod kinds;
 mod lookup;
+mod marks;
 mod metadata;
 mod objects;
 mod options;
@@ -42,6 +43,7 @@ pub use keelson_store::{Backend, Backup, Body, Event, EventKind, Filter, OpenErr
 pub use kinds::connection::{ConnectionPolicy, Destination, Link, Party, Streams};
 pub use kinds::{ServiceRanges, Unclaimed, keeps_address_bitmaps};
 pub use lookup::Lookup;
+pub use marks::{Mark, Marks};
 pub use metadata::{metadata, metadata_mut};
 pub use objects::{Change, Objects, Stored, history_ended};
 pub use options::{
@@ -50,7 +52,7 @@ pub use options::{
 };
 pub use pacing::{make_way_for, paced};
 pub use read::{Events, Items, Listing, Watching};
-pub use recording::{Author, Commit, Mark, Marks, Recorder, Sender};
+pub use recording::{Author, Commit, Recorder, Sender};
 pub use registry::{Action, ActionRoute, Config, CreateAuthorizer, Registry, TakeoverObserver, Wiring};
 pub use request::{AuditAnnotations, BodyType, Request, UserInfo, Warnings};
 pub use served::Served;

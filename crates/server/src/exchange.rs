@@ -38,6 +38,7 @@ impl Exchange<'_> {
         Sender {
             client: client[..client.floor_char_boundary(MAX_CLIENT_BYTES)].into(),
             impersonator: impersonator.map(|user| user.name.clone()).unwrap_or_default(),
+            ..Sender::default()
         }
     }
 

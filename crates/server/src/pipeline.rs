@@ -147,6 +147,7 @@ async fn process(
         None if exchange.path == BACKUP_PATH => compress(backup::respond(api, &user, exchange.method).await?),
         None if exchange.path.starts_with(OWN_PREFIX) => {
             let deadline = Deadline::new(&api.limits, &exchange.query, &seat)?;
+            enter(Phase::Storage);
             match Box::pin(insight::respond(api, &user, exchange, deadline, record)).await? {
                 endless if record.is_following => endless,
                 response => Box::pin(deadline.run(seat.serve(ready(finish(Ok(response)))))).await?,

@@ -36,7 +36,23 @@ pub struct ResourceAccess<'a> {
     pub label_selector: &'a str,
 }
 
-impl ResourceAccess<'_> {
+impl<'a> ResourceAccess<'a> {
+    /// One object, in any version. A Namespace counts as being inside itself.
+    pub fn of_object(group: &'a str, resource: &'a str, namespace: &'a str, name: &'a str) -> Self {
+        let namespace = if group.is_empty() && resource == "namespaces" { name } else { namespace };
+        Self { group, version: "*", resource, namespace, name, ..Self::default() }
+    }
+
+    /// The name of a new object is in the body, which no authorizer sees.
+    pub fn as_sent_with(self, verb: &str) -> Self {
+        let is_nameless = matches!(verb, "create" | "deletecollection") && self.subresource.is_empty();
+        match (is_nameless, self.group, self.resource) {
+            (false, ..) => self,
+            (true, "", "namespaces") => Self { namespace: "", name: "", ..self },
+            (true, ..) => Self { name: "", ..self },
+        }
+    }
+
     /// As a rule names it: `pods`, or `pods/log`.
     pub fn with_subresource(&self) -> String {
         let slash = if self.subresource.is_empty() { "" } else { "/" };

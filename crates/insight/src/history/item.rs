@@ -10,8 +10,8 @@ use keelson_object::{Map, RawJson, Str, Value, json, time, value};
 use similar::TextDiff;
 
 use super::manifest;
+use super::reader::{Found, Reader};
 use super::record::{Body, Head, Kind};
-use super::search::{Found, Reader};
 use super::segment::Block;
 
 const MAX_CHANGES: usize = 500;
@@ -22,6 +22,7 @@ const MAX_DIFF_BYTES: usize = 256 << 10;
 /// For the texts of an item. After that a diff is right, but not the shortest.
 const TEXT_DIFF_TIME: Duration = Duration::from_millis(100);
 const CONTEXT_LINES: usize = 2;
+const NO_NEWLINE: &str = "\\ No newline at end of text";
 
 /// A record's body, decoded.
 pub(super) struct Versions {
@@ -119,6 +120,11 @@ fn describe(head: &Head) -> Map {
 fn add_contents(item: &mut Map, kind: Kind, Versions { marks, before, after }: Versions) {
     item.insert("kind", after.get("kind"));
     item.insert("uid", after.at(["metadata", "uid"]));
+    let is_deleting =
+        |object: &Value| object.at(["metadata", "deletionTimestamp"]).is_some_and(|it| !it.is_null());
+    if is_deleting(&after) && before.as_ref().is_some_and(|before| !is_deleting(before)) {
+        item.insert("beginsDeletion", true);
+    }
     if kind != Kind::Deleted {
         let before = before.map_or_else(|| identity_of(&after), manifest::without_bookkeeping);
         let mut changes = Changes::new(marks.as_list().unwrap_or_default());
@@ -153,6 +159,10 @@ impl<'a> Changes<'a> {
     }
 
     fn add(&mut self, &Difference { path, before, after }: &Difference<'_>) {
+        // Any write moves a custom resource to the version that is stored now.
+        if path == "apiVersion" {
+            return;
+        }
         if self.list.len() == MAX_CHANGES || !self.spend(path.len()) {
             self.is_clipped = true;
             return;
@@ -191,9 +201,12 @@ impl<'a> Changes<'a> {
     fn lines(&mut self, before: &str, after: &str) -> Vec<String> {
         let diff = TextDiff::configure().deadline(self.deadline).diff_lines(before, after);
         let (mut lines, mut size) = (Vec::new(), 0);
+        let ends_differ = before.ends_with('\n') != after.ends_with('\n');
         for hunk in diff.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
-            let changes =
-                hunk.iter_changes().map(|it| format!("{}{}", it.tag(), it.value().trim_end_matches('\n')));
+            let changes = hunk.iter_changes().flat_map(|it| {
+                let line = format!("{}{}", it.tag(), it.value().trim_end_matches('\n'));
+                std::iter::once(line).chain((ends_differ && it.missing_newline()).then(|| NO_NEWLINE.into()))
+            });
             for line in std::iter::once(hunk.header().to_string()).chain(changes) {
                 size += line.len();
                 if size > MAX_VALUE_BYTES || !self.spend(line.len()) {

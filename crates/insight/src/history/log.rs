@@ -27,7 +27,7 @@ pub(super) struct Shelf {
     pub(super) segments: VecDeque<Segment>,
     /// The last ID that was written.
     pub(super) latest: u64,
-    /// The last ID that has been dropped since the start.
+    /// No ID up to this one is kept.
     pub(super) expired: u64,
     /// Why nothing can be written.
     pub(super) stalled: Option<String>,
@@ -85,7 +85,8 @@ impl Log {
             }
         }
         let latest = segments.back().map_or(0, |segment| segment.last);
-        let shelf = watch::Sender::new(Shelf { segments, latest, ..Shelf::default() });
+        let expired = segments.front().map_or(0, |segment| segment.first.saturating_sub(1));
+        let shelf = watch::Sender::new(Shelf { segments, latest, expired, stalled: None });
         Ok((Self { folder, age: micros(retention.age), bytes: retention.bytes, shelf, open }, reached))
     }
 

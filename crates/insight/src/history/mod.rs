@@ -1,8 +1,8 @@
 //! Every change to an object, with its author, kept on disk for a while.
 //!
 //! A change travels `queue` > `writer` > `record` > `log`, which keeps `segment`s in a `folder`. A question
-//! travels `api` > `search` > `item`. A record holds the version before it too, so it needs no other: no loss
-//! and no expiry can make a diff false.
+//! travels `api` > `search` > `reader` > `item`. A record holds the version before it too, so it needs no
+//! other: no loss and no expiry can make a diff false.
 
 mod api;
 mod folder;
@@ -10,12 +10,14 @@ mod item;
 mod log;
 mod manifest;
 mod queue;
+mod reader;
 mod record;
-mod redaction;
 mod search;
 mod segment;
+mod stream;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod writer;
 
 use std::io;
@@ -33,7 +35,7 @@ pub(crate) use self::api::answer;
 use self::folder::Folder;
 use self::log::Log;
 use self::queue::Queue;
-use self::search::Reader;
+use self::reader::Reader;
 use self::writer::Writer;
 
 /// The history stops growing when the disk has less room than this, which the store may need.

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use bytes::Buf;
+use keelson_auth::ResourceAccess;
 use keelson_object::{json, value};
 use keelson_registry::{Commit, Mark};
 use keelson_store::{Key, Seal, Sealing};
 use prost_derive::{Enumeration, Message};
 
-use super::redaction;
+use crate::redaction;
 
 #[derive(Clone, Message)]
 pub(super) struct Head {
@@ -141,6 +142,10 @@ impl Head {
             entry.bytes.append_to(body);
         }
         head
+    }
+
+    pub(super) fn object(&self) -> ResourceAccess<'_> {
+        ResourceAccess::of_object(&self.group, &self.resource, &self.namespace, &self.name)
     }
 
     pub(super) fn is_change(&self) -> bool {

@@ -3,11 +3,12 @@
 //! ```text
 //! file     "keelson history 1\n", a frame for each block, and once it is closed, a frame for its summary
 //! frame    length: u32, then that many bytes: CRC-32 of the rest, and a block or a summary
-//! block    'B', last ID: u64, length of the heads: u32, heads in LZ4, bodies in LZ4
+//! block    'B', last ID: u64, length of the heads: u32, heads in LZ4, bodies in LZ4, 0: u32
 //! summary  'S', a protobuf message, length of this frame: u32
 //! ```
 //!
-//! A search reads the summary to skip the file, and the heads to skip the bodies.
+//! A search reads the summary to skip the file, and the heads to skip the bodies. A block ends in zeros, or
+//! an object at the end of an open file could pass for its summary.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -57,6 +58,7 @@ impl Draft {
             out.extend(last.to_le_bytes());
             put_part(out, |out| out.extend(compress_prepend_size(&self.heads)));
             out.extend(compress_prepend_size(&self.bodies));
+            out.extend(0u32.to_le_bytes());
         });
         self.heads.clear();
         self.bodies.clear();
@@ -105,7 +107,8 @@ impl Contents {
         let Some(mut rest) = file.strip_prefix(MAGIC) else { return contents };
         let block = |mut payload: &[u8]| {
             let (last, heads) = (payload.try_get_u64_le().ok()?, take_part(&mut payload)?);
-            Some(Block { last, heads: file.slice_ref(heads), bodies: file.slice_ref(payload) })
+            let (bodies, _) = payload.split_last_chunk::<4>()?;
+            Some(Block { last, heads: file.slice_ref(heads), bodies: file.slice_ref(bodies) })
         };
         while let Some((tag, payload)) = take_frame(&mut rest) {
             contents.is_closed = tag == SUMMARY;
@@ -127,7 +130,7 @@ impl Contents {
 }
 
 /// What a search can ask for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Facet {
     Resource = 1,
     Namespace = 2,
@@ -146,7 +149,7 @@ impl Facet {
     pub(super) fn of(self, head: &Head) -> &str {
         match self {
             Self::Resource => &head.resource,
-            Self::Namespace => &head.namespace,
+            Self::Namespace => head.object().namespace,
             Self::Name => &head.name,
             Self::User => &head.user,
         }

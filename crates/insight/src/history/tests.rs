@@ -6,17 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use keelson_object::value;
 use keelson_registry::{Commit, Recorder, Revision};
 use keelson_store::{Attributes, Entry, Key};
 
 use super::folder::Folder;
 use super::log::Log;
 use super::queue::{Happening, Queue};
+use super::reader::{Filter, scan};
 use super::record::{Head, Kind};
-use super::search::{Filter, search};
-use super::segment::{Draft, Facet, MAGIC};
-use super::{Retention, micros, now, redaction};
+use super::segment::{Draft, Facet, MAGIC, Summary};
+use super::{Retention, micros, now};
 
 const AGE: Duration = Duration::from_hours(8);
 const HOUR: u64 = 3_600_000_000;
@@ -42,8 +41,7 @@ fn append(log: &mut Log, id: u64, bytes: usize, time: u64) -> std::io::Result<()
 /// The names of the matches, and `gap` for a gap.
 fn find(log: &Log, filter: &Filter) -> String {
     let shelf = log.shelf();
-    let found =
-        shelf.segments.iter().flat_map(|segment| search(segment, filter, &(0..=u64::MAX), 0).unwrap());
+    let found = shelf.segments.iter().flat_map(|segment| scan(segment, filter, &(0..=u64::MAX), 0).unwrap());
     found
         .map(|it| if it.head.is_change() { it.head.name } else { "gap".into() })
         .collect::<Vec<_>>()
@@ -187,15 +185,19 @@ fn a_queue_that_nobody_empties_stays_bounded_and_notes_one_gap() {
 }
 
 #[test]
-fn what_is_kept_of_a_secret_does_not_depend_on_its_values() {
-    let secret = |text: &str| {
-        let metadata = value!({
-            "name": "a", "labels": {"hash": text}, "annotations": {"copy": text}, "managedFields": [{"manager": text}],
-        });
-        value!({"metadata": metadata, "data": {"key": text}, "stringData": {"key": text}, "future": text})
-    };
-    let kept = |text, earlier| redaction::of(&secret(text), Some(&secret(earlier)));
-    assert_eq!(kept("one", "one"), kept("another", "another"));
-    assert_eq!(kept("one", "two"), kept("another", "x"));
-    assert_ne!(kept("one", "one"), kept("one", "two"));
+fn an_object_cannot_pass_for_a_summary() {
+    let directory = tempfile::tempdir().unwrap();
+    let (mut log, _) = open(directory.path());
+    append(&mut log, 1, 20, now()).unwrap();
+    let (mut block, head) = (Draft::default(), Head { id: 2, kind: Kind::Created.into(), ..Head::default() });
+    block.push(head, &Summary::default().to_frame());
+    log.append(&mut block, now()).unwrap();
+    assert_eq!(find(&log, &Filter { group: None, facets: vec![(Facet::Name, "1".into())] }), "1");
+}
+
+#[test]
+fn what_has_expired_is_known_after_a_restart() {
+    let directory = tempfile::tempdir().unwrap();
+    append(&mut open(directory.path()).0, 10, 20, now()).unwrap();
+    assert_eq!(open(directory.path()).0.shelf().expired, 9);
 }

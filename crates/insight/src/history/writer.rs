@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use keelson_store::{Seal, Sealing};
 
@@ -16,6 +16,7 @@ use super::segment::{Draft, Summary};
 
 const UNWRITTEN: &str = "the history could not be written";
 const UNSEALED: &str = "a change could not be encrypted";
+const RETRY_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) struct Writer {
     log: Log,
@@ -28,12 +29,15 @@ pub(super) struct Writer {
     seals: Option<HashMap<String, Seal>>,
     /// The segments that may hold records under another seal.
     unchecked: Vec<u64>,
+    /// When to check them all again, since one could not be put under the current seal.
+    retry: Option<Instant>,
 }
 
 impl Writer {
     pub(super) fn new(log: Log, queue: Arc<Queue>, sealing: Sealing, encrypts: bool) -> Self {
         let (last_id, seals) = (log.shelf().latest, encrypts.then(HashMap::new));
-        let mut writer = Self { log, queue, sealing, last_id, owes_gap: false, seals, unchecked: Vec::new() };
+        let mut writer =
+            Self { log, queue, sealing, last_id, owes_gap: false, seals, unchecked: Vec::new(), retry: None };
         if encrypts {
             writer.doubt_all_seals();
         }
@@ -43,11 +47,16 @@ impl Writer {
     pub(super) fn run(mut self) {
         loop {
             self.log.expire(now());
-            let is_busy = self.check_next_segment();
-            let batch =
-                self.queue.next(if is_busy { Some(Duration::ZERO) } else { self.log.next_expiry(now()) });
+            let more_to_check = self.check_next_segment().then_some(Duration::ZERO);
+            let retry = self.retry.map(|at| at.saturating_duration_since(Instant::now()));
+            let batch = self
+                .queue
+                .next([more_to_check, retry, self.log.next_expiry(now())].into_iter().flatten().min());
             self.write(batch.happenings);
             self.notice_new_keys();
+            if self.retry.take_if(|at| batch.is_last || *at <= Instant::now()).is_some() {
+                self.doubt_all_seals();
+            }
             for reader in batch.readers {
                 // Not the last change's ID, which would tell anyone when that was.
                 self.last_id = self.last_id.max(now());
@@ -130,7 +139,8 @@ impl Writer {
         let Some(first) = self.unchecked.pop() else { return false };
         let segment = self.log.shelf().segments.iter().find(|segment| segment.first == first).cloned();
         if let Some(Err(error)) = segment.map(|segment| self.reseal(&segment)) {
-            tracing::warn!(%error, "cannot put a file of the history under the current keys");
+            tracing::warn!(%error, "cannot put a file of the history under the current keys yet");
+            self.retry = Some(Instant::now() + RETRY_PAUSE);
         }
         !self.unchecked.is_empty()
     }
@@ -150,12 +160,15 @@ impl Writer {
             return Ok(());
         }
         // A record that no key opens stays as it is, since its key may come back.
+        let mut outcome = Ok(());
         self.log.rewrite(segment, |head, body| {
             if !head.is_change() || sealing.current_seal(&head.collection) == Seal(head.seal) {
                 return None;
             }
             let plain = head.open(body, sealing).ok()?;
-            Some(head.seal(&plain, sealing).ok()?.into_owned())
-        })
+            let sealed = head.seal(&plain, sealing).map_err(|why| outcome = Err(io::Error::other(why)));
+            Some(sealed.ok()?.into_owned())
+        })?;
+        outcome
     }
 }

@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use keelson_object::ownership::Takeover;
-use keelson_object::{Qualified, Str, Value, json, value};
+use keelson_object::{Qualified, Str, Value, value};
 use keelson_registry::Request;
 
 use super::{Clock, ObjectName, clipped, number};
+use crate::redaction;
 
 const CAPACITY: usize = 512;
+const DRAWS: usize = 2;
 const MAX_SIDES: usize = 4;
 /// Two managers must each have changed the field this often.
 const ROUNDS: u64 = 2;
@@ -64,8 +66,8 @@ impl Change {
             user: clipped(user).into(),
             changes: 1,
             value: match value {
-                _ if resource.qualified() == Qualified::new("", "secrets") => Setting::Secret,
-                Some(value) => Setting::Json(clipped(&json::to_string(value)).into()),
+                _ if redaction::applies_to(&resource.group, &resource.plural) => Setting::Secret,
+                Some(value) => Setting::Json(clipped(&value.to_string()).into()),
                 None => Setting::Removed,
             },
         };
@@ -84,8 +86,10 @@ impl Fights {
         let known = self.0.iter().position(|contest| contest.field == field && contest.object == object);
         let mut contest = match known {
             Some(place) => self.0.swap_remove(place),
-            None if self.make_room() => Contest { object, field, first: now, last: now, sides: Vec::new() },
-            None => return,
+            None => {
+                self.make_room();
+                Contest { object, field, first: now, last: now, sides: Vec::new() }
+            }
         };
         let is_counted =
             |undone: &Side| contest.sides.last().is_some_and(|last| last.manager == undone.manager);
@@ -97,16 +101,15 @@ impl Fights {
         self.0.push(contest);
     }
 
-    /// Drops the lesser of two at random. By age, managers that go round more objects than fit would never
-    /// be found.
-    fn make_room(&mut self) -> bool {
+    /// Drops the lesser of a few at random, and of fights the one that has paused longest. By age alone,
+    /// managers that go round more objects than fit would never be found.
+    fn make_room(&mut self) {
         if self.0.len() < CAPACITY {
-            return true;
+            return;
         }
-        let drawn = [fastrand::usize(..CAPACITY), fastrand::usize(..CAPACITY)].into_iter();
-        let lesser =
-            drawn.filter(|place| !self.0[*place].is_fight()).min_by_key(|place| self.0[*place].changes());
-        lesser.map(|place| self.0.swap_remove(place)).is_some()
+        let worth = |contest: &Contest| (contest.is_fight().then_some(contest.last), contest.changes());
+        let drawn = std::iter::repeat_with(|| fastrand::usize(..CAPACITY)).take(DRAWS);
+        self.0.swap_remove(drawn.min_by_key(|place| worth(&self.0[*place])).unwrap_or_default());
     }
 
     /// The fiercest first.
@@ -208,12 +211,22 @@ mod tests {
     fn a_fight_outlasts_a_flood_and_one_over_many_objects_is_found() {
         fastrand::seed(1);
         let (mut fights, now) = (Fights::default(), Duration::ZERO);
-        ["a", "b", "a", "b"].into_iter().for_each(|manager| fights.note(change("web", manager), now));
+        let later = now + Duration::from_secs(1);
+        ["a", "b", "a", "b"].into_iter().for_each(|manager| fights.note(change("web", manager), later));
         for manager in ["c", "d"].repeat(4) {
             (0..3 * CAPACITY).for_each(|number| fights.note(change(&number.to_string(), manager), now));
         }
         let found = fights.current(now);
         assert!(found.len() > 10 && found.iter().any(|fight| fight.object.name == "web"), "{}", found.len());
         assert_eq!(fights.0.len(), CAPACITY);
+    }
+
+    #[test]
+    fn a_new_fight_is_found_among_many_that_are_over() {
+        let mut fights = Fights::default();
+        for (number, now) in (0..=2 * CAPACITY).zip((0..).map(Duration::from_millis)) {
+            ["a", "b", "a", "b"].into_iter().for_each(|it| fights.note(change(&number.to_string(), it), now));
+            assert!(fights.0.last().is_some_and(|it| it.object.name == *number.to_string() && it.is_fight()));
+        }
     }
 }

@@ -139,13 +139,7 @@ impl ObjectName {
 
     fn get_by<'a>(&'a self, question: Question<'a>) -> Access<'a> {
         let Self { group, resource, namespace, name } = self;
-        // A Namespace counts as being inside itself.
-        let namespace = if group.is_empty() && resource == "namespaces" { name } else { namespace };
-        Access::resource(
-            question.user,
-            "get",
-            ResourceAccess { group, resource, namespace, name, ..Default::default() },
-        )
+        Access::resource(question.user, "get", ResourceAccess::of_object(group, resource, namespace, name))
     }
 
     fn exists(&self, objects: &Objects) -> bool {

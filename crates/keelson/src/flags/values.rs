@@ -10,6 +10,11 @@ use ipnet::IpNet;
 
 type Parsed<T> = Result<T, String>;
 
+/// An unset variable in a script must not turn a question into another.
+pub(super) fn name(text: &str) -> Parsed<String> {
+    if text.is_empty() { Err("give a name".into()) } else { Ok(text.into()) }
+}
+
 pub(super) fn switch(text: &str) -> Parsed<bool> {
     match text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),

@@ -1,5 +1,6 @@
 //! What `why` and `who-can` share: the request in question, and the words for roles and bindings.
 
+use keelson_auth::ResourceAccess;
 use keelson_object::{Qualified, Value};
 
 use super::cluster::Cluster;
@@ -18,6 +19,7 @@ const UNLISTED: [(&str, &str); 5] = [
     ("userextras", "authentication.k8s.io"),
     ("signers", "certificates.k8s.io"),
 ];
+const UNLISTED_PARTS: [&str; 4] = ["", "*", "finalizers", "history"];
 
 #[derive(Debug, Default)]
 pub(crate) struct Flags {
@@ -74,8 +76,26 @@ impl Request {
         let (kind, name) = naming::split(operands)?;
         let (plural, group) = kind.split_once('.').unwrap_or((kind, ""));
         let unlisted = UNLISTED.iter().find(|(name, own)| *name == plural && ["", own].contains(&group));
+        let (name, subresource) = (name.unwrap_or_default(), asked.access.subresource.as_str());
         let (resource, group, is_namespaced) = match (naming::served(cluster, kind).await?, unlisted) {
-            (Some(served), _) => (served.plural, served.group, served.is_namespaced),
+            // As a rule spells it. Taken for a name, it would get a role for something else.
+            (Some(served), _)
+                if operands.len() == 1
+                    && (name == "history" || served.subresources.iter().any(|it| it == name)) =>
+            {
+                let remedy =
+                    format_args!("give `{kind} --subresource {name}`, or `{kind} {name}` for an object");
+                return Err(Error::new(format_args!("{name} is a subresource"), remedy).into());
+            }
+            (Some(served), _) => {
+                let mut known = served.subresources.iter().map(String::as_str).chain(UNLISTED_PARTS);
+                if !known.any(|part| part == subresource) {
+                    terminal::note(format_args!(
+                        "Warning: the server lists no subresource {subresource:?} of {kind}."
+                    ));
+                }
+                (served.plural, served.group, served.is_namespaced)
+            }
             (None, Some((_, group))) => (plural.into(), (*group).into(), false),
             (None, None) => {
                 if plural != "*" {
@@ -84,18 +104,18 @@ impl Request {
                 (plural.into(), group.into(), true)
             }
         };
-        let name = name.unwrap_or_default();
         // A ClusterRole is bound in the namespace of the RoleBinding.
         let is_namespaced = is_namespaced || (verb == "bind" && asked.namespace.is_some());
-        let namespace = match (group.as_str(), resource.as_str()) {
-            ("", "namespaces") if verb != "create" => name,
-            _ if is_namespaced && !asked.all_namespaces => cluster.namespace(),
-            _ => "",
-        };
+        let namespace = if is_namespaced && !asked.all_namespaces { cluster.namespace() } else { "" };
+        let object = ResourceAccess::of_object(&group, &resource, namespace, name);
+        let sent = ResourceAccess { subresource, ..object }.as_sent_with(&verb);
+        if sent.name != name {
+            terminal::note(format_args!("{name:?} is left out: no authorizer sees a name in a {verb}."));
+        }
         Ok(Self {
-            namespace: namespace.into(),
-            name: name.into(),
-            subresource: asked.access.subresource.clone(),
+            namespace: sent.namespace.into(),
+            name: sent.name.into(),
+            subresource: subresource.into(),
             spans_namespaces: is_namespaced && asked.all_namespaces,
             path: String::new(),
             verb,

@@ -33,6 +33,16 @@ pub(crate) struct Asked {
     pub(crate) ui: ui::Flags,
 }
 
+impl Asked {
+    fn expect_only_flags(&self, command: &str) -> Result<(), Error> {
+        let Some(operand) = self.operands.first() else { return Ok(()) };
+        Err(Error::new(
+            format_args!("unexpected argument {operand:?}"),
+            format_args!("`{command}` takes only flags"),
+        ))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Output {
     #[default]

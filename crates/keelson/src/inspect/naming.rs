@@ -4,6 +4,7 @@ use keelson_object::Value;
 
 use super::Stop;
 use super::cluster::Cluster;
+use super::fields::{items, text, texts};
 use crate::Error;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -17,6 +18,7 @@ pub(super) struct Resource {
     pub(super) version: String,
     pub(super) plural: String,
     pub(super) is_namespaced: bool,
+    pub(super) subresources: Vec<String>,
     singular: String,
     kind: String,
     short_names: Vec<String>,
@@ -71,30 +73,23 @@ async fn discover(cluster: &Cluster) -> Result<Vec<Resource>, Stop> {
 }
 
 fn listed(document: &Value) -> impl Iterator<Item = Resource> {
-    items(document, "items").flat_map(|group| {
-        items(group, "versions").flat_map(move |version| {
-            items(version, "resources").map(move |resource| Resource {
-                group: text(group, "metadata.name"),
-                version: text(version, "version"),
-                plural: text(resource, "resource"),
+    items(document, "items").iter().flat_map(|group| {
+        items(group, "versions").iter().flat_map(move |version| {
+            items(version, "resources").iter().map(move |resource| Resource {
+                group: text(group, "metadata.name").into(),
+                version: text(version, "version").into(),
+                plural: text(resource, "resource").into(),
                 is_namespaced: text(resource, "scope") == "Namespaced",
-                singular: text(resource, "singularResource"),
-                kind: text(resource, "responseKind.kind").to_lowercase(),
-                short_names: items(resource, "shortNames")
-                    .filter_map(Value::as_str)
-                    .map(Into::into)
+                subresources: items(resource, "subresources")
+                    .iter()
+                    .map(|it| text(it, "subresource").into())
                     .collect(),
+                singular: text(resource, "singularResource").into(),
+                kind: text(resource, "responseKind.kind").to_lowercase(),
+                short_names: texts(resource, "shortNames").into_iter().map(Into::into).collect(),
             })
         })
     })
-}
-
-fn items<'a>(value: &'a Value, field: &str) -> std::slice::Iter<'a, Value> {
-    value.get(field).and_then(Value::as_list).unwrap_or_default().iter()
-}
-
-fn text(value: &Value, path: &str) -> String {
-    value.at(path.split('.')).and_then(Value::as_str).unwrap_or_default().into()
 }
 
 fn choose<'a>(resources: &'a [Resource], text: &str) -> Option<&'a Resource> {

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write as _};
 
 use keelson_object::{Value, json, yaml};
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::Stop;
 use crate::Error;
@@ -49,6 +49,20 @@ impl Line {
 
     fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()
+    }
+
+    /// With `…` in place of what does not fit.
+    fn cut(&self, width: usize) -> Self {
+        if self.width() <= width {
+            return self.clone();
+        }
+        let mut used = 0;
+        let mut fits = |character: &char| {
+            used += character.width().unwrap_or(0);
+            used < width
+        };
+        let spans = self.0.iter().map(|(style, text)| (*style, text.chars().take_while(&mut fits).collect()));
+        Self(spans.collect()).then(Style::Dim, '…')
     }
 
     fn render(&self, has_colour: bool) -> String {
@@ -118,6 +132,12 @@ pub(super) fn is_screen() -> bool {
     io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
+/// In columns. A pipe has no limit.
+pub(super) fn width() -> usize {
+    let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col);
+    if columns == 0 { usize::MAX } else { columns.into() }
+}
+
 fn has_colour() -> bool {
     is_screen() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
@@ -129,9 +149,10 @@ pub(super) fn print(lines: &[Line]) -> Result<(), Stop> {
 
 /// Replaces what the screen shows, and cuts off what does not fit. It leaves no mode set, so Ctrl-C is safe.
 pub(super) fn redraw(lines: &[Line]) -> Result<(), Stop> {
-    let has_colour = has_colour();
+    let (has_colour, width) = (has_colour(), width());
     // Unlike a newline, "next line" stops at the bottom and does not scroll.
-    let lines: String = lines.iter().map(|line| format!("\x1b[K{}\x1b[E", line.render(has_colour))).collect();
+    let draw = |line: &Line| format!("\x1b[K{}\x1b[E", line.cut(width).render(has_colour));
+    let lines: String = lines.iter().map(draw).collect();
     write(&format!("\x1b[?7l\x1b[H{lines}\x1b[J\x1b[?7h"))
 }
 
@@ -220,6 +241,12 @@ mod tests {
             }
         }
         assert_eq!(inert_yaml(&value!({"text": "é"})), "text: é\n");
+    }
+
+    #[test]
+    fn a_line_is_cut_to_the_screen() {
+        let line = Line::plain("ab").then(Style::Red, "世界").then(Style::Plain, "c");
+        assert_eq!([7, 6, 5, 1].map(|width| line.cut(width).to_string()), ["ab世界c", "ab世…", "ab世…", "…"]);
     }
 
     #[test]

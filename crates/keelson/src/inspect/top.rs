@@ -8,13 +8,13 @@ use super::cluster::Cluster;
 use super::fields::{items, number, text};
 use super::terminal::{self, Line, Style};
 use super::{Asked, Output, Stop};
-use crate::Error;
 
 const PAUSE: Duration = Duration::from_secs(2);
 const CLIENT_ROWS: usize = 10;
 /// Of each other table, so that all fit on a screen.
 const OTHER_ROWS: usize = 5;
 const PLOTTED_STEPS: usize = 12;
+const WIDE: usize = 120;
 
 #[derive(Debug, Default)]
 pub(crate) struct Flags {
@@ -24,11 +24,7 @@ pub(crate) struct Flags {
 }
 
 pub(super) async fn run(asked: Asked) -> Result<(), Stop> {
-    if let Some(operand) = asked.operands.first() {
-        return Err(
-            Error::new(format_args!("unexpected argument {operand:?}"), "`top` takes only flags").into()
-        );
-    }
+    asked.expect_only_flags("top")?;
     let (cluster, flags) = (Cluster::find(&asked)?, &asked.top);
     let limit = flags.limit.unwrap_or(CLIENT_ROWS).to_string();
     loop {
@@ -58,15 +54,26 @@ fn report(answer: &Value, other_rows: usize) -> Vec<Line> {
         ),
     );
     let clients = [">REQ/S", "LAST MINUTE", ">REQUESTS", ">SENT", ">REFUSED", "USER", "AGENT", "LATEST"];
+    let rows = items(answer, "clients").iter().map(client);
+    let clients = if terminal::width() < WIDE {
+        terminal::table(&narrowed(clients), rows.map(narrowed))
+    } else {
+        terminal::table(&clients, rows)
+    };
     let parts = [
         vec![summary],
         first("fights").flat_map(fight).collect(),
-        terminal::table(&clients, items(answer, "clients").iter().map(client)),
+        clients,
         terminal::table(&[">SLOWEST", "CODE", "REQUEST", "USER", "SPENT IN"], first("slowest").map(slow)),
         terminal::table(&[">LARGEST", ">OBJECTS", "RESOURCE"], first("resources").map(resource)),
     ];
     let parts: Vec<_> = parts.into_iter().filter(|lines| !lines.is_empty()).collect();
     parts.join(&Line::default())
+}
+
+/// Without the plot and the count, which the rate stands for.
+fn narrowed<T>(columns: impl IntoIterator<Item = T>) -> Vec<T> {
+    columns.into_iter().enumerate().filter(|(at, _)| !matches!(at, 1 | 2)).map(|(_, cell)| cell).collect()
 }
 
 fn fight(fight: &Value) -> Vec<Line> {

@@ -9,6 +9,8 @@ use crate::{Schema, Str, Value};
 
 /// The rest of a write's are left out.
 const MAX_TAKEOVERS: usize = 8;
+/// Each step into a list is a search of it.
+const MAX_LIST_STEPS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Takeover {
@@ -34,13 +36,15 @@ pub fn takeovers(live: &Value, new: &Value, manager: &str, schema: &Schema) -> V
         return Vec::new();
     }
     let Ok(diff) = Diff::between(Some(live), Some(new), schema) else { return Vec::new() };
-    let (touched, mut found) = (diff.touched(), Vec::new());
+    let touched = diff.touched();
+    let mut search =
+        Search { by: manager, from: Str::default(), path: Vec::new(), found: Vec::new(), list_steps: 0 };
     let rivals = entry::read(live).into_iter().flatten().filter(|entry| entry.manager != manager);
     for rival in rivals {
-        let mut search = Search { by: manager, from: &rival.manager, path: Vec::new(), found: &mut found };
+        search.from = rival.manager.clone();
         search.visit(&rival.fields_among(&touched, schema), live, Some(new), schema);
     }
-    found
+    search.found
 }
 
 fn listed(object: &Value) -> &[Value] {
@@ -49,9 +53,10 @@ fn listed(object: &Value) -> &[Value] {
 
 struct Search<'a> {
     by: &'a str,
-    from: &'a Str,
+    from: Str,
     path: Vec<Step>,
-    found: &'a mut Vec<Takeover>,
+    found: Vec<Takeover>,
+    list_steps: usize,
 }
 
 impl Search<'_> {
@@ -70,10 +75,15 @@ impl Search<'_> {
             }
             return;
         }
-        // Each step into a list is a search of it.
         for (step, lost) in lost.children().iter().take(MAX_TAKEOVERS) {
             if self.found.len() == MAX_TAKEOVERS {
                 return;
+            }
+            if !matches!(step, Step::Field(_)) {
+                self.list_steps += 1;
+                if self.list_steps > MAX_LIST_STEPS {
+                    return;
+                }
             }
             let Some(old) = below(old, step, schema) else { continue };
             self.path.push(step.clone());

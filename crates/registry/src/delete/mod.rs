@@ -136,7 +136,7 @@ impl Registry {
                 .await?
                 .map(|object| Deleted { object, gone: false })),
             Outcome::Remove => {
-                let removed = self.remove(request, &stored, &live, options.dry_run).await?;
+                let removed = self.remove(request, &stored, &live, "", options.dry_run).await?;
                 removed
                     .map(|last| Ok(Deleted { object: farewell(request, &last, &live)?, gone: true }))
                     .transpose()
@@ -169,7 +169,7 @@ impl Registry {
             if metadata(&live).uid().option() != uid.as_deref() {
                 break;
             }
-            if let Some(last) = self.remove(&request, &stored, &live, false).await.map_err(half_done)? {
+            if let Some(last) = self.remove(&request, &stored, &live, "", false).await.map_err(half_done)? {
                 return Ok(Some(Deleted { object: farewell(&request, &last, &live)?, gone: true }));
             }
         }
@@ -183,6 +183,7 @@ impl Registry {
         request: &Request,
         stored: &Stored,
         live: &Value,
+        manager: &str,
         dry_run: bool,
     ) -> Result<Option<Stored>, Status> {
         if dry_run {
@@ -190,7 +191,7 @@ impl Registry {
         }
         enter(Phase::Storage);
         let mut writes = kinds::release(self, request, live)?;
-        writes.push(self.objects().signed(self.removal(stored)?, request, Default::default(), Vec::new()));
+        writes.push(self.objects().signed(self.removal(stored)?, request, manager.into(), Vec::new()));
         match self.objects().store().commit_all(writes).await {
             Ok(mut entries) => Ok(entries.pop().map(|entry| Stored::new(&stored.resource, entry))),
             Err(Error::Conflict { .. }) => Ok(None),

@@ -56,7 +56,8 @@ pub(crate) async fn perform(
         return Err(Status::bad_request(format_args!("name in URL does not match name in {kind} object")));
     }
     let pods = registry.objects().catalog().require("", "pods")?.clone();
-    let pod = Request { resource: pods, subresource: "", name: name.into(), ..request.clone() };
+    let mut pod = Request { resource: pods, subresource: "", name: name.into(), ..request.clone() };
+    pod.sender.action = if kind == "Binding" { "binding" } else { request.subresource };
     match kind.as_str() {
         "Binding" => binding::bind(registry, &pod, body, dry_run).await,
         "Eviction" => eviction::evict(registry, &pod, body, dry_run).await,

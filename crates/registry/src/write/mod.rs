@@ -161,7 +161,7 @@ impl Registry {
         if let (Some(stored), Some(live)) = (&stored, live)
             && delete::is_released(request, live, &object)
         {
-            let removed = self.remove(request, stored, live, options.dry_run).await?;
+            let removed = self.remove(request, stored, live, &options.manager, options.dry_run).await?;
             let answer = || Served::of(&request.resource, version::from_stored(&request.resource, object)?);
             return removed.map(|_| Ok(Written { object: answer()?, created: false })).transpose();
         }

@@ -125,10 +125,8 @@ pub fn smallest_rule(access: &Access<'_>) -> Value {
     let rule = match access.target {
         Target::Path(path) => Rule { paths: one(path), ..verbs },
         Target::Resource(target) => {
-            // The name of a new object is in the body, which no authorizer sees.
-            let is_nameless = target.name.is_empty()
-                || (matches!(access.verb, "create" | "deletecollection") && target.subresource.is_empty());
-            let names = if is_nameless { Box::default() } else { one(target.name) };
+            let target = target.as_sent_with(access.verb);
+            let names = if target.name.is_empty() { Box::default() } else { one(target.name) };
             Rule { groups: one(target.group), resources: one(&target.with_subresource()), names, ..verbs }
         }
     };

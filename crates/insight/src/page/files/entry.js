@@ -7,15 +7,16 @@ import { clock, day, isToday, objectName, plural } from "./format.js";
 const GLANCED = 2;
 const MAX_LINES = 600;
 const MAX_GLANCE = 120;
-const SIGNS = { "+": "added", "-": "removed", "@": "hunk" };
+const SIGNS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
 export function entry(item) {
   const time = el("time", { datetime: item.time, title: item.time }, !isToday(item.time) && el("span", day(item.time)), clock(item.time));
   if (item.type === "gap") return el("li.gap", time, el("span", `Changes may be missing here: ${item.reason}.`));
 
+  const verb = item.beginsDeletion ? "deleting" : item.type;
   const summary = el("summary",
     time,
-    el("span.verb", { "data-type": item.type }, item.type),
+    el("span.verb", { "data-type": verb }, verb),
     el("span.subject",
       el("span.kind", item.kind ?? item.resource), " ",
       el("span.name", objectName(item)),
@@ -78,7 +79,7 @@ function diff({ changes, clipped, unreadable }) {
     const lines = change.lines ?? [...signed("-", change.before), ...signed("+", change.after)];
     blocks.push(el(change.by ? "div.field.admitted" : "div.field",
       el("div.path", change.path, change.by && el("span.tag.admitted", `by ${change.by.join(", ")}`)),
-      lines.slice(0, room).map((line) => el(`div.line.${SIGNS[line[0]] ?? "kept"}`, line[0] === "@" ? line : `${line[0] ?? " "} ${line.slice(1)}`)),
+      lines.slice(0, room).map((line) => el(`div.line.${SIGNS[line[0]] ?? "kept"}`, SIGNS[line[0]] === "hunk" ? line : `${line[0] ?? " "} ${line.slice(1)}`)),
     ));
     room -= lines.length;
   }

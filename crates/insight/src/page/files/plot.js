@@ -73,6 +73,7 @@ export class StackedPlot {
           svg("path.grid", { d: `M0 0h${steps}M0 50h${steps}M0 100h${steps}` }),
           svg("path.pointed", { d: pointed >= 0 ? `M${pointed} 0h1v100h-1z` : "" }),
           layers.map(bars),
+          svg("path.unfinished", { d: `M${steps - 1} 0h1v100h-1z` }),
         ),
         pointed >= 0 && reading(),
       ),

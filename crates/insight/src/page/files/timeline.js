@@ -61,7 +61,7 @@ async function connect() {
   for (let delay = RETRY_MS.first; !signal.aborted && !document.hidden && !isDetached; ) {
     try {
       if (!latest) await showFirstPage(signal);
-      for await (const items of getLines("history", { ...filters.query, watch: "true", after: latest }, signal)) {
+      for await (const items of getLines("history", { ...filters.query, watch: "true", bookmarks: "true", after: latest }, signal)) {
         if (signal.aborted) return;
         if (flow[0] !== "good" && flow[0] !== "warn") report("good", "Live");
         if (items.length) delay = RETRY_MS.first;
@@ -116,6 +116,7 @@ function append(page) {
 function receive(items) {
   if (!items.length) return;
   latest = items.at(-1).id ?? latest;
+  if (items.every((item) => item.type === "bookmark")) return;
   if (flow[0] === "warn") report("good", "Live");
   waiting = weighed(items).reverse().concat(waiting);
   if (fitting(waiting) < waiting.length) {
@@ -163,8 +164,8 @@ function draw() {
   setState(byId("flow"), ...(isStill ? ["idle", "Paused"] : flow));
   say(byId("resume"), isDetached ? "Back to the latest" : waiting.length > 0 && plural(waiting.length, "new change"));
   byId("older").hidden = !older;
-  const nothing = filters.isNarrowed ? "No change that you may see matches. Filters match whole words." : "No changes that you may see yet.";
-  say(byId("end"), latest && !older && (shown.length ? since && `History begins at ${moment(since)}.` : nothing));
+  const nothing = filters.isNarrowed ? "No change that you may see matches. Filters match exactly, as in shop, deployments and web." : "No changes that you may see yet. That takes get on an object and on its history.";
+  say(byId("end"), latest && !older && (shown.some(({ item }) => item.type !== "gap") ? since && `History begins at ${moment(since)}.` : nothing));
   if (!byId("filters").contains(document.activeElement)) suggest(shown.map(({ item }) => item));
 }
 

@@ -1,7 +1,7 @@
 //! The flags of `keelson why` and `keelson who-can`.
 
 use crate::flags::row::{Flag, flags};
-use crate::flags::values::{choice, switch};
+use crate::flags::values::{choice, name, switch};
 use crate::inspect::Output;
 
 pub(super) const WHY: &[Flag] = flags! {
@@ -30,8 +30,3 @@ pub(super) const WHO_CAN: &[Flag] = flags! {
     "output" "FORMAT", "With json, print the server's answer.",
         |o, text| o.inspect.output = choice(text, &[("json", Output::Json)])?;
 };
-
-/// An unset variable in a script must not turn the question into another.
-fn name(text: &str) -> Result<String, &'static str> {
-    if text.is_empty() { Err("give a name") } else { Ok(text.into()) }
-}

@@ -1,7 +1,7 @@
 //! The flags for keeping a history, and those of `keelson history`.
 
 use crate::flags::row::{Flag, flags};
-use crate::flags::values::{choice, directory, duration, number, size, switch};
+use crate::flags::values::{choice, directory, duration, name, number, size, switch};
 use crate::inspect::Output;
 
 pub(super) const FLAGS: &[Flag] = flags! {
@@ -22,12 +22,16 @@ pub(super) const COMMAND: &[Flag] = flags! {
     "all-namespaces" "", "Show the changes in the whole cluster.",
         |o, text| o.inspect.all_namespaces = switch(text)?;
     "by" "USER", "Show only this user's changes.",
-        |o, text| o.inspect.history.by = text.into();
+        |o, text| o.inspect.history.by = name(text)?;
+    "no-status" "", "Leave out the writes to a status.",
+        |o, text| o.inspect.history.hides_status = switch(text)?;
+    "brief" "", "Give each change one line, and no diff.",
+        |o, text| o.inspect.history.is_brief = switch(text)?;
     "limit" "N", "How many of the latest changes to show. If unset, 50, or none with --follow.",
         |o, text| o.inspect.history.limit = Some(number(text)?);
     "follow" "", "Go on to show each change as it comes.",
         |o, text| o.inspect.history.follows = switch(text)?;
-    "revision" "N", "Print the object as it was at this revision, ready for `kubectl apply`.",
+    "revision" "N", "Print the object as it was at this revision, ready for `kubectl replace` or `apply`.",
         |o, text| o.inspect.history.revision = Some(number(text)?);
     "output" "FORMAT", "json or yaml, in place of text. With --follow, json gives a line for each change.",
         |o, text| o.inspect.output = choice(text, &[("json", Output::Json), ("yaml", Output::Yaml)])?;

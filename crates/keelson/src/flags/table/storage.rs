@@ -16,7 +16,7 @@ pub(super) const FLAGS: &[Flag] = flags! {
         |o, text| o.config.collects_garbage = switch(text)?;
     "watch-cache" "" = "true", "keelson has no watch cache to turn off: every object is in memory.",
         unused |_, text| switch(text)?;
-    "watch-cache-sizes" "LIST", "keelson has no watch cache to size: all resources share one budget for history.",
+    "watch-cache-sizes" "LIST", "keelson has no watch cache to size: all resources share one budget for past versions.",
         unused |_, text| list(text)?;
     "default-watch-cache-size" "N" = "100", "keelson has no watch cache to size.",
         unused |_, text| number::<u32>(text)?;

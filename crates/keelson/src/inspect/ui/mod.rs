@@ -27,13 +27,10 @@ pub(crate) struct Flags {
 }
 
 pub(super) async fn run(asked: Asked) -> Result<(), Stop> {
-    if let Some(operand) = asked.operands.first() {
-        return Err(
-            Error::new(format_args!("unexpected argument {operand:?}"), "`ui` takes only flags").into()
-        );
-    }
+    asked.expect_only_flags("ui")?;
     let cluster = Cluster::find(&asked)?;
-    match cluster.get("/keelson/history", &[("limit", "1")]).await {
+    // Nothing is that early, so nothing is searched.
+    match cluster.get("/keelson/history", &[("before", "1")]).await {
         Ok(_) => {}
         // History is off, and the rest of the page still works.
         Err(Stop::Refused(404, why)) => terminal::note(why),

@@ -263,6 +263,7 @@ async fn the_authorizer_that_decided_is_named() {
 async fn the_commands_print_inert_text_and_exit_as_can_i_does() {
     let cluster = shop(&[]).await;
     allow(&cluster, "ann", "shop/reader", "get,\x1b[2J apps deployments").await;
+    allow(&cluster, "ann", "shop/namer", "create core configmaps one").await;
     bind(&cluster, "vault/\x1b]0;x\x07", "ClusterRole cluster-admin", "User \u{202e}bob\nyes").await;
     for (line, expected_code, phrases) in [
         (
@@ -298,6 +299,8 @@ async fn the_commands_print_inert_text_and_exit_as_can_i_does() {
     for (line, complaint) in [
         ("why get", "a verb and a resource are needed"),
         ("why get /metrics --subresource=log", "a path has no subresource"),
+        ("why create pods/exec", "pods --subresource exec"),
+        ("why create cm/one -n shop --as ann", "no authorizer sees a name"),
         ("why get pods --as=", "give a name"),
         ("why read widgets.example.com --as ann", "has no resource type"),
         ("who-can get pods --as eve", "cannot ask who can"),

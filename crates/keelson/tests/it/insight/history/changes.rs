@@ -111,6 +111,10 @@ async fn text_gets_a_diff_of_lines_and_large_changes_are_clipped() {
         parse("[{path: data.text, lines: ['@@ -2,5 +2,5 @@', ' 2', ' 3', '-4', '+four', ' 5', ' 6']}]");
     assert_eq!(items(&history, "items")[0].get("changes"), Some(&lines));
 
+    merge(&cluster.admin, &format!("{CONFIG_MAPS}/a"), r#"{data: {text: "1\n2\n3\nfour\n5\n6\n7"}}"#).await;
+    let history = page(&cluster, &config_map_named("a")).await.to_string();
+    assert!(history.contains(r#""-7","+7","\\ No newline"#), "{history}");
+
     let keys: keelson_object::Map = (0..5000).map(|number| (format!("key-{number}"), "x")).collect();
     cluster.admin.create(CONFIG_MAPS, &value!({"metadata": {"name": "wide"}, "data": keys})).await;
     let large = cluster.admin.create(CONFIG_MAPS, &config_map("large", &"x".repeat(900_000))).await;
@@ -156,7 +160,9 @@ async fn pages_and_filters_miss_nothing_and_repeat_nothing() {
     }
     let (mut seen, mut before) = (Vec::new(), String::new());
     for _ in 0..4 {
-        let page = page(&cluster, &format!("history?namespace=shop&limit=7&before={before}")).await;
+        let page =
+            page(&cluster, &format!("history?namespace=shop&resource=configmaps&limit=7&before={before}"))
+                .await;
         seen.splice(..0, story(&page));
         before = text(&page, "continue").into();
     }
@@ -175,6 +181,7 @@ async fn pages_and_filters_miss_nothing_and_repeat_nothing() {
         "history?revision=1",
         "history/object?resource=pods",
         "history/object?resource=events&name=a",
+        "history?group=coordination.k8s.io&resource=leases",
     ] {
         ask(&cluster, "", question).await.expect(400);
     }
@@ -207,4 +214,51 @@ async fn a_stream_takes_up_where_a_page_ends() {
     }
     let (_, end) = tokio::join!(cluster.local.shutdown(), fresh.next());
     assert_eq!(end, None);
+}
+
+#[tokio::test]
+async fn a_bookmark_follows_all_that_came_before_it_and_leads_to_the_rest() {
+    let cluster = Cluster::start(&[]).await;
+    let follow = async |after: &str| {
+        let path = format!("/keelson/history?name=a&watch=1&bookmarks=1&after={after}");
+        cluster.admin.get(&path).lines().await
+    };
+    cluster.admin.create(CONFIG_MAPS, &config_map("a", "0")).await;
+    cluster.admin.create(CONFIG_MAPS, &config_map("b", "0")).await;
+    let unwanted = text(&items(&page(&cluster, "history?name=b").await, "items")[0], "id").to_owned();
+    let mut stream = follow("0").await;
+    assert_eq!(tell(&stream.next().await.unwrap()), "created a");
+    let bookmark = stream.next().await.unwrap();
+    assert!(tell(&bookmark) == "bookmark" && *text(&bookmark, "id") > *unwanted, "{bookmark}");
+    set_text(&cluster.admin, "a", "1").await;
+    assert_eq!(tell(&follow(text(&bookmark, "id")).await.next().await.unwrap()), "updated a data.text 0>1");
+}
+
+#[tokio::test]
+async fn one_user_cannot_take_all_the_streams() {
+    let (cluster, mut streams) = (Cluster::start(&[]).await, Vec::new());
+    let follow = |user| cluster.admin.get("/keelson/history?watch=1").header("impersonate-user", user);
+    for user in ["ann"; 32].into_iter().chain(["bob"]) {
+        streams.push(follow(user).lines().await);
+    }
+    follow("ann").send().await.expect(429);
+}
+
+#[tokio::test]
+async fn a_binding_and_an_eviction_are_named() {
+    let cluster = Cluster::start(&["--disable-admission-plugins=ServiceAccount"]).await;
+    let pods = "/api/v1/namespaces/default/pods";
+    cluster
+        .admin
+        .create(pods, &parse("{metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}"))
+        .await;
+    cluster
+        .admin
+        .create(&format!("{pods}/a/binding"), &parse("{metadata: {name: a}, target: {name: node}}"))
+        .await;
+    cluster.admin.create(&format!("{pods}/a/eviction"), &parse("{metadata: {name: a}}")).await;
+    let page = page(&cluster, "history?resource=pods").await;
+    let mut ways: Vec<_> = items(&page, "items").iter().map(|item| text(item, "subresource")).collect();
+    ways.dedup();
+    assert_eq!(ways, ["eviction", "binding", ""]);
 }

@@ -24,7 +24,7 @@ async fn told(cluster: &Cluster, line: &str) -> Vec<String> {
 #[tokio::test]
 async fn it_shows_who_changed_what_and_no_text_can_act() {
     let cluster = Cluster::start(&[]).await;
-    cluster.admin.create(DEPLOYMENTS, &parse(DEPLOYMENT)).await;
+    let created = cluster.admin.create(DEPLOYMENTS, &parse(DEPLOYMENT)).await;
     let patch = r#"{metadata: {annotations: {note: "\e[2Jone\ntwo"}, labels: {a: b}}, spec: {replicas: 3}}"#;
     let call = cluster.admin.request("PATCH", &format!("{DEPLOYMENTS}/web?fieldManager=hand"));
     let call =
@@ -34,7 +34,7 @@ async fn it_shows_who_changed_what_and_no_text_can_act() {
 
     let shown = printed(&cluster, "history deploy/web").await;
     let update = format!(
-        r#"Z  updated deployments.apps default/web, revision {}
+        r#"Z  updated deployments.apps default/web, revision {} after {}
   by admin, with tool\u{{9b}}/1, as manager hand
   + metadata.annotations.note:
       +\u{{1b}}[2Jone
@@ -43,7 +43,8 @@ async fn it_shows_who_changed_what_and_no_text_can_act() {
   ~ spec.replicas: 1 -> 3
 
 "#,
-        text(&updated, "metadata.resourceVersion")
+        text(&updated, "metadata.resourceVersion"),
+        text(&created, "metadata.resourceVersion"),
     );
     let places = ["created deployments.apps", "  + spec:\n", &update, "deleted deployments.apps"]
         .map(|it| shown.find(it));
@@ -60,7 +61,7 @@ async fn it_shows_a_namespace_a_type_or_the_cluster() {
     for (line, expected) in [
         ("history --by admin", "here web"),
         ("history --limit 1", "web"),
-        ("history -n shop", "there"),
+        ("history -n shop", "shop there"),
         ("history cm", "here"),
         ("history cm -A --by admin", "there here"),
         ("history ns shop", "shop"),
@@ -75,6 +76,8 @@ async fn it_shows_a_namespace_a_type_or_the_cluster() {
         ("history cm/here -A", "one namespace"),
         ("history -f -o yaml", "give -o json"),
         ("history lease/a", "leaves out Leases"),
+        ("history events", "leaves out Leases and Events"),
+        ("history cm/here --namespace=", "is in a namespace"),
         ("history gadget/a", "no resource type"),
         ("history cm/here --as nobody", "cannot get resource \"configmaps/history\""),
     ] {
@@ -82,6 +85,24 @@ async fn it_shows_a_namespace_a_type_or_the_cluster() {
         assert_eq!((code, printed.as_str(), complaint.lines().count()), (1, "", 1), "{line}");
         assert!(complaint.contains(expected), "{complaint}");
     }
+}
+
+#[tokio::test]
+async fn it_can_be_brief_and_says_who_asked_for_a_deletion() {
+    let (cluster, web) = (Cluster::start(&[]).await, format!("{DEPLOYMENTS}/web"));
+    cluster.admin.create(DEPLOYMENTS, &parse(DEPLOYMENT)).await;
+    merge(&cluster.admin, &web, "{metadata: {finalizers: [example.com/hold]}}").await;
+    delete(&cluster.admin, &web).await;
+    for replicas in 1..=5 {
+        merge(&cluster.admin, &format!("{web}/status"), &format!("{{status: {{replicas: {replicas}}}}}"))
+            .await;
+    }
+    let shown = printed(&cluster, "history deploy/web --brief --no-status --limit 2").await;
+    let [update, deletion] = shown.lines().collect::<Vec<_>>()[..] else { panic!("{shown}") };
+    assert!(update.contains("updated deployments.apps default/web"), "{shown}");
+    assert!(deletion.contains("began to delete") && deletion.ends_with("by admin"), "{shown}");
+    let (_, _, note) = run(&cluster, "history deploy/wbe").await;
+    assert!(note.contains("No changes to deployments \"wbe\" in the namespace default"), "{note}");
 }
 
 /// Prints a revision and applies it, first over the changed object and then after its deletion.

@@ -62,7 +62,8 @@ async fn without_both_rights_an_object_that_exists_looks_like_one_that_does_not(
     anonymous.get("/keelson/history").send().await.expect(403);
 
     allow(&cluster, "reader", "default/more", "get core configmaps/history hidden").await;
-    for question in [&object, "history"] {
+    assert_eq!(story(&ask(&cluster, "reader", "history?name=another").await.json()), [""; 0]);
+    for question in [&object, "history", "history?namespace=default&name=hidden&user=admin"] {
         assert_eq!(story(&ask(&cluster, "reader", question).await.expect(200).json()).len(), 3);
     }
 }

@@ -20,12 +20,12 @@ const METADATA: [&str; 8] = [
     "uid",
 ];
 
-pub(super) fn applies_to(group: &str, plural: &str) -> bool {
+pub(crate) fn applies_to(group: &str, plural: &str) -> bool {
     group.is_empty() && plural == "secrets"
 }
 
 /// A value that differs from the one in `earlier` reads otherwise than the rest, so that a diff shows it.
-pub(super) fn of(secret: &Value, earlier: Option<&Value>) -> Value {
+pub(crate) fn of(secret: &Value, earlier: Option<&Value>) -> Value {
     let earlier_metadata = earlier.and_then(|earlier| earlier.get("metadata"));
     let metadata = secret.get("metadata").unwrap_or(&Value::Null);
     let mut kept = select(secret, earlier, &FIELDS, &["data"]);
@@ -45,4 +45,25 @@ fn select(source: &Value, earlier: Option<&Value>, whole: &[&str], only_keys: &[
     let masked =
         only_keys.iter().filter_map(|field| Some((*field, keys_of(field, source.get(field)?.as_map()?))));
     whole.chain(masked).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use keelson_object::value;
+
+    use super::*;
+
+    #[test]
+    fn what_is_kept_of_a_secret_does_not_depend_on_its_values() {
+        let secret = |text: &str| {
+            let metadata = value!({
+                "name": "a", "labels": {"hash": text}, "annotations": {"copy": text}, "managedFields": [{"manager": text}],
+            });
+            value!({"metadata": metadata, "data": {"key": text}, "stringData": {"key": text}, "future": text})
+        };
+        let kept = |text, earlier| of(&secret(text), Some(&secret(earlier)));
+        assert_eq!(kept("one", "one"), kept("another", "another"));
+        assert_eq!(kept("one", "two"), kept("another", "x"));
+        assert_ne!(kept("one", "one"), kept("one", "two"));
+    }
 }
