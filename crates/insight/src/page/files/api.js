@@ -58,7 +58,7 @@ const address = (path, query = {}) => [path, queryOf(query)].filter(Boolean).joi
 function parse(text) {
   const exact = (_, value, context) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source) ? BigInt(context.source) : value;
-  return JSON.parse(text, /[:,[]-?\d{16}/.test(text) ? exact : undefined);
+  return JSON.parse(text, /[ :,[]-?\d{16}/.test(text) ? exact : undefined);
 }
 
 export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
