@@ -43,7 +43,9 @@ pub(crate) fn check(object: &Value, configs: &[Value], schema: &Schema) {
 
         // Normalizing can respell a list's key. What is applied empty can be pruned, and come back.
         let Some(normal) = normalized(&forced, schema) else { continue };
-        if contains(&normal, &config) && !has_blanks(&config) {
+        // An apply to an object without managers first gives it one.
+        let is_managed = normal.at(["metadata", "managedFields"]).is_some();
+        if is_managed && contains(&normal, &config) && !has_blanks(&config) {
             let again = normalized(&apply(&normal, false).unwrap(), schema).unwrap();
             assert!(Ordered(&again) == Ordered(&normal), "{config} again turns {normal} into {again}");
         }

@@ -102,11 +102,21 @@ pub(crate) fn check_normal(object: &Value, schema: &Schema) {
     normalize(&mut again, schema).unwrap();
     assert!(again.shares(object), "{object} is normalized to {again}");
     let text = json::to_vec(object);
-    assert_eq!(json::decode(&text, schema).map(|it| it.value).as_ref(), Ok(object));
-    // YAML does not keep how raw JSON was spelt.
-    let respelt = json::decode(&json::to_vec(&json::parse(&text).unwrap()), schema).unwrap().value;
+    let Some(tree) = parse_written(&text) else { return };
+    // Neither YAML nor a field of several shapes keeps how raw JSON was spelt.
+    let decoded = json::decode(&text, schema).unwrap().value;
+    let respell = |object| json::to_vec(&json::parse(&json::to_vec(object)).unwrap());
+    assert!(decoded == *object || respell(&decoded) == respell(object), "{object} comes back as {decoded}");
+    let respelt = json::decode(&json::to_vec(&tree), schema).unwrap().value;
     let from_yaml = yaml::decode(&to_yaml(object), schema).unwrap().value;
     assert!(Ordered(&from_yaml) == Ordered(&respelt), "{object} comes back from YAML as {from_yaml}");
+}
+
+/// `None` if raw JSON has a number that no float holds. Stock keeps that too.
+pub(crate) fn parse_written(text: &[u8]) -> Option<Value> {
+    let is_well_formed = || serde_json::from_slice::<&serde_json::value::RawValue>(text).is_ok();
+    let check = |why: &_| assert!(format!("{why}").contains("out of range") && is_well_formed(), "{why}");
+    json::parse(text).inspect_err(check).ok()
 }
 
 fn agrees(ours: &Value, theirs: &Json) -> bool {
