@@ -13,47 +13,38 @@ use crate::bench::run::Run;
 use crate::cluster::Call;
 
 const ROWS: [&str; 3] = ["history/configmap", "history/pod", "history/status"];
-/// Servers with and without take turns, and the least of each counts: noise only ever adds.
-const ROUNDS: usize = 3;
-/// Enough for several checkpoints, so that it is not chance which server pays for one.
-const CONFIG_MAPS: usize = 30_000;
-const PODS: usize = 5000;
+/// The two servers take turns, so that a slow spell of the machine meets both.
+const TURNS: usize = 20;
+/// In each turn. In all that is many checkpoints, so that it is not chance which server pays for one.
+const WRITES: [usize; ROWS.len()] = [5000, 1000, 1000];
 
 pub(super) async fn measure(contender: &Contender<'_>) -> Result<()> {
     if contender.is_stock {
         return contender.skip("history/", "it keeps none");
     }
-    let mut least = [[f64::INFINITY; ROWS.len()]; 2];
-    for _ in 0..ROUNDS {
-        for (least, is_on) in least.iter_mut().zip([false, true]) {
-            for (least, cost) in least.iter_mut().zip(costs(contender, is_on).await?) {
-                *least = least.min(cost);
+    let (without, mut with) = (contender.cluster()?, contender.cluster()?);
+    with.flags.extend(["--history=1h", "--history-size=1Gi", "--history-dir=history"].map(String::from));
+    let runs = [Run::start(contender, without).await?, Run::start(contender, with).await?];
+    for (id, count) in ROWS.into_iter().zip(WRITES) {
+        let mut totals = [0.0; 2];
+        for turn in 0..TURNS {
+            for (run, total) in runs.iter().zip(&mut totals) {
+                *total += cost(run, id, turn, run.options.share(count)).await?;
             }
         }
+        let [off, on] = totals.map(|total| total / TURNS as f64);
+        contender.record(id, Figure::growth(Unit::Seconds, off, on))?;
     }
-    let [off, on] = least;
-    (ROWS.into_iter().zip(off).zip(on))
-        .try_for_each(|((id, off), on)| contender.record(id, Figure::growth(Unit::Seconds, off, on)))
+    check_kept(&runs[1]).await
 }
 
-async fn costs(contender: &Contender<'_>, is_on: bool) -> Result<Vec<f64>> {
-    let mut cluster = contender.cluster()?;
-    if is_on {
-        cluster.flags.extend(["--history=1h", "--history-dir=history"].map(String::from));
-    }
-    let (run, mut costs) = (Run::start(contender, cluster).await?, Vec::new());
-    for (id, count) in ROWS.into_iter().zip([CONFIG_MAPS, PODS, PODS]) {
-        let write = async |index| match id {
-            "history/configmap" => run.create_config_map("kept", index).await.map(drop),
-            "history/pod" => run.create_pod(index).await,
-            _ => run.report_running(CORE, index).await,
-        };
-        costs.push(run.cost(id, Load::exactly(run.options.share(count)), write).await?.cpu.as_secs_f64());
-    }
-    if is_on {
-        check_kept(&run).await?;
-    }
-    Ok(costs)
+async fn cost(run: &Run<'_>, id: &'static str, turn: usize, count: usize) -> Result<f64> {
+    let write = async |index| match (id, turn * count + index) {
+        ("history/configmap", index) => run.create_config_map("kept", index).await.map(drop),
+        ("history/pod", index) => run.create_pod(index).await,
+        (_, index) => run.report_running(CORE, index).await,
+    };
+    Ok(run.cost(id, Load::exactly(count), write).await?.cpu.as_secs_f64())
 }
 
 /// A history that skipped changes would be cheap. A search for one name still shows every gap.

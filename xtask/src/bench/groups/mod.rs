@@ -61,7 +61,7 @@ pub(super) const GROUPS: &[Group] = &[
     group!(stack),
     group!(admission),
     group!(audit),
-    group!(history),
+    group!(history, default: false, long: false),
     group!(auth),
     group!(streams),
     group!(kubectl),
