@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use keelson_client::grpc::Channel;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, sink};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, watch};
 
@@ -76,28 +76,29 @@ impl Held {
     }
 }
 
+/// The mode is looked at after each read, so that nothing slips past a change of it.
 async fn carry(mut client: TcpStream, etcd: SocketAddr, mode: watch::Sender<Mode>) -> Option<Held> {
     let (mut server, mut modes) = (TcpStream::connect(etcd).await.ok()?, mode.subscribe());
-    let ((mut requests, mut to_client), (mut answers, mut to_server)) = (client.split(), server.split());
-    let next = tokio::select! {
-        biased;
-        next = modes.wait_for(|mode| *mode != Mode::Open) => *next.ok()?,
-        _ = copy(&mut requests, &mut to_server) => return None,
-        _ = copy(&mut answers, &mut to_client) => return None,
-    };
-    if let Mode::HoldingRequests(text) = next {
-        let mut held = Vec::new();
-        while !held.windows(text.len()).any(|bytes| bytes == text.as_bytes()) {
-            requests.read_buf(&mut held).await.ok().filter(|count| *count > 0)?;
+    let (mut requests, mut answers, mut was_losing) = (Vec::new(), Vec::new(), false);
+    loop {
+        let is_open = tokio::select! {
+            count = client.read_buf(&mut requests) => count.ok()? > 0,
+            count = server.read_buf(&mut answers) => count.ok()? > 0,
+            changed = modes.changed() => changed.is_ok(),
+        };
+        let now = *mode.borrow();
+        match now {
+            _ if !is_open => return None,
+            Mode::Open if was_losing => return None,
+            Mode::Open => {}
+            Mode::LosingAnswers => (was_losing, answers) = (true, Vec::new()),
+            Mode::HoldingRequests(text) if requests.windows(text.len()).any(|it| it == text.as_bytes()) => {
+                mode.send_replace(Mode::Open);
+                return Some(Held { requests, server });
+            }
+            Mode::HoldingRequests(_) => continue,
         }
-        mode.send_replace(Mode::Open);
-        return Some(Held { requests: held, server });
+        server.write_all(&std::mem::take(&mut requests)).await.ok()?;
+        client.write_all(&std::mem::take(&mut answers)).await.ok()?;
     }
-    let mut nowhere = sink();
-    tokio::select! {
-        _ = modes.wait_for(|mode| *mode == Mode::Open) => {}
-        _ = copy(&mut requests, &mut to_server) => {}
-        _ = copy(&mut answers, &mut nowhere) => {}
-    }
-    None
 }
